@@ -19,7 +19,14 @@ pub enum Mode {
 pub fn patch(resource: &Resource, key: &Key, content_type: &'static str, body: &Value, mode: Mode) -> Call {
     let dry_run = if mode == Mode::DryRun { "&dryRun=All" } else { "" };
     let path = format!("{}?fieldManager={MANAGER}{dry_run}", resource.path(key));
-    Call { content_type, ..Call::json(Method::PATCH, path, body) }
+    Call { method: Method::PATCH, path, content_type, body: escaped_like_go(body).into_bytes() }
+}
+
+/// The server compares a `test`'s value with its own JSON byte for byte, and Go escapes these characters.
+fn escaped_like_go(body: &Value) -> String {
+    let escape =
+        |json: String, special: char| json.replace(special, &format!("\\u{:04x}", u32::from(special)));
+    ['&', '<', '>', '\u{2028}', '\u{2029}'].into_iter().fold(body.to_string(), escape)
 }
 
 /// The request, and the path of the object that it is about. A command has neither.
@@ -71,9 +78,10 @@ fn classify(is_eviction: bool, code: u16, status: crate::cluster::Status) -> Ref
             None if says("disruption budget") => Refusal::Budget(status.message),
             None => Refusal::Throttled(status.retry_after.unwrap_or(1)),
         },
-        404 | 409 => Refusal::Outdated,
+        403 if says("forbidden: User") => Refusal::Forbidden(status.message),
+        404 | 409 => Refusal::Outdated(status.message),
         // A failed JSON patch `test` names no field; a failed validation always does.
-        422 if status.causes.is_empty() => Refusal::Outdated,
+        422 if status.causes.is_empty() => Refusal::Outdated(status.message),
         401 | 408 | 500.. => Refusal::Unavailable(status.message),
         _ => Refusal::Final(status.message),
     }
@@ -112,6 +120,14 @@ mod tests {
             code,
             Status { message: message.into(), causes, retry_after: Some(7), ..Status::default() },
         )
+    }
+
+    #[test]
+    fn a_patch_spells_shell_operators_as_the_server_does_and_means_the_same() {
+        let body = json!([{"op": "test", "value": "a && b >c <d \u{2028}\\&"}]);
+        let text = escaped_like_go(&body);
+        assert!(text.contains(r"a \u0026\u0026 b \u003ec \u003cd \u2028"), "{text}");
+        assert_eq!(serde_json::from_str::<Value>(&text).unwrap(), body);
     }
 
     #[test]

@@ -57,7 +57,8 @@ impl Writer {
             Action::Run(_) => None,
             _ => self.slots.acquire().await.ok(),
         };
-        lease.map_or(Ok(()), |lease| lease.upgrade().ok_or(Refusal::Outdated)?.may_write())?;
+        let released = || Refusal::Outdated("the lease was released".into());
+        lease.map_or(Ok(()), |lease| lease.upgrade().ok_or_else(released)?.may_write())?;
         let (summary, units) = (write.summary.clone(), write.starts.clone());
         scribe
             .note(Fact::Sending { write: summary.clone(), units: units.clone() })

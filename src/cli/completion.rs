@@ -33,6 +33,7 @@ const ACCEPTABLE: &[Code] = &[
     Code::DrainOverride,
     Code::DrainSkipped,
     Code::EmptyDir,
+    Code::EvidenceMissing,
     Code::ForeignOwner,
     Code::LastEndpoint,
     Code::LocalTraffic,

@@ -57,7 +57,7 @@ pub async fn propose(handle: &Handle, request: Request) -> Result<Proposal, Erro
         if let Some(obstacle) = obstacle {
             waited += PAUSE;
             if waited > PATIENCE {
-                return Err(Error::Refused(obstacle.into()));
+                return Err(Error::Refused(obstacle));
             }
             tokio::time::sleep(PAUSE).await;
         }
@@ -65,11 +65,11 @@ pub async fn propose(handle: &Handle, request: Request) -> Result<Proposal, Erro
 }
 
 /// Returns what has to pass first, if the need cannot be met yet.
-async fn meet(need: Need, writer: &Writer, facts: &mut Facts) -> Result<Option<&'static str>, Error> {
+async fn meet(need: Need, writer: &Writer, facts: &mut Facts) -> Result<Option<String>, Error> {
     match need {
         Need::Patience => {
             return Ok(Some(
-                "the controller has not acted on the latest change, so old and new cannot be told apart; is it running?",
+                "the controller has not acted on the latest change, so old and new cannot be told apart; is it running?".into(),
             ));
         }
         Need::Rights(rights) => {
@@ -91,10 +91,12 @@ async fn meet(need: Need, writer: &Writer, facts: &mut Facts) -> Result<Option<&
         }
         Need::Rehearsal(permit) => match writer.rehearse(&permit).await {
             Ok(object) => facts.rehearsed = Some(object),
-            Err(Refusal::Outdated) => {
-                return Ok(Some("the object keeps changing; is another controller writing to it?"));
+            Err(Refusal::Outdated(cause)) => {
+                return Ok(Some(format!(
+                    "the server keeps refusing the change ({cause}); is another controller writing to the object?"
+                )));
             }
-            Err(Refusal::Final(cause)) => {
+            Err(Refusal::Final(cause) | Refusal::Forbidden(cause)) => {
                 return Err(Error::Refused(format!("the server refuses the change: {cause}")));
             }
             Err(other) => return Err(Error::Failed(other.to_string())),

@@ -1,6 +1,6 @@
 //! What became of each write that an operation has made.
 
-use std::{collections::HashMap, fmt, sync::Arc};
+use std::{collections::HashMap, fmt, mem::discriminant, sync::Arc};
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -18,7 +18,9 @@ pub enum State {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Refusal {
     /// Its guard failed: the object has changed, or is gone.
-    Outdated,
+    Outdated(String),
+    /// RBAC denied it, as an API server does until it has read its roles.
+    Forbidden(String),
     Budget(String),
     /// The server's own rate limit, and how many seconds it asks for.
     Throttled(u32),
@@ -35,8 +37,8 @@ pub enum Refusal {
 impl Refusal {
     fn pause(&self) -> Option<SignedDuration> {
         let millis = match self {
-            Self::Outdated => 250,
-            Self::Budget(_) | Self::Unavailable(_) => 1000,
+            Self::Outdated(_) => 250,
+            Self::Forbidden(_) | Self::Budget(_) | Self::Unavailable(_) => 1000,
             Self::Throttled(seconds) => i64::from(*seconds).clamp(1, 30) * 1000,
             Self::Migrating | Self::Webhook(_) => 3000,
             Self::Final(_) => return None,
@@ -48,12 +50,14 @@ impl Refusal {
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Outdated => f.write_str("it changed in the meantime"),
+            Self::Outdated(text) => write!(f, "it may have changed in the meantime ({text})"),
             Self::Throttled(_) => f.write_str("the API server's rate limit"),
             Self::Migrating => f.write_str("migrating: KubeVirt is moving its virtual machine"),
-            Self::Budget(text) | Self::Webhook(text) | Self::Unavailable(text) | Self::Final(text) => {
-                f.write_str(text)
-            }
+            Self::Forbidden(text)
+            | Self::Budget(text)
+            | Self::Webhook(text)
+            | Self::Unavailable(text)
+            | Self::Final(text) => f.write_str(text),
         }
     }
 }
@@ -62,8 +66,11 @@ impl fmt::Display for Refusal {
 struct Attempt {
     state: State,
     at: Timestamp,
+    answered: Timestamp,
     /// Kept while the write is asked again, so that its cause stays on the screen.
     last_refusal: Option<Refusal>,
+    /// When it was first refused for that kind of reason.
+    refused_since: Timestamp,
     removes: Option<Arc<Pod>>,
 }
 
@@ -77,6 +84,12 @@ impl Attempts {
 
     pub fn last_refusal(&self, id: &WriteId) -> Option<&Refusal> {
         self.0.get(id)?.last_refusal.as_ref()
+    }
+
+    /// Its last refusal, and for how long the server has been giving that answer.
+    pub fn refused_for(&self, id: &WriteId) -> Option<(&Refusal, SignedDuration)> {
+        let attempt = self.0.get(id).filter(|attempt| attempt.state != State::Landed)?;
+        Some((attempt.last_refusal.as_ref()?, attempt.answered.duration_since(attempt.refused_since)))
     }
 
     /// Whether it has been sent and not refused.
@@ -110,13 +123,23 @@ impl Attempts {
     }
 
     pub fn send(&mut self, write: &Write, now: Timestamp) {
-        let (last_refusal, removes) = (self.last_refusal(&write.id).cloned(), write.removes.clone());
-        self.0.insert(write.id.clone(), Attempt { state: State::Sent, at: now, last_refusal, removes });
+        let attempt = self.0.entry(write.id.clone()).or_insert_with(|| Attempt {
+            state: State::Sent,
+            at: now,
+            answered: now,
+            last_refusal: None,
+            refused_since: now,
+            removes: write.removes.clone(),
+        });
+        (attempt.state, attempt.at) = (State::Sent, now);
     }
 
     pub fn settle(&mut self, id: &WriteId, result: Result<(), Refusal>, now: Timestamp) {
         if let Some(attempt) = self.0.get_mut(id) {
-            attempt.at = now;
+            (attempt.at, attempt.answered) = (now, now);
+            if attempt.last_refusal.as_ref().map(discriminant) != result.as_ref().err().map(discriminant) {
+                attempt.refused_since = now;
+            }
             attempt.last_refusal = result.clone().err();
             attempt.state = result.map_or_else(State::Refused, |()| State::Landed);
         }

@@ -13,6 +13,7 @@ mod pick;
 mod progress;
 mod proposal;
 mod propose;
+mod refusals;
 mod request;
 mod roll;
 #[cfg(test)]

@@ -6,10 +6,11 @@ use super::{
     drain, opening,
     progress::{Halt, Stage},
     proposal::Goal,
+    refusals::{self, Refused},
     roll,
 };
 use crate::{
-    kinds::{self, Action, Kind, Refusal, Verb, Write, WriteId},
+    kinds::{self, Kind, Verb, Write, WriteId},
     model::{Freshness, Reader, text},
     rollout::{ANNOTATION, Rollout},
 };
@@ -157,10 +158,13 @@ fn act(scene: Scene, progress: &mut Progress, mut writes: Vec<Write>, waits: Vec
     progress.waits = waits;
     writes.retain(|write| {
         let due = progress.attempts.may_send(&write.id, now);
-        let refusal =
-            progress.attempts.last_refusal(&write.id).filter(|refusal| **refusal != Refusal::Outdated);
-        if let (Some(refusal), Action::Patch { .. } | Action::Delete { .. }) = (refusal, &write.action) {
-            progress.waits.push(format!("waiting to {}: {refusal}", write.summary));
+        match refusals::judge(write, &progress.attempts, scene.rollout.ready_within()) {
+            Some(Refused::ForNow(wait)) => progress.waits.push(wait),
+            Some(Refused::ForGood(cause)) => {
+                progress.fault.get_or_insert((None, cause));
+                return false;
+            }
+            None => {}
         }
         if due {
             progress.send(write, scene.rollout, now);

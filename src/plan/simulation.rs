@@ -185,12 +185,12 @@ impl World {
                 .iter()
                 .find(|(_, other)| other.meta.uid == pod.meta.uid && !other.meta.is_deleting());
             let (node, mut pod) =
-                found.map(|(node, pod)| (*node, Pod::clone(pod))).ok_or(Refusal::Outdated)?;
+                found.map(|(node, pod)| (*node, Pod::clone(pod))).ok_or(Refusal::Outdated("409".into()))?;
             pod.meta.deleting_since = Some(at(self.millis / 1000));
             self.evicted.push(node);
             self.put_pod(node, pod);
         } else {
-            self.daemon_set = self.patched(permit).ok_or(Refusal::Outdated)?;
+            self.daemon_set = self.patched(permit).ok_or(Refusal::Outdated("409".into()))?;
             self.publish_document("daemonsets", &self.daemon_set.clone());
             let is_uniform = self.pods.len() == NODES && [0, NODES].contains(&self.new_pods());
             assert!(self.is_gated() || is_uniform, "the gate was opened on a half-done rollout");

@@ -25,6 +25,7 @@ pub enum Code {
     Readonly,
     Stale,
     MissingRight,
+    EvidenceMissing,
     AnotherDriver,
     WindowClosed,
     WindowShort,

@@ -1,0 +1,72 @@
+//! How long a refused write is asked again. Nothing is retried without end, or in silence.
+
+use jiff::SignedDuration;
+
+use crate::{
+    kinds::{Action, Attempts, Refusal, Write},
+    model::text,
+};
+
+/// Longer than a live watch can lag, and than an API server takes to read its roles.
+const PASSING: SignedDuration = SignedDuration::from_secs(15);
+/// A guard often fails once, when the watch is a moment behind.
+const NOTABLE: SignedDuration = SignedDuration::from_secs(2);
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Refused {
+    ForNow(String),
+    ForGood(String),
+}
+
+/// A write keeps its id only while its object looks the same, so a long refusal is one with nothing changed.
+pub fn judge(write: &Write, attempts: &Attempts, ready_within: SignedDuration) -> Option<Refused> {
+    let (refusal, so_far) = attempts.refused_for(&write.id)?;
+    let patience = match (refusal, &write.action) {
+        (Refusal::Outdated(_), _) if so_far < NOTABLE => return None,
+        (Refusal::Outdated(_) | Refusal::Forbidden(_), _) => PASSING,
+        // An eviction may wait for its budget until `--timeout`, and its kind says so.
+        (_, Action::Evict { .. } | Action::Run(_)) => return None,
+        _ => ready_within.max(PASSING),
+    };
+    if so_far < patience {
+        return Some(Refused::ForNow(format!("waiting to {}: {refusal}", write.summary)));
+    }
+    let answer = if let Refusal::Outdated(answer) = refusal { answer.clone() } else { refusal.to_string() };
+    Some(Refused::ForGood(format!(
+        "could not {}: the server refused it for {} with nothing changed, and said: {answer}",
+        write.summary,
+        text::duration(so_far)
+    )))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rollout::fixtures::{at, pod};
+
+    fn after(answers: &[(i64, Refusal)]) -> Option<Refused> {
+        let (write, mut attempts) = (Write::evict(&pod("p").into(), None), Attempts::default());
+        for (second, refusal) in answers {
+            attempts.send(&write, at(*second));
+            attempts.settle(&write.id, Err(refusal.clone()), at(*second));
+        }
+        judge(&write, &attempts, SignedDuration::from_mins(10))
+    }
+
+    #[test]
+    fn a_failed_guard_is_quiet_at_first_then_said_and_then_quoted_in_a_halt() {
+        let until =
+            |second| after(&[0, second].map(|second| (second, Refusal::Outdated("test failed".into()))));
+        assert_eq!(until(1), None);
+        assert!(matches!(until(14), Some(Refused::ForNow(_))));
+        assert!(matches!(until(15), Some(Refused::ForGood(cause)) if cause.ends_with("said: test failed")));
+    }
+
+    #[test]
+    fn a_long_wait_for_a_budget_uses_up_no_patience_with_other_refusals() {
+        let budget = || Refusal::Budget("no room".into());
+        assert_eq!(after(&[(0, budget()), (900, budget())]), None);
+        let forbidden = after(&[(0, budget()), (900, Refusal::Forbidden("no".into()))]);
+        assert!(matches!(forbidden, Some(Refused::ForNow(_))));
+    }
+}
