@@ -8,7 +8,7 @@ use std::time::Duration;
 use rollgate::demo::standin::cluster_api::{Options, STALE_KUBELET, Version};
 
 use self::fleet::{Fleet, NEW, OLD, fewest_serving};
-use crate::harness::{Json, User, json, wait_until};
+use crate::harness::{Json, User, json, shipped_rules, wait_until};
 
 const START: &str = "start md/workers --version v1.34.3 --soak 1s --yes";
 
@@ -241,6 +241,9 @@ fn v1beta1_manages_a_workload_cluster_that_is_reached_by_secret_or_flag() {
     lab.write("workload.json", workload.kubeconfig(User::Operator).to_string());
     assert_eq!(first_budget("--workload-kubeconfig workload.json"), "web-budget");
 
+    let mut rules = shipped_rules("workload-kubeconfig");
+    rules[0]["resourceNames"] = json!(["prod-kubeconfig"]);
+    lab.grant_to(User::Operator, rules);
     let token = lab.write("token", "operator-token");
     let plugin =
         json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "touch", "args": ["ran"]});

@@ -1,5 +1,7 @@
 //! The harness's own judges and faults, tried with kubectl and the controllers in place of rollgate.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use crate::harness::*;
 
 #[test]
@@ -36,4 +38,41 @@ fn the_proxy_tells_a_lost_request_from_a_lost_reply() {
     assert_eq!(lab.proxy.requests(Request::is_write)[0].user(), "colleague");
     agent.until("the pod to go", |pods| pods.iter().all(|other| other.uid() != pod.uid()));
     lab.kubectl("--kubeconfig proxied get pods", "").done().says(agent.pod_on(&lab.node(1)).name());
+}
+
+#[test]
+fn a_nodes_taints_follow_its_conditions() {
+    let lab = lab!(1);
+    let taints = |node: &Value| -> Vec<String> {
+        let taints = node["spec"]["taints"].items().iter().filter(|taint| **taint != lab.taint());
+        taints.map(|taint| format!("{}:{}", taint["key"].text(), taint["effect"].text())).collect()
+    };
+    assert_eq!(taints(&lab.register_node(1, json!({}))), ["node.kubernetes.io/not-ready:NoSchedule"]);
+    lab.take_down(&lab.node(0));
+    let evicts = "node.kubernetes.io/unreachable:NoExecute".to_owned();
+    wait_until("the taint that evicts", || taints(&lab.nodes()[0]), |taints| taints.contains(&evicts));
+    lab.reboot(&lab.node(0), "v1.33.0");
+    assert!(lab.nodes().iter().all(|node| taints(node).is_empty()));
+}
+
+#[test]
+fn a_request_that_the_operator_role_does_not_allow_fails_the_test() {
+    let lab = lab!(0);
+    lab.write("proxied", lab.kubeconfig(User::Operator).to_string());
+    lab.kubectl("--kubeconfig proxied get configmaps", "").exits(1);
+    let failure = catch_unwind(AssertUnwindSafe(|| drop(lab))).unwrap_err();
+    assert!(failure.downcast_ref::<String>().is_some_and(|message| message.contains("configmaps")));
+}
+
+#[test]
+fn kubectl_describes_a_pod_as_the_test_has_reported_it() {
+    let lab = lab!(1);
+    let pod = lab.daemon_set("agent").create().pod_on(&lab.node(0));
+    lab.report_container(pod.name(), "proxy", json!({"ready": false}));
+    lab.post_event(&pod, "Warning", "Unhealthy", "Readiness probe failed");
+    assert!(!lab.pod(pod.name()).is_ready());
+    lab.kubectl(&format!("describe pod {}", pod.name()), "").done().says("Readiness probe failed");
+    lab.restart_container(pod.name(), "proxy", "OOMKilled", 137);
+    assert!(lab.pod(pod.name()).is_ready());
+    lab.kubectl(&format!("describe pod {}", pod.name()), "").done().says("OOMKilled");
 }

@@ -17,7 +17,7 @@ fn scale(db: &Workload, replicas: usize) {
 #[test]
 fn the_partition_steps_down_from_a_start_ordinal() {
     let lab = lab!(2);
-    let db = parallel(&lab, 5).spec(json!({"ordinals": {"start": 10}})).create();
+    let db = parallel(&lab, 5).spec(json!({"ordinals": {"start": 10}})).min_ready_seconds(2).create();
     let (before, history) = (db.settings(), db.follow_pods());
     lab.run(START).done().says("db-14");
     db.rests_at(&[("v1", 4), ("v2", 1)]);
@@ -57,7 +57,7 @@ fn abort_replaces_the_pod_that_the_controller_leaves_stranded() {
 #[test]
 fn a_good_image_over_a_stranded_canary_goes_on() {
     let lab = lab!(2);
-    let db = lab.stateful_set("db", 3).create();
+    let db = lab.stateful_set("db", 3).min_ready_seconds(2).create();
     let (before, history) = (db.settings(), db.follow_pods());
     lab.run("start sts/db --image main=db:crash --yes").halted();
     lab.run(START).done();
@@ -96,7 +96,8 @@ fn the_budget_is_checked_before_each_step_down() {
 #[test]
 fn under_on_delete_pods_are_evicted_in_the_operators_order() {
     let lab = lab!(2);
-    let db = parallel(&lab, 3).spec(json!({"updateStrategy": {"type": "OnDelete"}})).create();
+    let db =
+        parallel(&lab, 3).spec(json!({"updateStrategy": {"type": "OnDelete"}})).min_ready_seconds(2).create();
     let before = db.settings();
     db.set_tag("v2");
     lab.run("replace sts/db db-1 --soak 1s --yes").done();

@@ -89,8 +89,10 @@ fn wrapped_certificate_data_a_token_file_and_a_server_name_work() {
 fn impersonation_takes_on_the_other_users_rights() {
     let lab = lab!(1);
     lab.daemon_set("agent").create();
-    lab.run("status ds/agent --as guest").exits(1).says("guest");
-    sees_the_agent(lab.rollgate(&format!("{STATUS} --as guest --as-group system:masters")));
+    lab.grant_cluster_wide(shipped_rules("viewer"));
+    lab.grant_impersonation();
+    lab.rollgate("status ds/agent --as guest").by(User::Limited).run().exits(1).says("guest");
+    sees_the_agent(lab.rollgate(&format!("{STATUS} --as guest --as-group operators")).by(User::Limited));
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use rustix::process::Signal;
+
 use super::*;
 
 /// The start halts with these words, one node is hurt, approval is refused, and anyone's abort heals it.
@@ -115,6 +117,18 @@ fn one_restart_fails_it_even_once_it_is_ready_again() {
 }
 
 #[test]
+fn a_restart_that_no_probe_noticed_fails_it_in_a_container_or_a_sidecar() {
+    for container in ["main", "proxy"] {
+        let lab = lab!(2);
+        let agent = lab.daemon_set("agent").create();
+        let driver = soaking(&lab);
+        lab.restart_container(agent.pod_on(&lab.node(0)).name(), container, "OOMKilled", 137);
+        driver.finish().halted().says("restarted");
+        failed_verdict(&lab, "restarted");
+    }
+}
+
+#[test]
 fn its_node_turning_not_ready_fails_it() {
     let lab = lab!(3);
     lab.daemon_set("agent").create();
@@ -130,9 +144,10 @@ fn its_node_getting_the_not_ready_taint_fails_it_and_stays_counted() {
     let lab = lab!(3);
     lab.daemon_set("agent").create();
     let driver = soaking(&lab);
-    let taint = json!({"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"});
-    lab.patch_node(&lab.node(0), json!({"spec": {"taints": [lab.taint(), taint]}}));
+    // Stopped, so that it wakes to the taint as well as the condition.
+    driver.signal(Signal::STOP);
     lab.set_node_condition(&lab.node(0), "Ready", "False");
+    driver.signal(Signal::CONT);
     driver.finish().halted().says(lab.node(0));
     assert_eq!(failed_verdict(&lab, &lab.node(0))["total"], 3);
 }
@@ -227,7 +242,7 @@ fn starting_again_and_again_over_a_failure_breaks_one_node_and_abort_goes_back_t
 #[test]
 fn a_good_image_over_a_failed_one_goes_on_to_the_end() {
     let lab = lab!(3);
-    let agent = lab.daemon_set("agent").create();
+    let agent = lab.daemon_set("agent").min_ready_seconds(2).create();
     let (before, history) = (agent.settings(), agent.follow_pods());
     lab.run(&start_with("crash")).halted();
     lab.run(START).done();

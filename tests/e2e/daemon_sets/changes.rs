@@ -27,8 +27,7 @@ fn several_images_change_together_and_abort_puts_back_the_whole_template() {
 fn a_yaml_patch_is_merged_as_kubectl_merges_it() {
     let lab = lab!(2);
     let env = json!([{"name": "KEEP", "value": "1"}, {"name": "DROP", "value": "1"}]);
-    let containers = json!({"containers": [{"name": "main", "image": "agent:v1", "env": env}]});
-    let agent = lab.daemon_set("agent").pod_spec(containers).create();
+    let agent = lab.daemon_set("agent").container(json!({"env": env})).create();
     let before = pod_spec(&agent);
     let patch = "\u{feff}# saved on Windows\r\nspec:\r\n  template:\r\n    spec:\r\n      containers:\r\n      - name: main\r\n        \
                  env:\r\n        - {name: DROP, $patch: delete}\r\n        - {name: LEVEL, value: debug}\r\n";

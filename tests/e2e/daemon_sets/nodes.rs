@@ -12,7 +12,10 @@ fn dead_nodes_take_no_slot_and_keep_the_rollout_from_being_complete() {
     assert_ne!(agent.nodes_with("v2"), [dead.as_str()]);
 
     let (driver, eviction) = approve_until_midway(&lab, "");
-    lab.add_node(10, json!({"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}));
+    // It gets a pod before it is given up on. Once tainted as unreachable, it would get none.
+    lab.add_node(10, json!({"status": {"conditions": []}}));
+    agent.until("a pod on the new node", |pods| pods.iter().any(|pod| pod.node() == lab.node(10)));
+    lab.set_node_condition(&lab.node(10), "Ready", "Unknown");
     let spare = |pod: &&Value| pod.node() != dead && pod.name() != eviction.request.name();
     let gone = agent.pods_tagged("v1").iter().rfind(spare).unwrap().node().to_owned();
     lab.api.delete(&format!("/api/v1/nodes/{gone}"));

@@ -118,7 +118,7 @@ fn after_a_kill_nothing_moves_and_a_colleague_resumes_once_the_lease_lapses() {
 #[test]
 fn a_budget_narrows_the_width() {
     let lab = lab!(6);
-    let agent = lab.daemon_set("agent").create();
+    let agent = lab.daemon_set("agent").min_ready_seconds(2).create();
     agent.budget("agent-budget", json!({"minAvailable": 4}));
     let history = agent.follow_pods();
     lab.run(START).done();

@@ -113,7 +113,7 @@ fn hold_stops_a_rolling_update_that_someone_else_began() {
 #[test]
 fn release_says_how_many_the_controller_will_replace_and_then_lets_it() {
     let lab = lab!(4);
-    let agent = lab.daemon_set("agent").create();
+    let agent = lab.daemon_set("agent").min_ready_seconds(2).create();
     let before = agent.settings();
     lab.run(START).done();
     lab.run("release ds/agent --yes").asks_to_accept("old-units-left").says("3 nodes").says("healthy");
@@ -153,7 +153,7 @@ fn a_record_copied_from_another_object_does_not_count() {
 #[test]
 fn a_hand_off_lets_the_controller_go_on_at_the_width_and_then_restores() {
     let lab = lab!(8);
-    let agent = lab.daemon_set("agent").create();
+    let agent = lab.daemon_set("agent").min_ready_seconds(2).create();
     let before = agent.settings();
     lab.run(START).done();
     let history = agent.follow_pods();

@@ -60,10 +60,10 @@ fn which_nodes_count_follows_selector_affinity_and_taints() {
     // Tainted from the start, or the controller might place a pod before it has heard.
     lab.add_node(0, taints("gpu", "NoSchedule"));
     lab.add_node(1, taints("gpu", "PreferNoSchedule"));
-    lab.add_node(3, taints("node.kubernetes.io/disk-pressure", "NoSchedule"));
-    for untainted in [2, 4, 5] {
-        lab.add_node(untainted, json!({}));
+    for index in 2..6 {
+        lab.add_node(index, json!({}));
     }
+    lab.set_node_condition(&lab.node(3), "DiskPressure", "True");
     let not_in_c = json!({"key": "topology.kubernetes.io/zone", "operator": "NotIn", "values": ["zone-c"]});
     let required = json!({"nodeSelectorTerms": [{"matchExpressions": [not_in_c]}]});
     let affinity =
@@ -118,10 +118,7 @@ fn control_characters_from_the_cluster_are_never_printed() {
     let lab = lab!(2);
     let agent = lab.daemon_set("agent").create();
     let state = json!({"waiting": {"reason": "Odd\u{1b}]0;title\u{7}", "message": "\u{1b}[2J\u{9b}2J\r"}});
-    let container = json!({"name": "main", "image": "", "imageID": "", "ready": false, "restartCount": 0, "state": state});
-    let status =
-        json!({"conditions": [{"type": "Ready", "status": "False"}], "containerStatuses": [container]});
-    lab.set_pod_status(agent.pods()[0].name(), status);
+    lab.report_container(agent.pods()[0].name(), "main", json!({"ready": false, "state": state}));
     for format in ["", "-o json", "-o yaml"] {
         let shown = lab.run(&format!("status ds/agent {format}")).done().says("Odd");
         assert!(!shown.stdout.contains(['\u{1b}', '\u{7}', '\u{9b}', '\r']), "{:?}", shown.stdout);

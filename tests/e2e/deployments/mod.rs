@@ -41,7 +41,7 @@ fn exactly_the_canaries_then_exactly_the_reach_with_no_dip() {
 #[test]
 fn a_single_replica_is_replaced_with_no_gap() {
     let lab = lab!(2);
-    let web = lab.deployment("web", 1).create();
+    let web = lab.deployment("web", 1).min_ready_seconds(2).create();
     let (before, history) = (web.settings(), web.follow_pods());
     lab.run(START).done();
     web.rests_at(&[("v1", 1), ("v2", 1)]);
@@ -54,7 +54,7 @@ fn a_single_replica_is_replaced_with_no_gap() {
 #[test]
 fn a_bad_canary_costs_no_capacity_however_often_it_is_tried() {
     let lab = lab!(2);
-    let web = lab.deployment("web", 4).spec(json!({"minReadySeconds": 1})).create();
+    let web = lab.deployment("web", 4).min_ready_seconds(1).create();
     let (before, pods) = (web.settings(), web.names_with("v1"));
     for tag in ["flaky", "crash"] {
         lab.run(&format!("start deploy/web --image main=web:{tag} --soak 100s --yes"))
@@ -72,7 +72,7 @@ fn a_bad_canary_costs_no_capacity_however_often_it_is_tried() {
 #[test]
 fn abort_from_halfway_keeps_capacity() {
     let lab = lab!(2);
-    let web = lab.deployment("web", 6).create();
+    let web = lab.deployment("web", 6).min_ready_seconds(2).create();
     let (before, history) = (web.settings(), web.follow_pods());
     lab.run(START).done();
     lab.run(&format!("{APPROVE} --to 4 --width 2")).done();
@@ -173,7 +173,7 @@ fn an_armed_deployment_waits_paused_for_the_next_change() {
 #[test]
 fn release_restores_the_settings_and_the_controller_finishes() {
     let lab = lab!(2);
-    let web = lab.deployment("web", 3).create();
+    let web = lab.deployment("web", 3).min_ready_seconds(2).create();
     let before = web.settings();
     lab.run(START).done();
     lab.run("release deploy/web --yes --accept old-units-left").done();

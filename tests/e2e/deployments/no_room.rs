@@ -14,7 +14,7 @@ fn halts_and_aborts(lab: &Lab, web: &Workload, words: &str) {
 }
 
 fn host_port() -> Value {
-    json!({"containers": [{"name": "main", "image": "web:v1", "ports": [{"containerPort": 80, "hostPort": 80}]}]})
+    json!({"ports": [{"containerPort": 80, "hostPort": 80}]})
 }
 
 #[test]
@@ -31,8 +31,8 @@ fn a_full_quota_halts_with_the_replica_sets_reason() {
 #[test]
 fn full_nodes_halt_with_the_schedulers_reason() {
     let lab = lab!(2);
-    let large = json!({"name": "main", "image": "web:v1", "resources": {"requests": {"cpu": "40"}}});
-    let web = lab.deployment("web", 2).pod_spec(json!({"containers": [large]})).create();
+    let large = json!({"resources": {"requests": {"cpu": "40"}}});
+    let web = lab.deployment("web", 2).container(large).create();
     halts_and_aborts(&lab, &web, "Insufficient cpu");
 }
 
@@ -56,7 +56,7 @@ fn required_anti_affinity_on_every_node_is_refused_or_halts_and_keeps_every_pod(
 #[test]
 fn a_host_port_on_every_node_offers_replacement_in_place() {
     let lab = lab!(3);
-    let web = lab.deployment("web", 3).pod_spec(host_port()).create();
+    let web = lab.deployment("web", 3).container(host_port()).create();
     let (before, history) = (web.settings(), web.follow_pods());
     lab.run(START).asks_to_accept("no-surge").says("hostPort 80");
     lab.proxy.assert_no_changes();
@@ -70,7 +70,7 @@ fn a_host_port_on_every_node_offers_replacement_in_place() {
 #[test]
 fn a_host_port_surges_where_a_node_is_spare() {
     let lab = lab!(3);
-    let web = lab.deployment("web", 2).pod_spec(host_port()).create();
+    let web = lab.deployment("web", 2).container(host_port()).create();
     let history = web.follow_pods();
     lab.run(START).done();
     lab.run(APPROVE).done();
@@ -80,8 +80,8 @@ fn a_host_port_surges_where_a_node_is_spare() {
 #[test]
 fn the_hosts_network_takes_its_ports_as_a_host_port_does() {
     let lab = lab!(1);
-    let listening = json!([{"name": "main", "image": "web:v1", "ports": [{"containerPort": 8443}]}]);
-    lab.deployment("web", 1).pod_spec(json!({"hostNetwork": true, "containers": listening})).create();
+    let listening = json!({"ports": [{"containerPort": 8443}]});
+    lab.deployment("web", 1).pod_spec(json!({"hostNetwork": true})).container(listening).create();
     lab.run(START).asks_to_accept("no-surge").says("hostPort 8443");
     lab.proxy.assert_no_changes();
 }

@@ -24,9 +24,7 @@ pub fn install(lab: &Lab, crds: &str, collection: &str) {
 }
 
 pub fn template(lab: &Lab, tag: &str) -> Value {
-    let mut spec = lab.placement();
-    spec["containers"] = json!([{"name": "main", "image": format!("llm:{tag}")}]);
-    json!({"metadata": {"labels": {"app": "llm"}}, "spec": spec})
+    lab.template("llm", tag)
 }
 
 impl<'a> Served<'a> {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Json, Lab, Request, eventually};
+use super::{Json, Lab, Request, eventually, now};
 
 const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1";
 
@@ -11,24 +11,10 @@ impl Lab {
     pub fn take_down(&self, node: &str) {
         self.set_node_condition(node, "Ready", "Unknown");
         for pod in self.api.list(&self.path("v1", &format!("pods?fieldSelector=spec.nodeName={node}"))) {
-            self.set_pod_ready(pod.name(), false);
+            // Only the condition: what the kubelet last said of the containers stays.
+            let unready = json!({"type": "Ready", "status": "False", "lastTransitionTime": now()});
+            self.set_pod_status(pod.name(), json!({"conditions": [unready]}));
         }
-    }
-
-    pub fn set_pod_ready(&self, pod: &str, ready: bool) {
-        let condition = json!({"type": "Ready", "status": if ready { "True" } else { "False" }});
-        self.set_pod_status(pod, json!({"conditions": [condition]}));
-    }
-
-    pub fn crash_pod(&self, pod: &str) {
-        let state = json!({"waiting": {"reason": "CrashLoopBackOff"}});
-        let container = json!({"name": "main", "image": "", "imageID": "", "ready": false, "restartCount": 2, "state": state});
-        let unready = json!({"type": "Ready", "status": "False"});
-        self.set_pod_status(pod, json!({"conditions": [unready], "containerStatuses": [container]}));
-    }
-
-    pub fn set_pod_status(&self, pod: &str, status: Value) {
-        self.api.patch_by_key(&format!("{}/status", self.pod_path(pod)), json!({"status": status}));
     }
 
     /// Waits until the budget's status allows exactly so many disruptions.

@@ -1,6 +1,12 @@
 //! Reading API objects as JSON.
 
+use jiff::Timestamp;
 use serde_json::Value;
+
+/// In whole seconds, as the API keeps times.
+pub fn now() -> String {
+    format!("{:.0}", Timestamp::now())
+}
 
 pub trait Json {
     /// The string, or an empty one.

@@ -23,9 +23,9 @@ static LABS: AtomicUsize = AtomicUsize::new(0);
 /// Each has a home folder of their own, so only the cluster carries anything between them.
 #[derive(Clone, Copy, Debug)]
 pub enum User {
-    /// May do anything. Commands run as this user unless told otherwise.
+    /// Has the role in `docs/rbac/operator.yaml`, and no other. Commands run as this user unless told otherwise.
     Operator,
-    /// Another who may do anything.
+    /// Another with that role.
     Colleague,
     /// May do only what the test grants.
     Limited,
@@ -67,8 +67,9 @@ impl Lab {
         let api = plane.api.clone();
         let lab = Self { namespace, api, proxy, number, folder, plane, tasks: Mutex::default(), _turn: turn };
         for index in 0..nodes {
-            lab.add_node(index, json!({}));
+            lab.register_node(index, json!({}));
         }
+        lab.await_taints();
         lab
     }
 
@@ -171,6 +172,9 @@ impl Drop for Lab {
         let labelled = labelled.map(|collection| format!("{collection}?labelSelector={}", self.selector()));
         for collection in namespaced.iter().chain(&labelled) {
             let _ = self.api.send("DELETE", collection, "json", &json!({"gracePeriodSeconds": 0}));
+        }
+        if !std::thread::panicking() {
+            self.assert_the_operator_role_was_enough();
         }
     }
 }

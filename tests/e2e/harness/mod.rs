@@ -3,6 +3,9 @@
 //! Tests share a control plane and run side by side. Each has a [`Lab`]: a namespace, nodes that take only its
 //! pods, and a [`Proxy`] that logs what the binary asks and injects faults.
 //!
+//! As in a real cluster, nodes are tainted by their conditions, the operator goes through RBAC, and pods are made
+//! from [a template](Lab::template) with a shell command, probes and a sidecar.
+//!
 //! ```ignore
 //! let lab = lab!(6);
 //! let agent = lab.daemon_set("agent").create();
@@ -21,11 +24,13 @@ mod json;
 mod lab;
 mod nodes;
 mod plane;
+mod pods;
 pub mod programs;
 mod proxy;
 pub mod reaper;
 mod rights;
 mod status;
+mod template;
 mod wait;
 mod workload;
 
@@ -35,10 +40,11 @@ pub use self::api::Api;
 pub use self::command::{Outcome, Rollgate, Running};
 pub use self::console::{Console, key};
 pub use self::history::History;
-pub use self::json::Json;
+pub use self::json::{Json, now};
 pub use self::lab::{Lab, User};
 pub use self::plane::Plane;
 pub use self::proxy::{Caught, Fault, Proxy, Request, Trap};
+pub use self::rights::shipped_rules;
 pub use self::status::Status;
 pub use self::wait::{PATIENCE, eventually, wait_until};
 pub use self::workload::{Draft, Workload};

@@ -9,14 +9,27 @@ use rollgate::demo::standin::kubelet;
 use serde_json::{Value, json};
 
 use super::api::{self, Api, RUNTIME};
-use super::{eventually, programs, reaper};
+use super::{eventually, programs, reaper, rights};
 
 /// Each lab has a limited user of its own, and the server reads its users only once.
 pub const MOST_LABS: usize = 5000;
 
-/// Without `nodelifecycle`, a Node's conditions and taints are what a test makes them.
+/// The group of those who have the role in `docs/rbac/operator.yaml`, and no other.
+pub(super) const OPERATORS: &str = "operators";
+
 const CONTROLLERS: &str = "--controllers=daemonset,deployment,replicaset,statefulset,job,disruption,\
-    endpointslice,garbagecollector,podgc,namespace,resourcequota,persistentvolume-binder";
+    endpointslice,garbagecollector,podgc,namespace,resourcequota,persistentvolume-binder,\
+    nodelifecycle,taint-eviction-controller";
+const NODE_LIFECYCLE: [&str; 6] = [
+    // Stand-in nodes send no heartbeats.
+    "--node-monitor-grace-period=24h",
+    "--node-startup-grace-period=24h",
+    "--node-monitor-period=1s",
+    // One test's dead nodes must not hold back the taints of another's.
+    "--node-eviction-rate=100",
+    "--secondary-node-eviction-rate=100",
+    "--large-cluster-size-threshold=0",
+];
 const FEATURE_GATES: &str = "--feature-gates=MaxUnavailableStatefulSet=true";
 
 pub struct Plane {
@@ -29,6 +42,7 @@ impl Plane {
     pub fn start(name: &str) -> Self {
         let mut plane = Self::bare(name);
         plane.add_controllers(kubelet::Options::default());
+        rights::bind_operators(&plane.api);
         plane
     }
 
@@ -136,9 +150,9 @@ impl Launch {
     }
 
     fn api_server(&mut self, etcd_port: u16, port: u16) {
-        let masters = ["admin", "operator", "colleague"].map(|name| (name.to_owned(), "system:masters"));
+        let named = [("admin", "system:masters"), ("operator", OPERATORS), ("colleague", OPERATORS)];
         let limited = (0..MOST_LABS).map(|lab| (format!("limited-{lab}"), "limited"));
-        let users = masters.into_iter().chain(limited);
+        let users = named.into_iter().map(|(name, group)| (name.to_owned(), group)).chain(limited);
         let tokens: String =
             users.map(|(name, group)| format!("{name}-token,{name},{name},{group}\n")).collect();
         fs::write(self.folder.join("tokens.csv"), tokens).expect("a token file");
@@ -158,7 +172,7 @@ impl Launch {
                 &format!("--service-account-key-file={KEY}"),
                 &format!("--service-account-signing-key-file={KEY}"),
                 "--service-account-issuer=https://127.0.0.1",
-                "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+                "--disable-admission-plugins=ServiceAccount",
                 "--profiling=false",
                 FEATURE_GATES,
             ],
@@ -173,7 +187,10 @@ impl Launch {
             "--kube-api-qps=500",
             "--kube-api-burst=1000",
         ];
-        self.run("kube-controller-manager", &[&common[..], &[CONTROLLERS, FEATURE_GATES]].concat());
+        self.run(
+            "kube-controller-manager",
+            &[&common[..], &[CONTROLLERS, FEATURE_GATES], &NODE_LIFECYCLE].concat(),
+        );
         self.run("kube-scheduler", &common);
     }
 }

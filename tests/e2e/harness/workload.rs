@@ -1,4 +1,4 @@
-//! Workloads, and the budgets and Services around them. Each starts with one container, `main`, on `NAME:v1`.
+//! Workloads, and the budgets and Services around them. Each starts from [`Lab::template`], on `NAME:v1`.
 
 use std::collections::BTreeMap;
 
@@ -21,22 +21,17 @@ impl Lab {
     }
 
     fn draft(&self, kind: &str, name: &str, pods: usize) -> Draft<'_> {
-        let labels = json!({"app": name});
         let manifest = json!({
             "apiVersion": "apps/v1",
             "kind": kind,
             "metadata": {"name": name},
             "spec": {
-                "selector": {"matchLabels": labels},
-                "template": {"metadata": {"labels": labels}, "spec": self.placement()},
+                "selector": {"matchLabels": {"app": name}},
+                "template": self.template(name, "v1"),
             },
         });
         let path = self.path("apps/v1", &format!("{}s/{name}", kind.to_lowercase()));
-        Draft { workload: Workload { lab: self, name: name.to_owned(), path }, manifest, pods }.tagged("v1")
-    }
-
-    pub fn pod_path(&self, name: &str) -> String {
-        self.path("v1", &format!("pods/{name}"))
+        Draft { workload: Workload { lab: self, name: name.to_owned(), path }, manifest, pods }
     }
 }
 
@@ -63,9 +58,19 @@ impl<'a> Draft<'a> {
         self.spec(json!({"template": {"spec": changes}}))
     }
 
+    /// Merges `changes` into the container `main`.
+    pub fn container(mut self, changes: Value) -> Self {
+        json_patch::merge(&mut self.manifest["spec"]["template"]["spec"]["containers"][0], &changes);
+        self
+    }
+
     pub fn tagged(self, tag: &str) -> Self {
         let image = format!("{}:{tag}", self.workload.name);
-        self.pod_spec(json!({"containers": [{"name": "main", "image": image}]}))
+        self.container(json!({"image": image}))
+    }
+
+    pub fn min_ready_seconds(self, seconds: u32) -> Self {
+        self.spec(json!({"minReadySeconds": seconds}))
     }
 
     /// Spreads the pods evenly over the nodes that can take them.

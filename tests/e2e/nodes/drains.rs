@@ -45,12 +45,7 @@ fn unmanaged_pods_and_empty_dirs_need_kubectls_flags_and_mirror_pods_stay() {
     let scratch = json!({"volumes": [{"name": "scratch", "emptyDir": {}}]});
     let cache = lab.deployment("cache", 2).spread().pod_spec(scratch).create();
     bare_pod(&lab, "orphan", &node, json!({}));
-    bare_pod(
-        &lab,
-        "static",
-        &node,
-        json!({"metadata": {"annotations": {"kubernetes.io/config.mirror": "1"}}}),
-    );
+    lab.add_static_pod("etcd", &node);
     let (drain, cached) = (format!("drain {node} --ignore-daemonsets --yes"), cache.pod_on(&node));
 
     lab.run(&format!("{drain} --delete-emptydir-data")).asks_to_accept("unmanaged-pod").says("orphan");

@@ -14,7 +14,7 @@ fn bare_pod(lab: &Lab, name: &str, node: &str, changes: Value) {
     let mut pod = json!({"metadata": {"name": name}, "spec": {"nodeName": node, "containers": containers}});
     json_patch::merge(&mut pod, &changes);
     lab.api.create(&lab.path("v1", "pods"), pod);
-    wait_until("the pod", || lab.api.get(&lab.pod_path(name)), Json::is_ready);
+    wait_until("the pod", || lab.pod(name), Json::is_ready);
 }
 
 /// A Deployment with as many pods on each node.

@@ -1,6 +1,6 @@
 //! A pool's upgrade, beside other work on the same nodes.
 
-use super::pools::{ASK, approve, reboot, started_and_asked, status, upgrading};
+use super::pools::{ASK, approve, started_and_asked, status, upgrading};
 use super::*;
 
 const ZONE: &str = "topology.kubernetes.io/zone";
@@ -66,7 +66,7 @@ fn a_pool_that_another_has_overlapped_since_the_plan_does_not_start() {
     wait_until("the command", || lab.lines("asked"), |asked| !asked.is_empty());
     late.press("y\r").sees("are in the upgrade of");
     assert_ne!(late.finish(), 0);
-    reboot(&lab, &lab.node(0), "v1.34.3");
+    lab.reboot(&lab.node(0), "v1.34.3");
     driver.finish().done();
     assert_eq!(lab.lines("asked"), [lab.node(0)]);
 }
@@ -77,7 +77,7 @@ fn a_node_that_joins_meanwhile_is_not_taken_for_the_canary() {
     let driver = started_and_asked(&lab, "");
     lab.add_node(7, json!({"status": {"nodeInfo": {"kubeletVersion": "v1.34.3"}}}));
     assert_eq!(status(&lab)["total"], 3);
-    reboot(&lab, &lab.node(0), "v1.34.3");
+    lab.reboot(&lab.node(0), "v1.34.3");
     driver.finish().done().says(format!("the canary {} is healthy", lab.node(0)));
 }
 
@@ -99,7 +99,7 @@ fn control_plane_nodes_go_one_at_a_time_across_pools() {
             Err(output)
         }
     });
-    reboot(&lab, &lab.node(0), "v1.34.3");
+    lab.reboot(&lab.node(0), "v1.34.3");
     first.finish().done();
     second.says(&format!("cordon node {}", lab.node(1)));
 }

@@ -30,11 +30,6 @@ pub fn status(lab: &Lab) -> Value {
     lab.status(&format!("nodes -l {}", lab.selector()))
 }
 
-pub fn reboot(lab: &Lab, node: &str, version: &str) {
-    let info = json!({"kubeletVersion": version, "bootID": format!("boot-{}", fastrand::u64(..))});
-    lab.api.patch(&format!("/api/v1/nodes/{node}/status"), json!({"status": {"nodeInfo": info}}));
-}
-
 /// Starts on the first node, and returns once the command has been run for it.
 pub fn started_and_asked(lab: &Lab, flags: &str) -> Running {
     let driver = lab.spawn(&start(lab, &format!("--on {} --exec '{ASK}' {flags}", lab.node(0))));
@@ -77,7 +72,7 @@ fn the_old_node_saying_ready_is_no_proof_and_nor_is_a_reboot_into_the_old_versio
     let web = web(&lab, 2);
     let mut driver = started_and_asked(&lab, "");
     assert!(!web.nodes_with("v1").contains(&lab.node(0)), "the command ran before the node was empty");
-    reboot(&lab, &lab.node(0), "v1.33.7");
+    lab.reboot(&lab.node(0), "v1.33.7");
     driver.says("v1.33.7");
     assert_eq!((lab.cordoned(), &status(&lab)["updated"]), (vec![lab.node(0)], &json!(0)));
 }
@@ -90,7 +85,7 @@ fn an_upgraded_node_stays_cordoned_until_its_daemon_set_pods_are_ready() {
     let pod = agent.pod_on(&lab.node(0));
     lab.set_pod_ready(pod.name(), false);
     let mut driver = started_and_asked(&lab, "");
-    reboot(&lab, &lab.node(0), "v1.34.3");
+    lab.reboot(&lab.node(0), "v1.34.3");
     driver.says(pod.name());
     assert_eq!(lab.cordoned(), [lab.node(0)]);
     lab.set_pod_ready(pod.name(), true);
@@ -120,7 +115,7 @@ fn with_no_command_it_waits_for_the_operators_own_hand() {
     let mut driver = lab.spawn(&start(&lab, &format!("--on {}", lab.node(1))));
     driver.says("is drained: upgrade");
     assert_eq!(lab.cordoned(), [lab.node(1)]);
-    reboot(&lab, &lab.node(1), "v1.34.3");
+    lab.reboot(&lab.node(1), "v1.34.3");
     driver.finish().done();
     assert!(lab.cordoned().is_empty());
 }

@@ -43,7 +43,8 @@ fn an_approval_is_an_event_with_the_name_that_the_server_knows() {
     let lab = lab!(2);
     lab.daemon_set("agent").create();
     lab.run(START).done();
-    lab.run(&format!("{APPROVE} --as release-bot --as-group system:masters")).done();
+    lab.grant_impersonation();
+    lab.rollgate(&format!("{APPROVE} --as release-bot --as-group operators")).by(User::Limited).run().done();
     let notes: Vec<_> = lab.our_events().iter().map(|event| event["note"].text().to_lowercase()).collect();
     assert!(notes.iter().any(|note| note.contains("release-bot") && note.contains("approv")), "{notes:?}");
 }

@@ -1,16 +1,7 @@
 //! Narrow rights, and the roles that the docs ship.
 
-use std::fs;
-
 use super::*;
 use crate::nodes::{pools, web};
-
-/// The rules of every role in one of the shipped files.
-fn shipped(role: &str) -> Value {
-    let text = fs::read_to_string(format!("{}/docs/rbac/{role}.yaml", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    let documents: Vec<Value> = serde_saphyr::from_multiple(&text).unwrap();
-    documents.iter().flat_map(|document| document["rules"].items()).cloned().collect()
-}
 
 fn limited(lab: &Lab, line: &str) -> Outcome {
     lab.rollgate(line).by(User::Limited).run()
@@ -55,7 +46,7 @@ fn the_viewer_role_sees_everything_and_changes_nothing() {
     lab.daemon_set("agent").create().budget("budget", json!({"minAvailable": 1}));
     lab.stateful_set("db", 1).create();
     web(&lab, 1);
-    lab.grant_cluster_wide(shipped("viewer"));
+    lab.grant_cluster_wide(shipped_rules("viewer"));
     for target in ["ds/agent", "sts/db", "deploy/web", &format!("nodes -l {}", lab.selector())] {
         let status = limited(&lab, &format!("status {target} -o json")).done().rollout();
         assert!(status["budgets"].is_array(), "{status}");
@@ -75,7 +66,7 @@ fn the_operator_role_is_enough_for_every_workload() {
         ("sts", lab.stateful_set("db", 2).create()),
         ("deploy", lab.deployment("web", 2).create()),
     ];
-    lab.grant_cluster_wide(shipped("operator"));
+    lab.grant_cluster_wide(shipped_rules("operator"));
     for (kind, workload) in workloads {
         let target = format!("{kind}/{}", workload.get().name());
         limited(&lab, &format!("start {target} --image main=app:crash --yes")).halted();
@@ -91,7 +82,7 @@ fn the_operator_role_is_enough_for_every_workload() {
 fn the_operator_role_is_enough_for_a_pool() {
     let lab = lab!(2);
     web(&lab, 2);
-    lab.grant_cluster_wide(shipped("operator"));
+    lab.grant_cluster_wide(shipped_rules("operator"));
     let exec = pools::upgrading(&lab);
     limited(&lab, &pools::start(&lab, &exec)).done();
     limited(&lab, &pools::approve(&lab, &exec)).done();
@@ -104,7 +95,7 @@ fn the_operator_role_in_one_namespace_is_enough_for_a_daemon_set_there() {
     let lab = lab!(3);
     let agent = lab.daemon_set("agent").create();
     let before = agent.settings();
-    lab.grant(shipped("operator"));
+    lab.grant(shipped_rules("operator"));
     limited(&lab, &format!("{START} --accept nodes-unknown")).done().says("nodes-unknown");
     limited(&lab, &format!("{APPROVE} --accept nodes-unknown")).done();
     assert_eq!((agent.ready_with("v2"), agent.settings()), (3, before));

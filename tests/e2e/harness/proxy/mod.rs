@@ -56,6 +56,7 @@ struct State {
     log: Vec<Request>,
     /// How much of the log a test has cleared.
     cleared: usize,
+    denied_by_rbac: Vec<Request>,
     rules: Vec<Rule>,
     frozen: Option<Filter>,
     cut: bool,
@@ -196,6 +197,11 @@ impl Proxy {
     #[track_caller]
     pub fn assert_no_changes(&self) {
         assert!(self.requests(Request::is_change).is_empty(), "expected no changes:\n{}", self.transcript());
+    }
+
+    /// An injected 403, or one from admission, is not among these.
+    pub(super) fn denied_by_rbac(&self) -> Vec<Request> {
+        self.shared.state().denied_by_rbac.clone()
     }
 
     pub(super) fn transcript(&self) -> String {

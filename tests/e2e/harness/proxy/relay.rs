@@ -193,6 +193,18 @@ impl Shared {
             state.writes_under_way -= weight;
             reply
         });
-        Ok(reply.await?.inspect_err(|error| eprintln!("the proxy could not relay {request}: {error:?}"))?)
+        let reply =
+            reply.await?.inspect_err(|error| eprintln!("the proxy could not relay {request}: {error:?}"))?;
+        if reply.status() == 403 { self.note_denial(request, reply).await } else { Ok(reply) }
+    }
+
+    async fn note_denial(&self, request: &Request, reply: Reply) -> Result<Reply> {
+        let (head, body) = reply.into_parts();
+        let status = body.collect().await?.to_bytes();
+        // The authorizer's words, which read the same in JSON and in protobuf.
+        if String::from_utf8_lossy(&status).contains("is forbidden: User ") {
+            self.state().denied_by_rbac.push(request.clone());
+        }
+        Ok(Reply::from_parts(head, status.into()))
     }
 }
