@@ -174,6 +174,19 @@ fn being_recreated_during_the_soak_fails_it() {
 }
 
 #[test]
+fn a_start_that_fails_a_probe_at_first_is_no_failure() {
+    let lab = lab!(2);
+    let agent = lab.daemon_set("agent").create();
+    let mut driver = lab.spawn(&format!("{} --on {}", START.replace("v2", "never"), lab.node(0)));
+    let canary = agent.running_on(&lab.node(0), "never");
+    lab.post_event(&canary, "Warning", "Unhealthy", "Readiness probe failed: connection refused");
+    assert_eq!(lab.status("ds/agent").unit(&lab.node(0))["health"], "starting");
+    assert!(driver.is_running());
+    lab.set_pod_ready(canary.name(), true);
+    driver.finish().done();
+}
+
+#[test]
 fn a_slow_start_is_no_failure() {
     let lab = lab!(2);
     let agent = lab.daemon_set("agent").create();

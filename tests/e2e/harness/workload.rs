@@ -161,6 +161,16 @@ impl Workload<'_> {
         self.pods().into_iter().find(|pod| pod.node() == node).expect("a pod on the node")
     }
 
+    /// Waits until `main` runs in a pod with this tag, on this node. The kubelet then has no more to say of one
+    /// that is tagged `never`, so its status is the test's to write.
+    #[track_caller]
+    pub fn running_on(&self, node: &str, tag: &str) -> Value {
+        let wanted =
+            |pod: &Value| pod.node() == node && pod.tag() == tag && pod["status"]["phase"] == "Running";
+        let pods = self.until(&format!("a pod on {tag} to run on {node}"), |pods| pods.iter().any(wanted));
+        pods.into_iter().find(wanted).expect("the pod")
+    }
+
     /// Sorted, with a node once for each such pod on it.
     pub fn nodes_with(&self, tag: &str) -> Vec<String> {
         let mut nodes: Vec<_> = self.pods_tagged(tag).iter().map(|pod| pod.node().to_owned()).collect();
