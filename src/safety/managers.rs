@@ -12,6 +12,9 @@ use crate::{
 
 const KUBEVIRT: (&str, &str) = ("app.kubernetes.io/managed-by", "virt-operator");
 const OPENSHIFT_INGRESS: &str = "ingresscontroller.operator.openshift.io/owning-ingresscontroller";
+const ADDON_MODE: &str = "addonmanager.kubernetes.io/mode";
+/// Fleet sets it, and so does every Rancher controller that applies manifests.
+const RANCHER_OBJECT_SET: &str = "objectset.rio.cattle.io/id";
 
 pub fn is_kubevirts(object: &Document) -> bool {
     object.meta.labels.get(KUBEVIRT.0) == Some(KUBEVIRT.1)
@@ -46,26 +49,66 @@ pub fn foreign_owner(object: &Document) -> Option<Finding> {
     if meta.labels.has(OPENSHIFT_INGRESS) {
         return certain("OpenShift's ingress operator");
     }
-    let managers = field_owners::managers(object);
-    let signed = |prefixes: &[&str], programs: &[&str]| {
-        let mut keys = meta.labels.iter().chain(meta.annotations.iter()).map(|(key, _)| key);
-        keys.any(|key| prefixes.iter().any(|prefix| key.starts_with(prefix)))
-            || managers.iter().any(|manager| programs.contains(&manager.as_str()))
-    };
-    let flux = ["kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name"];
-    let (owner, way_out) =
-        if signed(&["argocd.argoproj.io/"], &["argocd-controller", "argocd-application-controller"]) {
-            ("Argo CD".to_owned(), "Turn off its automated sync first")
-        } else if signed(&flux, &["kustomize-controller", "helm-controller"]) {
-            ("Flux".to_owned(), "Suspend its reconciliation first")
-        } else {
+    let (owner, way_out) = match reconciler(object) {
+        Some((name, way_out)) => (name.to_owned(), way_out),
+        None => {
             let owner = meta.controller.as_ref()?;
             (format!("{} {}", owner.kind, owner.name), "Pause that controller first")
-        };
+        }
+    };
     Some(Finding::confirm(
         Code::ForeignOwner,
         format!("{owner} manages this workload and may undo the gate. {way_out}"),
     ))
+}
+
+/// What applies the workload's manifest again and again, and how to keep it from that.
+fn reconciler(object: &Document) -> Option<(&'static str, &'static str)> {
+    let (meta, managers) = (&object.meta, field_owners::managers(object));
+    let has_key = |prefix: &str| {
+        meta.labels.iter().chain(meta.annotations.iter()).any(|(key, _)| key.starts_with(prefix))
+    };
+    let has_manager = |names: &[&str]| managers.iter().any(|manager| names.contains(&manager.as_str()));
+    let is_in_object_set = meta.annotations.has(RANCHER_OBJECT_SET);
+
+    if has_key("argocd.argoproj.io/") || has_manager(&["argocd-controller", "argocd-application-controller"])
+    {
+        return Some(("Argo CD", "Turn off its automated sync first"));
+    }
+    if has_key("kustomize.toolkit.fluxcd.io/name")
+        || has_key("helm.toolkit.fluxcd.io/name")
+        || has_manager(&["kustomize-controller", "helm-controller"])
+    {
+        return Some(("Flux", "Suspend its reconciliation first"));
+    }
+    // Fleet installs everything as a Helm release.
+    if has_manager(&["fleetagent"]) || is_in_object_set && helm_release(object).is_some() {
+        return Some(("Rancher Fleet", "Pause its GitRepo and turn off correctDrift first"));
+    }
+    if is_in_object_set {
+        return Some(("K3s or Rancher", "Make the change in the manifest that it applies"));
+    }
+    if has_manager(&["eks"]) {
+        return Some(("Amazon EKS", "Do not update the add-on meanwhile, or make it self-managed first"));
+    }
+    if is_reconciled_addon(object) {
+        return Some((
+            "the cluster's addon manager",
+            "Make the change through the platform that installed it",
+        ));
+    }
+    None
+}
+
+fn is_reconciled_addon(Document { meta, .. }: &Document) -> bool {
+    match meta.labels.get(ADDON_MODE) {
+        Some(mode) => mode == "Reconcile",
+        // The addon manager still heeds this older label, in its own namespace.
+        None => {
+            meta.namespace() == "kube-system"
+                && meta.labels.get("kubernetes.io/cluster-service") == Some("true")
+        }
+    }
 }
 
 /// Whether the next apply of the manifest would put the field at `pointer` back, and so open the gate.
@@ -94,4 +137,46 @@ pub fn manifest_owns(object: &Document, pointer: &str, way_out: &str) -> Option<
         return Some(Finding::note(Code::ManifestOwnsGate, message));
     };
     Some(Finding::confirm(Code::ManifestOwnsGate, format!("{message}. {way_out}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::wire;
+
+    #[test]
+    fn each_platform_that_puts_an_add_on_back_is_named() {
+        let managed_by =
+            |manager| json!({"managedFields": [{"manager": manager, "operation": "Apply", "fieldsV1": {}}]});
+        let cluster_service = "kubernetes.io/cluster-service";
+        let cases = [
+            (json!({"labels": {ADDON_MODE: "Reconcile"}}), Some("the cluster's addon manager")),
+            (
+                json!({"namespace": "kube-system", "labels": {cluster_service: "true"}}),
+                Some("the cluster's addon manager"),
+            ),
+            (
+                json!({"namespace": "kube-system", "labels": {cluster_service: "true", ADDON_MODE: "EnsureExists"}}),
+                None,
+            ),
+            (json!({"namespace": "logging", "labels": {cluster_service: "true"}}), None),
+            (managed_by("eks"), Some("Amazon EKS")),
+            (managed_by("eksctl"), None),
+            (managed_by("fleetagent"), Some("Rancher Fleet")),
+            (
+                json!({"annotations": {RANCHER_OBJECT_SET: "a", "meta.helm.sh/release-name": "a"}}),
+                Some("Rancher Fleet"),
+            ),
+            (json!({"annotations": {RANCHER_OBJECT_SET: ""}}), Some("K3s or Rancher")),
+            (json!({"annotations": {"meta.helm.sh/release-name": "a"}}), None),
+        ];
+        for (metadata, expected) in cases {
+            let object = wire::document(json!({"metadata": metadata}).to_string().as_bytes()).unwrap();
+            let finding = foreign_owner(&object).filter(|finding| finding.code == Code::ForeignOwner);
+            let owner = finding.as_ref().and_then(|finding| finding.message.split(" manages ").next());
+            assert_eq!(owner, expected, "{metadata}");
+        }
+    }
 }
