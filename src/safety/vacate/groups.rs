@@ -2,13 +2,19 @@
 
 use std::sync::Arc;
 
-use super::Ground;
+use super::{Ground, evidence::is_unreadable};
 use crate::{
     model::Pod,
     safety::group_labels::{GROUP, SET, WORKER},
 };
 
 impl<'a> Ground<'a> {
+    /// Whether it takes a restart policy that cannot be read to say who falls with the pod. A leader takes all.
+    pub(super) fn is_group_unknown(&self, pod: &Pod) -> bool {
+        let labels = &pod.meta.labels;
+        is_unreadable(&self.groups) && labels.has(SET) && labels.has(GROUP) && labels.get(WORKER) != Some("0")
+    }
+
     /// The pod, and every pod that goes down when it does.
     pub fn falling_with(&self, pod: &'a Arc<Pod>) -> Vec<&'a Arc<Pod>> {
         let (namespace, labels) = (pod.meta.namespace(), &pod.meta.labels);

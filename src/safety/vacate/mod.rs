@@ -1,5 +1,6 @@
 //! What emptying a set of nodes would do to the pods on them. Drains and Machines share it.
 
+mod evidence;
 mod groups;
 mod hazards;
 mod room;
@@ -128,6 +129,7 @@ impl<'a> Ground<'a> {
         }
         what_if.demands.iter_mut().for_each(|demands| demands.sort_by(|a, b| a.fit.cmp(&b.fit)));
         what_if.findings.extend(self.hazards(nodes, &casualties, &stranded));
+        what_if.findings.extend(self.missing_evidence(nodes, &casualties));
         what_if.findings.sort_by_key(|finding| finding.severity);
         what_if
     }
@@ -157,8 +159,10 @@ impl<'a> Ground<'a> {
             }
             Fit::Waits { allowed } => {
                 let stuck: Vec<_> = stranded.iter().filter(|pod| budget.covers(pod)).collect();
+                // Without its restart policy a group's size is a guess, and only a fact may block.
                 let group = covered
                     .iter()
+                    .filter(|pod| !self.is_group_unknown(pod))
                     .map(|pod| self.falling_with(pod).iter().filter(|one| budget.covers(one)).count())
                     .max();
                 if stuck.len() > allowed.max(budget.most_allowed()) {
@@ -193,10 +197,14 @@ impl<'a> Ground<'a> {
     pub fn lender(&self, pod: &Pod) -> Option<&'a Arc<Document>> {
         let deployment = self.deployment_of(pod).filter(|one| one.count("/spec/replicas") == Some(1))?;
         let autoscaled = managers::autoscaler_of(deployment, &self.autoscalers).is_some();
-        let budgets = self.budgets.as_ref()?.covering(pod);
+        (self.could_borrow(pod) && self.autoscalers.is_known() && !autoscaled).then_some(deployment)
+    }
+
+    /// Whether a second replica is all that its budget lacks.
+    fn could_borrow(&self, pod: &Pod) -> bool {
+        let budgets = self.budgets.as_ref().map(|index| index.covering(pod)).unwrap_or_default();
         let helps = matches!(budgets[..], [only] if only.most_allowed() == 0 && only.required_of(2) < 2);
-        let allowed = self.drainer == Drainer::Rollgate && self.autoscalers.is_known() && !autoscaled;
-        (helps && allowed).then_some(deployment)
+        helps && self.drainer == Drainer::Rollgate && pod.is_owned_by_kind("ReplicaSet")
     }
 
     fn deployment_of(&self, pod: &Pod) -> Option<&'a Arc<Document>> {

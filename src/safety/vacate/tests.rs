@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    model::{Budget, Key, Object, Owner, Resources, Store, Update},
+    model::{Budget, Freshness, Key, Object, Owner, Resources, Store, Update},
     rollout::{Unit, fixtures},
 };
 
@@ -49,6 +49,10 @@ impl Cluster {
     fn document(&mut self, resource: Resource, body: serde_json::Value) {
         let document = Document { meta: fixtures::meta("web"), body, ..Document::default() };
         self.list(resource, vec![Object::Document(document.into())]);
+    }
+
+    fn forbid(&mut self, resource: Resource) {
+        self.0.apply(&Source::all(resource), Update::Became(Freshness::Forbidden("no".into())));
     }
 
     fn ground(&self) -> Ground<'_> {
@@ -104,6 +108,55 @@ fn a_single_replica_can_borrow_another_unless_an_autoscaler_owns_the_count() {
         json!({"spec": {"scaleTargetRef": {"kind": "Deployment", "name": "web"}}}),
     );
     assert_eq!(cluster.codes(&["n0"]), [Code::BudgetNever]);
+}
+
+#[test]
+fn a_list_that_cannot_be_read_is_asked_about_only_where_it_could_matter() {
+    let (asked, blocked) = (vec![Code::EvidenceMissing], vec![Code::BudgetNever, Code::EvidenceMissing]);
+    let cases = [
+        (Resource::CLAIMS, "claims", asked.clone()),
+        (Resource::VOLUMES, "claims", asked.clone()),
+        (Resource::NODES, "plain", asked.clone()),
+        (Resource::LEADER_WORKER_SETS, "worker", asked),
+        (Resource::DEPLOYMENTS, "single", blocked.clone()),
+        (Resource::AUTOSCALERS, "single", blocked),
+    ];
+    for (resource, sort, expected) in cases {
+        let mut pods = vec![pod("web-0", "n0", |pod| match sort {
+            "claims" => pod.claims = vec!["web".into()],
+            "worker" => pod.meta.labels = worker_labels(),
+            "single" => pod.meta.labels = [("pod-template-hash", "abc")].into_iter().collect(),
+            _ => {}
+        })];
+        if sort != "plain" {
+            pods.push(pod("other", "n1", |pod| pod.meta.key = Key::new("other", "other")));
+        }
+        let mut cluster =
+            Cluster::new(pods, Vec::from_iter((sort == "single").then(|| fixtures::budget(1, 1))));
+        cluster.document(Resource::CLAIMS, json!({"spec": {"volumeName": "disk"}}));
+        cluster.document(Resource::DEPLOYMENTS, json!({"spec": {"replicas": 1}}));
+        cluster.forbid(resource);
+        assert_eq!(
+            (cluster.codes(&["n0"]), cluster.codes(&["n1"])),
+            (expected, vec![]),
+            "{}",
+            resource.plural
+        );
+    }
+}
+
+fn worker_labels() -> crate::model::Labels {
+    use crate::safety::group_labels::{GROUP, SET, WORKER};
+    [(SET, "llm"), (GROUP, "0"), (WORKER, "1")].into_iter().collect()
+}
+
+#[test]
+fn a_group_whose_restart_policy_cannot_be_read_does_not_block() {
+    let mut pods = web(3);
+    pods.iter_mut().for_each(|pod| pod.meta.labels = worker_labels());
+    let mut cluster = Cluster::new(pods, vec![fixtures::budget(1, 3)]);
+    cluster.forbid(Resource::LEADER_WORKER_SETS);
+    assert_eq!(cluster.codes(&["n0"]), [Code::EvidenceMissing, Code::BudgetTight, Code::GroupRestart]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod drains;
 mod loans;
 mod neighbours;
 pub mod pools;
+mod unreadable;
 
 use crate::harness::*;
 

@@ -1,0 +1,69 @@
+//! The lists that a preview needs and may not read. Each is asked about only for the pods that it bears on.
+//! Pods, budgets and Services have findings of their own.
+
+use std::{collections::HashSet, sync::Arc};
+
+use super::Ground;
+use crate::{
+    model::{Freshness, Listing, Pod, Stored, text},
+    rollout::{Code, Finding},
+};
+
+/// A resource that the server lacks has no objects, and that is an answer.
+pub fn is_unreadable<T: Stored>(listing: &Listing<T>) -> bool {
+    !listing.is_known() && matches!(listing.freshness(), Freshness::Forbidden(_) | Freshness::Stale { .. })
+}
+
+impl<'a> Ground<'a> {
+    pub(super) fn missing_evidence(&self, nodes: &[&str], casualties: &[&'a Arc<Pod>]) -> Vec<Finding> {
+        let vacated: HashSet<_> = nodes.iter().copied().collect();
+        let is_evicted = |pod: &&Pod| pod.node.as_deref().is_some_and(|node| vacated.contains(node));
+        let evicted: Vec<&Pod> = casualties.iter().map(|pod| &***pod).filter(is_evicted).collect();
+
+        let has_claims = |pod: &Pod| !pod.claims.is_empty();
+        let is_replaced = |pod: &Pod| pod.meta.controller.is_some();
+        let is_in_group = |pod: &Pod| self.is_group_unknown(pod);
+        let could_borrow = |pod: &Pod| self.could_borrow(pod);
+        let local_volume = "whether a volume ties it to its node, or is lost with that";
+        let loan = "whether one more replica would let it go";
+        let findings = [
+            ask(&self.claims, "PersistentVolumeClaims", &evicted, has_claims, local_volume),
+            ask(&self.volumes, "PersistentVolumes", &evicted, has_claims, local_volume),
+            ask(&self.nodes, "Nodes", &evicted, is_replaced, "whether it fits anywhere else"),
+            ask(
+                &self.groups,
+                "LeaderWorkerSets",
+                &evicted,
+                is_in_group,
+                "whether its group restarts with it",
+            ),
+            ask(&self.deployments, "Deployments", &evicted, could_borrow, loan),
+            ask(&self.autoscalers, "HorizontalPodAutoscalers", &evicted, could_borrow, loan),
+        ];
+        findings.into_iter().flatten().collect()
+    }
+}
+
+fn ask<T: Stored>(
+    listing: &Listing<T>,
+    kinds: &str,
+    evicted: &[&Pod],
+    bears_on: impl Fn(&Pod) -> bool,
+    question: &str,
+) -> Option<Finding> {
+    if !is_unreadable(listing) {
+        return None;
+    }
+    let pods: Vec<_> = evicted.iter().filter(|pod| bears_on(pod)).map(|pod| &pod.meta.key).collect();
+    let subject = match pods.len() {
+        0 => return None,
+        1 => "pod",
+        _ => "each of the pods",
+    };
+    let message = format!(
+        "{kinds} cannot be read ({}), so rollgate cannot tell of {subject} {} {question}",
+        listing.obstacle(),
+        text::names(pods)
+    );
+    Some(Finding::confirm(Code::EvidenceMissing, message))
+}
