@@ -7,17 +7,21 @@ use serde_json::Value;
 use super::{LAYOUT, counts::Counts, surge, traffic_safe};
 use crate::{
     kinds::{Review, Verb, workload},
-    model::{Document, Labels, Node, Placement, Reader, Resource, Selector, Source, wire},
-    rollout::{Code, Finding, Rollout},
+    model::{Document, Labels, Listing, Node, Placement, Reader, Resource, Selector, Source, Stored, wire},
+    rollout::{Code, Finding, Rollout, Unit},
     safety::{Removal, managers},
 };
 
 pub fn review(reader: &Reader, rollout: &Rollout, review: &Review) -> Vec<Finding> {
-    let Some(object) =
-        rollout.object.as_ref().filter(|_| !review.units.is_empty() && review.verb != Verb::Abort)
-    else {
+    let Some(object) = rollout.object.as_ref().filter(|_| !review.units.is_empty()) else {
         return Vec::new();
     };
+    if review.verb == Verb::Abort {
+        // The way back must not wait for a tick.
+        let cause = traffic_safe::overruled(review.units)
+            .filter(|_| traffic_safe::is_on(object.at("/spec/template")));
+        return Vec::from_iter(cause.map(|cause| Finding::note(Code::LocalTraffic, cause)));
+    }
     let template = &review.template["template"];
     let opening = review.verb == Verb::Start || !super::counts::is_pinned(object);
     let mut findings = workload::what_if(reader, rollout, &[], Removal::Controller).findings;
@@ -25,6 +29,8 @@ pub fn review(reader: &Reader, rollout: &Rollout, review: &Review) -> Vec<Findin
         let message = "each new pod lands beside an old one, one at a time. The two affinity terms stay in the \
                        template, since removing them would start another rollout";
         findings.push(Finding::note(Code::TrafficSafe, message));
+        let cause = traffic_safe::overruled(&leaving(rollout, review));
+        findings.extend(cause.map(|cause| Finding::confirm(Code::LocalTraffic, cause)));
     } else if opening {
         let everywhere: Vec<_> = rollout.units.iter().collect();
         let way_out = "Add --traffic-safe, which keeps a pod on each of them";
@@ -44,6 +50,19 @@ pub fn review(reader: &Reader, rollout: &Rollout, review: &Review) -> Vec<Findin
     findings
 }
 
+/// The pods that the rest of the rollout removes. An earlier change's canaries just make way for this one's.
+fn leaving<'r>(rollout: &'r Rollout, review: &Review) -> Vec<&'r Unit> {
+    let counts = Counts::of(rollout);
+    let new_ones_too = review.changes_template && counts.new > counts.surplus();
+    rollout.units.iter().filter(|unit| new_ones_too || !unit.is_new()).collect()
+}
+
+fn unread<T: Stored>(listing: &Listing<T>, what: &str, question: &str) -> Option<String> {
+    (!listing.is_known()).then(|| {
+        format!("{what} cannot be read ({}), so rollgate cannot tell {question}", listing.obstacle())
+    })
+}
+
 fn autoscaler(reader: &Reader, object: &Document) -> Option<Finding> {
     let autoscalers = reader.list::<Document>(Source::within(Resource::AUTOSCALERS, object.meta.namespace()));
     let name = managers::autoscaler_of(object, &autoscalers)?.meta.name();
@@ -58,7 +77,10 @@ fn no_surge(reader: &Reader, rollout: &Rollout, template: &Value, canaries: usiz
     let spec = &template["spec"];
     let cause = exclusive(template).filter(|_| rollout.units.iter().all(|unit| !unit.nodes.is_empty()))?;
     let placement = Placement::from_spec(spec);
-    let nodes = reader.list::<Node>(Source::all(Resource::NODES)).known()?;
+    let nodes = reader.list::<Node>(Source::all(Resource::NODES));
+    if let Some(message) = unread(&nodes, "nodes", &format!("whether a new pod has room, and {cause}")) {
+        return Some(Finding::confirm(Code::EvidenceMissing, message));
+    }
     let eligible = |node: &&Arc<Node>| {
         node.ready && !node.cordoned && placement.selects(node) && placement.repelled_by(node).is_none()
     };
@@ -114,6 +136,10 @@ fn single_node_volume(reader: &Reader, object: &Document, template: &Value) -> O
     let mut names = volumes.filter_map(|volume| volume["persistentVolumeClaim"]["claimName"].as_str());
     names.find_map(|name| {
         let claims = reader.list::<Document>(Source::within(Resource::CLAIMS, object.meta.namespace()));
+        if let Some(message) = unread(&claims, "volume claims", &format!("whether two pods can mount {name}"))
+        {
+            return Some(Finding::confirm(Code::EvidenceMissing, message));
+        }
         let modes = claims.get(object.meta.namespace(), name)?.list("/spec/accessModes");
         let mode = modes
             .iter()
@@ -129,6 +155,10 @@ fn single_node_volume(reader: &Reader, object: &Document, template: &Value) -> O
 
 fn full_quota(reader: &Reader, rollout: &Rollout, surge: usize) -> Option<Finding> {
     let quotas = reader.list::<Document>(Source::within(Resource::QUOTAS, &rollout.target.key.namespace));
+    // Any pod could meet a quota, and one that does only waits, so this is not worth a question each time.
+    if let Some(message) = unread(&quotas, "ResourceQuotas", "whether they leave room for new pods") {
+        return Some(Finding::note(Code::EvidenceMissing, message));
+    }
     let each = rollout.units.iter().flat_map(|unit| &unit.pods).next()?.requests;
     let (cpu, memory) = (each.milli_cpu as f64 / 1000.0, each.memory_bytes as f64);
     let needs = [

@@ -1,7 +1,9 @@
 //! Deployments: a canary beside the old pods, and no dip in capacity.
 
+mod deletion_cost;
 mod no_room;
 mod traffic;
+mod unreadable;
 
 use rustix::process::Signal;
 
