@@ -2,7 +2,7 @@
 
 use std::{
     fs::{DirBuilder, File, OpenOptions},
-    io::{self, Read, Seek, SeekFrom, Write},
+    io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write},
     os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt},
     path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
@@ -22,6 +22,8 @@ use crate::{
 const VERSION: u32 = 1;
 /// What the history pane reads, and the demo keeps.
 const RECENT_BYTES: u64 = 4 << 20;
+/// A damaged file may have no line ends at all.
+const LONGEST_LINE: u64 = 16 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
@@ -115,29 +117,33 @@ impl Journal {
         Self(Arc::new(Place::Memory(Mutex::default())))
     }
 
-    /// Oldest first. A torn line, or one from a newer format, is passed over.
-    pub fn all(&self) -> Result<Vec<Entry>, String> {
-        self.last_bytes(u64::MAX)
+    /// One at a time, from that byte on, each with the offset of its line. A torn line, or one from a newer
+    /// format, is passed over.
+    pub fn entries_from(&self, offset: u64) -> Result<Entries, String> {
+        self.open(|_| offset)
     }
 
+    /// Oldest first.
     pub fn recent(&self) -> Result<Vec<Entry>, String> {
-        self.last_bytes(RECENT_BYTES)
+        let entries = self.open(|length| length.saturating_sub(RECENT_BYTES))?;
+        entries.map(|found| found.map(|(_, entry)| entry)).collect()
     }
 
-    fn last_bytes(&self, most: u64) -> Result<Vec<Entry>, String> {
-        let bytes = match &*self.0 {
-            Place::File(None) => Vec::new(),
-            Place::File(Some(path)) => match read_tail(path, most) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-                other => {
-                    other.map_err(|error| format!("cannot read the journal {}: {error}", path.display()))?
-                }
+    /// `start` is told the journal's length.
+    fn open(&self, start: impl FnOnce(u64) -> u64) -> Result<Entries, String> {
+        let nothing = || Entries::of(io::empty(), Path::new(""), |_| 0);
+        match &*self.0 {
+            Place::File(None) => nothing(),
+            Place::File(Some(path)) => match File::open(path) {
+                Ok(file) => Entries::of(file, path, start),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => nothing(),
+                Err(error) => Err(unreadable(path, &error)),
             },
-            Place::Memory(bytes) => bytes.lock().unwrap_or_else(PoisonError::into_inner).clone(),
-        };
-        let entries =
-            bytes.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice::<Entry>(line).ok());
-        Ok(entries.filter(|entry| entry.version == VERSION).collect())
+            Place::Memory(bytes) => {
+                let bytes = bytes.lock().unwrap_or_else(PoisonError::into_inner).clone();
+                Entries::of(io::Cursor::new(bytes), Path::new(""), start)
+            }
+        }
     }
 
     fn append(&self, entry: &Entry) -> Result<(), String> {
@@ -159,11 +165,45 @@ impl Journal {
     }
 }
 
-fn read_tail(path: &Path, most: u64) -> io::Result<Vec<u8>> {
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(most)))?;
-    file.read_to_end(&mut bytes)?;
-    Ok(bytes)
+pub struct Entries {
+    lines: Box<dyn BufRead + Send>,
+    path: PathBuf,
+    offset: u64,
+}
+
+impl Entries {
+    fn of(
+        mut bytes: impl Read + Seek + Send + 'static,
+        path: &Path,
+        start: impl FnOnce(u64) -> u64,
+    ) -> Result<Self, String> {
+        let offset =
+            bytes.seek(SeekFrom::End(0)).and_then(|length| bytes.seek(SeekFrom::Start(start(length))));
+        let offset = offset.map_err(|error| unreadable(path, &error))?;
+        Ok(Self { lines: Box::new(BufReader::new(bytes)), path: path.to_owned(), offset })
+    }
+}
+
+impl Iterator for Entries {
+    type Item = Result<(u64, Entry), String>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let (offset, mut line) = (self.offset, Vec::new());
+            match self.lines.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line) {
+                Ok(0) => return None,
+                Ok(length) => self.offset += length as u64,
+                Err(error) => return Some(Err(unreadable(&self.path, &error))),
+            }
+            if let Ok(entry @ Entry { version: VERSION, .. }) = serde_json::from_slice(&line) {
+                return Some(Ok((offset, entry)));
+            }
+        }
+    }
+}
+
+fn unreadable(path: &Path, error: &io::Error) -> String {
+    format!("cannot read the journal {}: {error}", path.display())
 }
 
 /// One `write` of a whole line, so that two processes do not mix theirs.
@@ -241,7 +281,7 @@ mod tests {
         let journal = Journal(Arc::new(Place::File(Some(path))));
         journal.append(&serde_json::from_str(&lines[4]).unwrap()).unwrap();
         let read: Vec<_> =
-            journal.all().unwrap().iter().map(|entry| serde_json::to_string(entry).unwrap()).collect();
+            journal.recent().unwrap().iter().map(|entry| serde_json::to_string(entry).unwrap()).collect();
         assert_eq!(read, lines);
     }
 }

@@ -4,6 +4,7 @@ mod drivers;
 mod faults;
 mod hooks;
 mod kills;
+mod left_changed;
 mod record;
 mod rights;
 mod time;

@@ -1,0 +1,78 @@
+//! The first reading of the journal: where the operations to print lie, and the last word on each rollout.
+
+use std::collections::{BTreeMap, HashMap};
+
+use jiff::Timestamp;
+
+use crate::{
+    apply::{Entry, Fact},
+    model::Name,
+    plan::Ending,
+};
+
+/// A rollout's kind, namespace and name.
+pub type Subject = (String, Name, Name);
+
+pub struct Survey {
+    /// The offset of the first entry to print.
+    pub start: u64,
+    /// For each operation to print, the offset of its last entry.
+    pub last_offsets: HashMap<String, u64>,
+    /// What was left changed, for each rollout that is recent or was not seen to finish, however long ago.
+    pub last_words: BTreeMap<Subject, Vec<String>>,
+}
+
+struct Span {
+    first: u64,
+    last: u64,
+    is_recent: bool,
+}
+
+const UNENDED: &str = "unknown: the last operation did not end";
+const UNSEEN: &str = "unknown: the last operation did not say";
+
+impl Survey {
+    pub fn of(
+        entries: impl Iterator<Item = Result<(u64, Entry), String>>,
+        since: Timestamp,
+        is_wanted: impl Fn(&Entry) -> bool,
+    ) -> Result<Self, String> {
+        let (mut spans, mut last_words) = (HashMap::<String, Span>::new(), BTreeMap::new());
+        for found in entries {
+            let (offset, entry) = found?;
+            if !is_wanted(&entry) {
+                continue;
+            }
+            let Entry { operation, at, kind, namespace, name, fact, .. } = entry;
+            let (subject, is_recent) = ((kind, namespace, name), at >= since);
+            if let Some(span) = spans.get_mut(&operation) {
+                (span.last, span.is_recent) = (offset, is_recent);
+            }
+            match fact {
+                Fact::Approval { .. } => {
+                    spans.entry(operation).or_insert(Span { first: offset, last: offset, is_recent });
+                    last_words.insert(subject, vec![UNENDED.to_owned()]);
+                }
+                Fact::Outcome { ending, mut left_changed, .. } => {
+                    if !is_recent {
+                        spans.remove(&operation);
+                    }
+                    // One that gave up on stale data ends with no list.
+                    if left_changed.is_empty() && matches!(ending, Ending::Halted | Ending::Stopped) {
+                        left_changed.push(UNSEEN.to_owned());
+                    }
+                    if ending == Ending::Finished && left_changed.is_empty() && !is_recent {
+                        last_words.remove(&subject);
+                    } else {
+                        last_words.insert(subject, left_changed);
+                    }
+                }
+                _ => {}
+            }
+        }
+        spans.retain(|_, span| span.is_recent);
+        let start = spans.values().map(|span| span.first).min().unwrap_or(0);
+        let last_offsets = spans.into_iter().map(|(operation, span)| (operation, span.last)).collect();
+        Ok(Self { start, last_offsets, last_words })
+    }
+}
