@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Writer, calls};
 use crate::{
-    cluster::{Call, Reply},
+    cluster::{Call, Grace, Reply, Unanswered},
     kinds::{Refusal, Right},
     model::{Document, text, wire},
     plan::{Draft, Permit},
@@ -39,8 +39,17 @@ impl Writer {
             "kind": "SelfSubjectAccessReview",
             "spec": {"resourceAttributes": attributes},
         });
-        let reply = self.review("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &review).await?;
-        Ok(reply.is_none_or(|reply| reply["status"]["allowed"] == true))
+        let mut grace = Grace::default();
+        loop {
+            let was_starting = self.clusters.may_be_starting();
+            let reply =
+                self.review("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &review).await?;
+            let is_allowed = reply.is_none_or(|reply| reply["status"]["allowed"] == true);
+            if is_allowed || !self.doubts_refusal(was_starting, &mut grace) {
+                return Ok(is_allowed);
+            }
+            tokio::time::sleep(super::READ_AGAIN).await;
+        }
     }
 
     async fn review(&self, path: &str, review: &Value) -> Result<Option<Value>, String> {
@@ -71,13 +80,30 @@ impl Writer {
         let mut cause = String::new();
         for turn in 0..TRIES {
             tokio::time::sleep(super::READ_AGAIN * turn / 2).await;
-            cause = match self.call(call.clone()).await {
+            cause = match self.call_past_startup(&call).await {
                 Ok(reply) if !matches!(reply.code, 401 | 429 | 500..) => return Ok(reply),
                 Ok(reply) => reply.status().message,
                 Err(error) => error.to_string(),
             };
         }
         Err(cause)
+    }
+
+    async fn call_past_startup(&self, call: &Call) -> Result<Reply, Unanswered> {
+        let mut grace = Grace::default();
+        loop {
+            let was_starting = self.clusters.may_be_starting();
+            let reply = self.call(call.clone()).await?;
+            if !reply.could_be_startup() || !self.doubts_refusal(was_starting, &mut grace) {
+                return Ok(reply);
+            }
+            tokio::time::sleep(super::READ_AGAIN).await;
+        }
+    }
+
+    /// Someone who lacks a right should hear so at once, so it takes a watch that is cut off to doubt the answer.
+    pub(super) fn doubts_refusal(&self, was_starting: bool, grace: &mut Grace) -> bool {
+        (was_starting || self.clusters.may_be_starting()) && grace.covers_refusal()
     }
 }
 

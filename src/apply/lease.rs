@@ -8,10 +8,11 @@ use std::{
 use http::Method;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
+use tokio::time::Instant;
 
 use super::Writer;
 use crate::{
-    cluster::{Call, Clusters},
+    cluster::{Call, Clusters, Grace, Waking},
     kinds::Refusal,
     model::{Key, Name, Resource, Side, wire},
     rollout::{Driver, Target, lease_key},
@@ -21,6 +22,7 @@ const LASTS_SECONDS: u64 = 15;
 const WRITABLE_FOR: SignedDuration = SignedDuration::from_secs(10);
 const PATIENCE: Duration = Duration::from_secs(6);
 const RENEW_EVERY: Duration = Duration::from_secs(3);
+const LOOK_AGAIN: Duration = Duration::from_millis(100);
 
 pub struct Lease(Arc<Claim>);
 
@@ -35,7 +37,7 @@ struct Claim {
 
 #[derive(Clone)]
 enum Standing {
-    Held { renewed: Timestamp, resource_version: Name },
+    Held { renewed: Timestamp, waking: Waking, resource_version: Name },
     Taken(String),
     Unreached(String),
 }
@@ -52,15 +54,19 @@ impl Writer {
             turn: Default::default(),
             standing,
         });
-        let mut cause = String::new();
-        for turn in 0..TRIES {
+        let (mut cause, mut turn, mut grace) = (String::new(), 0, Grace::default());
+        while turn < TRIES {
             tokio::time::sleep(super::READ_AGAIN * turn / 2).await;
+            let was_starting = self.clusters.may_be_starting();
             match lease.claim().await {
-                Standing::Unreached(why) => cause = why,
+                Standing::Unreached(_) if self.doubts_refusal(was_starting, &mut grace) => {
+                    tokio::time::sleep(super::READ_AGAIN).await;
+                }
+                Standing::Unreached(why) => (cause, turn) = (why, turn + 1),
                 standing => {
                     lease.set(standing);
                     lease.may_write()?;
-                    tokio::spawn(keep(Arc::downgrade(&lease)));
+                    tokio::spawn(keep(Arc::downgrade(&lease), self.clusters.clone()));
                     return Ok(Arc::new(Lease(lease)));
                 }
             }
@@ -69,9 +75,24 @@ impl Writer {
     }
 }
 
-async fn keep(lease: Weak<Claim>) {
+/// Gives a renewal that is overdue time to arrive. It does not keep the lease from being released meanwhile.
+pub async fn writable_within(lease: &Weak<Lease>, patience: Duration) -> Result<(), Refusal> {
+    let deadline = Instant::now() + patience;
     loop {
-        tokio::time::sleep(RENEW_EVERY).await;
+        let released = || Refusal::Outdated("the lease was released".into());
+        let verdict = lease.upgrade().ok_or_else(released)?.may_write();
+        if !matches!(verdict, Err(Refusal::Unavailable(_))) || Instant::now() >= deadline {
+            return verdict;
+        }
+        tokio::time::sleep(LOOK_AGAIN).await;
+    }
+}
+
+async fn keep(lease: Weak<Claim>, clusters: Clusters) {
+    let mut waking = clusters.sleep().waking();
+    loop {
+        let _ = tokio::time::timeout(RENEW_EVERY, clusters.sleep().ends(waking)).await;
+        waking = clusters.sleep().waking();
         let Some(lease) = lease.upgrade() else { return };
         let _turn = lease.turn.lock().await;
         if !matches!(lease.standing(), Standing::Held { .. }) {
@@ -98,7 +119,10 @@ impl Lease {
 impl Claim {
     fn may_write(&self) -> Result<(), Refusal> {
         match self.standing() {
-            Standing::Held { renewed, .. } if self.clusters.now().duration_since(renewed) < WRITABLE_FOR => {
+            Standing::Held { renewed, waking, .. }
+                if waking == self.clusters.sleep().waking()
+                    && self.clusters.now().duration_since(renewed) < WRITABLE_FOR =>
+            {
                 Ok(())
             }
             Standing::Taken(cause) => Err(Refusal::Final(cause)),
@@ -120,11 +144,13 @@ impl Claim {
     /// Takes or renews it, unless someone else holds it. The resource version decides a race.
     async fn claim(&self) -> Standing {
         let attempt = async {
-            let (path, now) = (Resource::LEASES.path(&self.key), self.clusters.now());
+            let (path, waking) = (Resource::LEASES.path(&self.key), self.clusters.sleep().waking());
             let send = |call| async {
-                self.clusters.send(&Side::Home, call).await.map_err(|error| error.to_string())
+                self.clusters.send_during(waking, &Side::Home, call).await.map_err(|error| error.to_string())
             };
             let found = send(Call::get(&path)).await?;
+            // Only now, since after a sleep it takes a reply to set the clock.
+            let now = self.clusters.now();
             let mut lease = json!({
                 "apiVersion": "coordination.k8s.io/v1",
                 "kind": "Lease",
@@ -135,6 +161,7 @@ impl Claim {
             let is_renewal = matches!(self.standing(), Standing::Held { .. });
             let lost = || Ok(Standing::Taken("it lapsed, and someone else has had it since".into()));
             let call = match found.code {
+                _ if found.could_be_startup() => return Err(found.status().message),
                 404 if is_renewal => return lost(),
                 404 => {
                     Call::json(Method::POST, Resource::LEASES.collection_path(&self.key.namespace), &lease)
@@ -163,7 +190,7 @@ impl Claim {
                 .then(|| wire::document(&reply.body).ok())
                 .flatten()
                 .ok_or_else(|| reply.status().message)?;
-            Ok(Standing::Held { renewed: now, resource_version: written.meta.resource_version })
+            Ok(Standing::Held { renewed: now, waking, resource_version: written.meta.resource_version })
         };
         let in_time = tokio::time::timeout(PATIENCE, attempt).await;
         in_time.unwrap_or(Err("the API server did not answer".into())).unwrap_or_else(Standing::Unreached)

@@ -6,17 +6,19 @@ mod hook;
 mod inquiry;
 mod journal;
 mod lease;
+#[cfg(test)]
+mod tests;
 
 use std::{sync::Weak, time::Duration};
 
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
 pub use hook::notify;
 pub use journal::{Entry, Fact, Journal, Scribe};
 pub use lease::Lease;
 
 use crate::{
-    cluster::{Call, Clusters, Reply, Unanswered},
+    cluster::{Call, Clusters, Grace, Reply, Unanswered, Waking},
     kinds::{Action, Refusal},
     model::Side,
     plan::Permit,
@@ -25,6 +27,8 @@ use crate::{
 /// Enough to keep a wide batch moving, and too few to trouble the server.
 const MOST_AT_ONCE: usize = 16;
 const READ_AGAIN: Duration = Duration::from_secs(1);
+/// The lease may come back from an outage after the watches do. Any other write is then planned anew.
+const COMMAND_AWAITS_LEASE: Duration = Duration::from_secs(5);
 
 pub struct Writer {
     clusters: Clusters,
@@ -53,19 +57,14 @@ impl Writer {
         output: impl Fn(String) + Send + Sync,
     ) -> Result<(), Refusal> {
         let write = permit.write();
-        let slot = match write.action {
-            Action::Run(_) => None,
-            _ => self.slots.acquire().await.ok(),
-        };
-        let released = || Refusal::Outdated("the lease was released".into());
-        lease.map_or(Ok(()), |lease| lease.upgrade().ok_or_else(released)?.may_write())?;
+        let (waking, slot) = self.admit(&write.action, lease).await?;
         let (summary, units) = (write.summary.clone(), write.starts.clone());
         scribe
             .note(Fact::Sending { write: summary.clone(), units: units.clone() })
             .map_err(Refusal::Final)?;
         let (result, printed) = match &write.action {
             Action::Run(hook) => hook::run(hook, output).await,
-            action => (self.send(action).await, Vec::new()),
+            action => (self.send(waking, action).await, Vec::new()),
         };
         drop(slot);
         let refusal = result.as_ref().err().map(Refusal::to_string);
@@ -73,9 +72,32 @@ impl Writer {
         result
     }
 
-    async fn send(&self, action: &Action) -> Result<(), Refusal> {
+    /// Waits for the action's turn, and refuses it if what it rests on may no longer hold.
+    async fn admit(
+        &self,
+        action: &Action,
+        lease: Option<&Weak<Lease>>,
+    ) -> Result<(Waking, Option<SemaphorePermit<'_>>), Refusal> {
+        let slept = || Refusal::Unavailable(Unanswered::Slept.to_string());
+        let waking = self.clusters.sleep().caught_up().ok_or_else(slept)?;
+        let (slot, patience) = match action {
+            Action::Run(_) => (None, COMMAND_AWAITS_LEASE),
+            _ => (self.slots.acquire().await.ok(), Duration::ZERO),
+        };
+        if let Some(lease) = lease {
+            lease::writable_within(lease, patience).await?;
+        }
+        if self.clusters.sleep().waking() != waking {
+            return Err(slept());
+        }
+        Ok((waking, slot))
+    }
+
+    async fn send(&self, waking: Waking, action: &Action) -> Result<(), Refusal> {
         let Some((call, object)) = calls::request(action, calls::Mode::Real) else { return Ok(()) };
-        let doubt = match self.call(call).await {
+        let doubt = match self.clusters.send_during(waking, &Side::Home, call).await {
+            // The planner asks again for a while. Admission plugins that are not ready answer 403 too.
+            Ok(reply) if reply.could_be_startup() => return Err(Refusal::Forbidden(reply.status().message)),
             Ok(reply) if reply.is_success() => return Ok(()),
             Ok(reply) => match calls::refusal(action, &reply) {
                 Refusal::Unavailable(cause) if reply.code >= 500 => cause,
@@ -83,14 +105,20 @@ impl Writer {
             },
             Err(cause) => cause.to_string(),
         };
-        // It may have landed. Only the object can say, so nothing is sent again until that has been read.
+        if self.has_landed(action, &object).await { Ok(()) } else { Err(Refusal::Unavailable(doubt)) }
+    }
+
+    /// Only the object can say, so nothing is sent again until that has been read.
+    async fn has_landed(&self, action: &Action, object: &str) -> bool {
+        let mut grace = Grace::default();
         loop {
-            match self.call(Call::get(&object)).await.ok().and_then(|reply| calls::has_landed(action, &reply))
+            if let Ok(reply) = self.call(Call::get(object)).await
+                && !(reply.could_be_startup() && grace.covers_refusal())
+                && let Some(has_landed) = calls::has_landed(action, &reply)
             {
-                Some(true) => return Ok(()),
-                Some(false) => return Err(Refusal::Unavailable(doubt)),
-                None => tokio::time::sleep(READ_AGAIN).await,
+                return has_landed;
             }
+            tokio::time::sleep(READ_AGAIN).await;
         }
     }
 

@@ -65,6 +65,20 @@ impl Reply {
         (200..300).contains(&self.code)
     }
 
+    /// Whether the server says that this very object does not exist, as against its whole resource.
+    pub fn is_object_missing(&self) -> bool {
+        self.code == 404 && self.status().message.contains("\" not found")
+    }
+
+    /// Whether a server that is still starting answers so. An admission rule's denial is no such answer.
+    pub fn could_be_startup(&self) -> bool {
+        if !matches!(self.code, 403 | 404) || self.is_object_missing() {
+            return false;
+        }
+        let message = self.status().message;
+        !message.contains("admission webhook") && !message.contains("denied request")
+    }
+
     /// Why the server refused. The message is never empty.
     pub fn status(&self) -> Status {
         let mut status = Status::read(&self.body);

@@ -27,6 +27,9 @@ pub enum Unanswered {
     /// The server may yet have acted on the request.
     #[error("{0}")]
     Connection(String),
+    /// The server may yet have acted on the request.
+    #[error("this machine has been asleep, or its clock was set")]
+    Slept,
     /// The request was not sent.
     #[error("the login has expired: {0}. Log in again, in another terminal if rollgate is still running")]
     Login(String),

@@ -4,10 +4,12 @@ mod access;
 mod call;
 mod clock;
 mod failure;
+mod grace;
 mod kubeconfig;
 mod lines;
 mod link;
 mod logs;
+mod sleep;
 mod watch;
 
 use std::{
@@ -22,11 +24,13 @@ use jiff::Timestamp;
 pub use access::{Access, ConnectError};
 pub use call::{Call, Reply};
 pub use failure::Unanswered;
+pub use grace::Grace;
 pub use logs::LogRequest;
+pub use sleep::{Sleep, Waking};
 pub use watch::WatchGuard;
 
 pub use crate::model::wire::Status;
-use crate::model::{Key, Side, Source, Update};
+use crate::model::{Freshness, Key, Side, Source, Update};
 use kubeconfig::Terminal;
 use link::Link;
 use watch::ListFrom;
@@ -38,6 +42,7 @@ const PATIENCE: Duration = Duration::from_secs(20);
 #[derive(Clone)]
 pub struct Clusters {
     shared: Arc<Shared>,
+    sleep: Arc<Sleep>,
     first_list: ListFrom,
 }
 
@@ -92,7 +97,7 @@ impl Clusters {
     }
 
     fn new(shared: Shared) -> Self {
-        Self { shared: Arc::new(shared), first_list: ListFrom::Storage }
+        Self { shared: Arc::new(shared), sleep: Arc::default(), first_list: ListFrom::Storage }
     }
 
     /// Lets each watch start from the server's cache, which is quicker and may lag behind the last
@@ -122,12 +127,53 @@ impl Clusters {
 
     /// Sends one request, once. A 401 also renews the login, for the next one.
     pub async fn send(&self, side: &Side, call: Call) -> Result<Reply, Unanswered> {
-        self.link(side).send(call, self.shared.patience).await
+        self.send_during(self.sleep.waking(), side, call).await
+    }
+
+    /// Like `send`, for a request that rests on what was known in `waking`. A sleep gives it up, sent or not.
+    pub async fn send_during(&self, waking: Waking, side: &Side, call: Call) -> Result<Reply, Unanswered> {
+        let link = self.link(side);
+        tokio::select! {
+            biased;
+            () = self.sleep.ends(waking) => {
+                link.reconnect();
+                Err(Unanswered::Slept)
+            }
+            reply = link.send(call, self.shared.patience) => reply,
+        }
+    }
+
+    pub fn sleep(&self) -> &Sleep {
+        &self.sleep
+    }
+
+    /// Whether a watch that was live has yet to resume. A 403 or a 404 proves little meanwhile.
+    pub fn may_be_starting(&self) -> bool {
+        self.shared.home.has_interruptions()
+    }
+
+    /// Drops the idle connections to every cluster, which seldom survive a sleep.
+    pub fn reconnect(&self) {
+        let Shared { home, named_workload, workloads, .. } = &*self.shared;
+        let workloads = workloads.lock().unwrap_or_else(PoisonError::into_inner);
+        workloads.values().chain(named_workload).chain([home]).for_each(|link| link.reconnect());
     }
 
     /// Lists `source` and follows it, through every fault, until the guard is dropped.
     pub fn watch(&self, source: Source, sink: impl Fn(Update) + Send + Sync + 'static) -> WatchGuard {
-        watch::spawn(self.clone(), source, Box::new(sink))
+        watch::spawn(self.clone(), source, Freshness::Syncing, Box::new(sink))
+    }
+
+    /// Like `watch`, in the place of an earlier one that has left the source in this state.
+    pub fn watch_again(
+        &self,
+        source: Source,
+        state: Freshness,
+        sink: impl Fn(Update) + Send + Sync + 'static,
+    ) -> WatchGuard {
+        // A list from the cache could go back in time.
+        let clusters = Self { first_list: ListFrom::Storage, ..self.clone() };
+        watch::spawn(clusters, source, state, Box::new(sink))
     }
 
     /// A container's last lines, then each new one. An error is the last item.

@@ -9,6 +9,8 @@ mod operation;
 mod overview;
 mod query;
 mod screen;
+#[cfg(test)]
+mod tests;
 mod view;
 mod watches;
 
@@ -107,7 +109,11 @@ impl Engine {
             tokio::select! {
                 _ = inbox.recv_many(&mut batch, usize::MAX) => {}
                 () = tokio::time::sleep_until(wake.unwrap_or_else(Instant::now)), if wake.is_some() => {}
+                () = self.watches.until_woken() => {}
                 _ = handles.recv() => return,
+            }
+            for source in self.watches.begin_again_if_woken(&mut self.store) {
+                self.touch(&source, true);
             }
             batch.drain(..).for_each(|message| self.take(message));
             self.catch_up();
@@ -118,13 +124,8 @@ impl Engine {
         match message {
             Message::Update(source, number, update) if self.watches.is_current(&source, number) => {
                 let urgent = matches!(update, Update::Listed(_) | Update::Became(_));
-                self.store.apply(&source, update);
-                let needs = self
-                    .panels
-                    .needs()
-                    .chain(self.operations.needs())
-                    .chain(self.queries.iter_mut().map(Query::needs));
-                needs.for_each(|needs| needs.touch(&source, urgent));
+                self.watches.apply(&source, update, &mut self.store);
+                self.touch(&source, urgent);
             }
             Message::Update(..) => {}
             Message::Focus(focus) => self.panels.focus(focus),
@@ -137,6 +138,15 @@ impl Engine {
                 self.operations.answer(id, &permit, result, self.clusters.now())
             }
         }
+    }
+
+    fn touch(&mut self, source: &Source, urgent: bool) {
+        let needs = self
+            .panels
+            .needs()
+            .chain(self.operations.needs())
+            .chain(self.queries.iter_mut().map(Query::needs));
+        needs.for_each(|needs| needs.touch(source, urgent));
     }
 
     /// Recomputes only what has had an input change, and starts the watches that this asked for.

@@ -6,8 +6,8 @@ use tokio::{sync::mpsc::UnboundedSender, time::Instant};
 
 use super::Message;
 use crate::{
-    cluster::{Clusters, WatchGuard},
-    model::{Source, Store},
+    cluster::{Clusters, Unanswered, Waking, WatchGuard},
+    model::{Freshness, Source, Store, Update},
 };
 
 /// Going back to the last screen, or from a plan to its operation, should not cost another list.
@@ -18,21 +18,61 @@ pub struct Watches {
     messages: UnboundedSender<Message>,
     open: HashMap<Source, Watch>,
     opened: u64,
+    /// The one in which the open watches began.
+    waking: Waking,
 }
 
 struct Watch {
     number: u64,
+    has_objects: bool,
     unneeded_since: Option<Instant>,
     _guard: WatchGuard,
 }
 
 impl Watches {
     pub fn new(clusters: Clusters, messages: UnboundedSender<Message>) -> Self {
-        Self { clusters, messages, open: HashMap::new(), opened: 0 }
+        Self { waking: clusters.sleep().waking(), clusters, messages, open: HashMap::new(), opened: 0 }
     }
 
     pub fn is_current(&self, source: &Source, number: u64) -> bool {
         self.open.get(source).is_some_and(|watch| watch.number == number)
+    }
+
+    /// Takes in what a current watch has reported.
+    pub fn apply(&mut self, source: &Source, update: Update, store: &mut Store) {
+        if let Some(watch) = self.open.get_mut(source) {
+            match update {
+                Update::Listed(_) => {
+                    watch.has_objects = true;
+                    self.clusters.sleep().note_caught_up(self.waking);
+                }
+                Update::Became(Freshness::Forbidden(_) | Freshness::Absent) => watch.has_objects = false,
+                _ => {}
+            }
+        }
+        store.apply(source, update);
+    }
+
+    pub async fn until_woken(&self) {
+        self.clusters.sleep().ends(self.waking).await;
+    }
+
+    /// After a sleep, every source is stale until a new watch has listed it. Returns those sources.
+    pub fn begin_again_if_woken(&mut self, store: &mut Store) -> Vec<Source> {
+        let waking = self.clusters.sleep().waking();
+        if std::mem::replace(&mut self.waking, waking) == waking {
+            return Vec::new();
+        }
+        self.clusters.reconnect();
+        let stale = Freshness::Stale { since: self.clusters.now(), cause: Unanswered::Slept.to_string() };
+        for (source, earlier) in std::mem::take(&mut self.open) {
+            let state = if earlier.has_objects { stale.clone() } else { Freshness::Syncing };
+            store.apply(&source, Update::Became(state.clone()));
+            let (number, sink) = self.next_sink(&source);
+            let _guard = self.clusters.watch_again(source.clone(), state, sink);
+            self.open.insert(source, Watch { number, _guard, ..earlier });
+        }
+        self.open.keys().cloned().collect()
     }
 
     pub fn next_expiry(&self) -> Option<Instant> {
@@ -54,10 +94,14 @@ impl Watches {
     }
 
     fn open(&mut self, source: &Source) {
+        let (number, sink) = self.next_sink(source);
+        let _guard = self.clusters.watch(source.clone(), sink);
+        self.open.insert(source.clone(), Watch { number, has_objects: false, unneeded_since: None, _guard });
+    }
+
+    fn next_sink(&mut self, source: &Source) -> (u64, impl Fn(Update) + Send + Sync + use<>) {
         self.opened += 1;
         let (number, messages, name) = (self.opened, self.messages.clone(), Arc::new(source.clone()));
-        let sink = move |update| drop(messages.send(Message::Update(name.clone(), number, update)));
-        let watch = Watch { number, unneeded_since: None, _guard: self.clusters.watch(source.clone(), sink) };
-        self.open.insert(source.clone(), watch);
+        (number, move |update| drop(messages.send(Message::Update(name.clone(), number, update))))
     }
 }

@@ -26,6 +26,12 @@ const BETWEEN_LOGINS: Duration = Duration::from_secs(5);
 pub struct Link {
     pub clock: Clock,
     login: Arc<Mutex<Login>>,
+    interruptions: Arc<()>,
+}
+
+/// Held by a watch that was live, until it resumes or gives up.
+pub struct Interruption {
+    _counted: Arc<()>,
 }
 
 struct Login {
@@ -58,7 +64,19 @@ impl Link {
 
     fn new(origin: Origin, session: Result<Arc<Session>, Unanswered>) -> Arc<Self> {
         let login = Login { origin, session, renewed: None };
-        Arc::new(Self { clock: Clock::default(), login: Arc::new(Mutex::new(login)) })
+        Arc::new(Self {
+            clock: Clock::default(),
+            login: Arc::new(Mutex::new(login)),
+            interruptions: Arc::default(),
+        })
+    }
+
+    pub fn interruption(&self) -> Interruption {
+        Interruption { _counted: self.interruptions.clone() }
+    }
+
+    pub fn has_interruptions(&self) -> bool {
+        Arc::strong_count(&self.interruptions) > 1
     }
 
     pub async fn send(&self, call: Call, patience: Duration) -> Result<Reply, Unanswered> {

@@ -22,7 +22,7 @@ pub enum Fault {
 }
 
 impl Fault {
-    /// An answer that asking again soon would not change.
+    /// An answer that asking again soon would not change, unless the server is starting.
     pub fn settled(&self) -> Option<Freshness> {
         match self {
             Self::Refused { code: 403, status } => Some(Freshness::Forbidden(status.message.clone())),

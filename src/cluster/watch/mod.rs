@@ -19,7 +19,12 @@ use tokio::{
     time::{Instant, sleep, sleep_until, timeout_at},
 };
 
-use super::{Call, Clusters, Reply, Unanswered, call::JSON, lines::Lines, link::Link};
+use super::{
+    Call, Clusters, Grace, Reply, Unanswered,
+    call::JSON,
+    lines::Lines,
+    link::{Interruption, Link},
+};
 use crate::model::{
     Freshness, Name, Source, Update,
     wire::{self, Change},
@@ -49,15 +54,25 @@ impl Drop for WatchGuard {
     }
 }
 
-pub fn spawn(clusters: Clusters, source: Source, sink: Box<dyn Fn(Update) + Send + Sync>) -> WatchGuard {
+pub fn spawn(
+    clusters: Clusters,
+    source: Source,
+    freshness: Freshness,
+    sink: Box<dyn Fn(Update) + Send + Sync>,
+) -> WatchGuard {
+    let link = clusters.link(&source.side);
+    let was_live = matches!(freshness, Freshness::Stale { .. });
     let watcher = Watcher {
-        link: clusters.link(&source.side),
+        interruption: was_live.then(|| link.interruption()),
+        was_live,
+        grace: Grace::default(),
+        link,
         protobuf: wire::reads_protobuf(&source.resource),
         list_from: clusters.first_list,
         clusters,
         source,
         sink,
-        freshness: Freshness::Syncing,
+        freshness,
         heard: Instant::now(),
         failures: 0,
     };
@@ -77,6 +92,10 @@ struct Watcher {
     heard: Instant,
     /// Since a watch last ran to its end.
     failures: u32,
+    /// Whether the server has let it watch, and has not refused for good since.
+    was_live: bool,
+    interruption: Option<Interruption>,
+    grace: Grace,
 }
 
 impl Watcher {
@@ -107,9 +126,11 @@ impl Watcher {
     /// Reports a fault, unless one more try may hide it, and says how long to wait.
     fn meet(&mut self, fault: &Fault) -> Duration {
         self.failures = self.failures.saturating_add(1);
+        if self.was_live {
+            self.interruption = Some(self.link.interruption());
+        }
         if let Some(settled) = fault.settled() {
-            self.report(settled);
-            return SETTLED_PAUSE;
+            return self.meet_refusal(fault, settled);
         }
         // JSON is the more forgiving of the two.
         if matches!(fault, Fault::Unreadable(_))
@@ -118,9 +139,7 @@ impl Watcher {
         {
             return Duration::ZERO;
         }
-        let pause = FIRST_PAUSE.saturating_mul(1 << self.failures.min(8)) / 2;
-        let pause =
-            fault.retry_after().map_or(pause.min(LONGEST_PAUSE), |asked| asked.min(LONGEST_PAUSE * 4));
+        let pause = fault.retry_after().map_or(self.backoff(), |asked| asked.min(LONGEST_PAUSE * 4));
         let tolerated = match self.freshness {
             Freshness::Live => 1 + u32::from(fault.is_passing()),
             _ => 3 * u32::from(fault.is_passing()),
@@ -129,6 +148,25 @@ impl Watcher {
             self.report_stale(fault.to_string());
         }
         pause
+    }
+
+    /// A refusal is doubted for a while if this watch was live, or while another that was is still cut off.
+    fn meet_refusal(&mut self, fault: &Fault, settled: Freshness) -> Duration {
+        if self.link.has_interruptions() && self.grace.covers_refusal() {
+            if matches!(self.freshness, Freshness::Live | Freshness::Stale { .. }) {
+                self.report_stale(format!(
+                    "{fault} (it may be starting, so rollgate asks again for a minute)"
+                ));
+            }
+            return self.backoff();
+        }
+        (self.was_live, self.interruption) = (false, None);
+        self.report(settled);
+        SETTLED_PAUSE
+    }
+
+    fn backoff(&self) -> Duration {
+        (FIRST_PAUSE.saturating_mul(1 << self.failures.min(8)) / 2).min(LONGEST_PAUSE)
     }
 
     async fn relist(&mut self) -> Result<Name, Fault> {
@@ -163,6 +201,7 @@ impl Watcher {
             .await
             .map_err(|_| Fault::Silent)??;
         self.heard = Instant::now();
+        (self.was_live, self.interruption, self.grace) = (true, None, Grace::default());
         let mut lines = Lines::new(response.into_body(), LONGEST_EVENT);
         // What it holds when the watch fails is sent again, since `version` has not moved past it.
         let mut batch = Batch::new();

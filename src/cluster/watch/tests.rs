@@ -29,6 +29,7 @@ struct Stage {
     requests: mpsc::UnboundedReceiver<Asked>,
     updates: mpsc::UnboundedReceiver<Update>,
     guard: WatchGuard,
+    clusters: Clusters,
 }
 
 impl Asked {
@@ -79,7 +80,7 @@ impl Stage {
             prepare(Clusters::from_client(kube::Client::new(server, "default"), "test", "the-server"));
         let guard =
             clusters.watch(Source::all(Resource::PODS), move |update| drop(sink.unbounded_send(update)));
-        Self { requests, updates, guard }
+        Self { requests, updates, guard, clusters }
     }
 
     /// With pod `a` listed at version 1, and its watch open.
@@ -247,6 +248,47 @@ async fn a_right_to_list_without_the_right_to_watch_is_forbidden() {
     stage.asked().await.list("1", "", &["a"]);
     stage.asked().await.open(403).send(json!({"message": "cannot watch"}));
     assert_eq!([stage.told().await, stage.told().await], ["listed a", "Forbidden(\"cannot watch\")"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_live_watch_that_a_starting_server_refuses_is_stale_and_soon_live_again() {
+    for code in [403, 404] {
+        let (mut stage, watch) = Stage::live().await;
+        let began = Instant::now();
+        drop(watch);
+        stage.asked().await.open(code).send(json!({"message": "no"}));
+        assert!(stage.told().await.starts_with(&format!("stale: the API server answered {code}: no")));
+        stage.asked().await.list("2", "", &["b"]);
+        assert_eq!(stage.told().await, "listed b");
+        assert!(began.elapsed() < Duration::from_secs(5));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refusal_that_lasts_a_minute_is_settled() {
+    let (mut stage, watch) = Stage::live().await;
+    let began = Instant::now();
+    drop(watch);
+    while began.elapsed() < Duration::from_secs(61) {
+        stage.asked().await.open(403).send(json!({"message": "no"}));
+    }
+    assert!(stage.told().await.starts_with("stale: "));
+    assert_eq!(stage.told().await, "Forbidden(\"no\")");
+    assert!(began.elapsed() < Duration::from_secs(70) && !stage.clusters.may_be_starting());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_first_list_that_is_refused_while_another_watch_is_cut_off_is_asked_again() {
+    let (mut stage, watch) = Stage::live().await;
+    drop(watch);
+    let _unanswered = stage.asked().await;
+    let (sink, updates) = mpsc::unbounded();
+    stage.updates = updates;
+    let _nodes =
+        stage.clusters.watch(Source::all(Resource::NODES), move |update| drop(sink.unbounded_send(update)));
+    stage.asked().await.open(403);
+    stage.asked().await.list("2", "", &["n"]);
+    assert_eq!(stage.told().await, "listed n");
 }
 
 #[tokio::test(start_paused = true)]

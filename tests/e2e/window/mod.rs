@@ -6,6 +6,7 @@ mod hooks;
 mod kills;
 mod left_changed;
 mod record;
+mod restarts;
 mod rights;
 mod time;
 
