@@ -15,4 +15,5 @@ mod nodes;
 mod self_test;
 mod shell;
 mod stateful_sets;
+mod version_1;
 mod window;

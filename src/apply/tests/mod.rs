@@ -1,5 +1,7 @@
 //! The writer against a scripted server, on a paused clock.
 
+mod version_1;
+
 use std::{
     io,
     sync::{Arc, Mutex},
