@@ -30,6 +30,8 @@ pub fn booted(name: &str, kubelet: &str, now: Timestamp) -> Value {
             "type": "Ready",
             "status": "True",
             "reason": "KubeletReady",
+            "message": "kubelet is posting ready status",
+            "lastHeartbeatTime": stamp(now),
             "lastTransitionTime": stamp(now),
         }],
     })
