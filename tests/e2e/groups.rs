@@ -28,7 +28,7 @@ fn unit<'a>(status: &'a Value, name: &str) -> &'a Value {
 #[test]
 fn five_groups_go_from_the_highest_two_at_a_time() {
     let lab = lab!(3);
-    let llm = Served::new(&lab, 5);
+    let llm = Served::slow_to_stop(&lab, 5, 2);
     let (before, pods) = (llm.settings(), llm.follow_pods());
 
     lab.run(&format!("{START} --canary 2 --width 2")).done().says("llm-4");
@@ -78,7 +78,7 @@ fn surge_groups_of_a_rollout_that_is_only_watched_are_not_counted_twice() {
 #[test]
 fn abort_takes_updated_groups_back() {
     let lab = lab!(3);
-    let llm = Served::new(&lab, 4);
+    let llm = Served::slow_to_stop(&lab, 4, 2);
     let before = llm.settings();
     lab.run(START).done();
     lab.run("approve lws/llm --to 2 --yes").done();
@@ -129,7 +129,7 @@ fn abort_mends_a_group_whose_leader_never_started() {
 #[test]
 fn a_second_start_reuses_the_broken_group() {
     let lab = lab!(3);
-    let llm = Served::new(&lab, 3);
+    let llm = Served::slow_to_stop(&lab, 3, 2);
     lab.run("start lws/llm --image main=llm:pull --yes").halted();
     lab.run(START).done();
     llm.rests_at(&["v1", "v1", "v2"]);

@@ -1,6 +1,7 @@
 //! The harness's own judges and faults, tried with kubectl and the controllers in place of rollgate.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Duration, Instant};
 
 use crate::harness::*;
 
@@ -53,6 +54,16 @@ fn a_nodes_taints_follow_its_conditions() {
     wait_until("the taint that evicts", || taints(&lab.nodes()[0]), |taints| taints.contains(&evicts));
     lab.reboot(&lab.node(0), "v1.33.0");
     assert!(lab.nodes().iter().all(|node| taints(node).is_empty()));
+}
+
+#[test]
+fn a_slow_stop_takes_the_whole_grace_period() {
+    let lab = lab!(1);
+    let agent = lab.daemon_set("agent").slow_stop(3).create();
+    let began = Instant::now();
+    agent.set_tag("v2");
+    agent.settles_on("v2", 1);
+    assert!(began.elapsed() >= Duration::from_secs(3));
 }
 
 #[test]

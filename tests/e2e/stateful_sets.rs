@@ -35,7 +35,7 @@ fn the_partition_steps_down_from_a_start_ordinal() {
 #[test]
 fn a_width_moves_that_many_ordinals_together() {
     let lab = lab!(2);
-    let db = parallel(&lab, 5).create();
+    let db = parallel(&lab, 5).slow_stop(2).create();
     let before = db.settings();
     lab.run(START).done();
     let history = db.follow_pods();
@@ -46,7 +46,7 @@ fn a_width_moves_that_many_ordinals_together() {
 #[test]
 fn abort_replaces_the_pod_that_the_controller_leaves_stranded() {
     let lab = lab!(2);
-    let db = lab.stateful_set("db", 3).create();
+    let db = lab.stateful_set("db", 3).slow_stop(2).create();
     let (before, history) = (db.settings(), db.follow_pods());
     lab.run("start sts/db --image main=db:crash --yes").halted().says("db-2").says("CrashLoopBackOff");
     lab.run(APPROVE).refused();
@@ -68,7 +68,7 @@ fn a_good_image_over_a_stranded_canary_goes_on() {
 #[test]
 fn abort_from_halfway_goes_back_one_at_a_time() {
     let lab = lab!(2);
-    let db = lab.stateful_set("db", 4).create();
+    let db = lab.stateful_set("db", 4).slow_stop(2).create();
     let (before, history) = (db.settings(), db.follow_pods());
     lab.run(START).done();
     lab.run(&format!("{APPROVE} --to 3")).done();

@@ -163,7 +163,7 @@ fn a_wait_for_a_budget_names_it_and_ends_at_the_timeout() {
 #[test]
 fn a_budget_that_the_cluster_cannot_compute_is_kept_by_rollgate_once_accepted() {
     let lab = lab!(6);
-    let agent = lab.daemon_set("agent").create();
+    let agent = lab.daemon_set("agent").slow_stop(2).create();
     agent.budget("by-scale", json!({"maxUnavailable": 2}));
     assert_eq!(lab.status("ds/agent")["budgets"][0]["allowed"], Value::Null);
     lab.run(START).asks_to_accept("budget-uncomputable").says("by-scale");

@@ -44,7 +44,7 @@ fn one_slow_node_holds_up_only_its_own_slot() {
 #[test]
 fn replace_takes_exactly_these_nodes_in_this_order() {
     let lab = lab!(5);
-    let agent = lab.daemon_set("agent").create();
+    let agent = lab.daemon_set("agent").slow_stop(2).create();
     let picked = [3, 1, 4].map(|index| lab.node(index));
     let pods = picked.clone().map(|node| agent.pod_on(&node).name().to_owned());
     lab.run(&format!("{START} --on {}", lab.node(0))).done();
@@ -180,7 +180,7 @@ fn a_hand_off_cannot_stop_at_a_reach_or_pass_a_budget() {
 fn a_surging_daemon_set_is_warned_of_the_gap_and_handed_off_without_one() {
     let lab = lab!(4);
     let surge = json!({"updateStrategy": {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}});
-    let agent = lab.daemon_set("agent").spec(surge).create();
+    let agent = lab.daemon_set("agent").spec(surge).slow_stop(2).create();
     let before = agent.settings();
     lab.run(START).asks_to_accept("service-gap").says("--hand-off");
     lab.proxy.assert_no_changes();

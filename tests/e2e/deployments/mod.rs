@@ -22,7 +22,7 @@ fn assert_no_record_on_replica_sets(lab: &Lab) {
 #[test]
 fn exactly_the_canaries_then_exactly_the_reach_with_no_dip() {
     let lab = lab!(3);
-    let web = lab.deployment("web", 8).create();
+    let web = lab.deployment("web", 8).slow_stop(2).create();
     let (before, history) = (web.settings(), web.follow_pods());
     lab.run(&format!("{START} --canary 2")).done();
     web.rests_at(&[("v1", 8), ("v2", 2)]);
@@ -158,7 +158,7 @@ fn an_autoscaler_widens_nothing_and_keeps_its_count() {
 #[test]
 fn an_armed_deployment_waits_paused_for_the_next_change() {
     let lab = lab!(2);
-    let web = lab.deployment("web", 3).create();
+    let web = lab.deployment("web", 3).slow_stop(2).create();
     let before = web.settings();
     lab.run("start deploy/web --yes").done();
     assert_eq!(lab.status("deploy/web")["phase"], "armed");

@@ -56,7 +56,7 @@ fn required_anti_affinity_on_every_node_is_refused_or_halts_and_keeps_every_pod(
 #[test]
 fn a_host_port_on_every_node_offers_replacement_in_place() {
     let lab = lab!(3);
-    let web = lab.deployment("web", 3).container(host_port()).create();
+    let web = lab.deployment("web", 3).container(host_port()).slow_stop(2).create();
     let (before, history) = (web.settings(), web.follow_pods());
     lab.run(START).asks_to_accept("no-surge").says("hostPort 80");
     lab.proxy.assert_no_changes();
@@ -70,7 +70,7 @@ fn a_host_port_on_every_node_offers_replacement_in_place() {
 #[test]
 fn a_host_port_surges_where_a_node_is_spare() {
     let lab = lab!(3);
-    let web = lab.deployment("web", 2).container(host_port()).create();
+    let web = lab.deployment("web", 2).container(host_port()).slow_stop(2).create();
     let history = web.follow_pods();
     lab.run(START).done();
     lab.run(APPROVE).done();

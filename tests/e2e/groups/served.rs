@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rollgate::demo::standin::leader_worker_set;
 
-use crate::harness::{History, Json, Lab, Value, eventually, json, wait_until};
+use crate::harness::{History, Json, Lab, Value, eventually, json, stop_slowly, wait_until};
 
 pub const CRD: &str = include_str!("../../crds/leader-worker-set.yaml");
 pub const CRD_WITHOUT_PARTITION: &str = include_str!("../../crds/leader-worker-set-without-partition.yaml");
@@ -30,6 +30,18 @@ pub fn template(lab: &Lab, tag: &str) -> Value {
 impl<'a> Served<'a> {
     pub fn new(lab: &'a Lab, groups: usize) -> Self {
         Self::with(lab, CRD, groups, json!({}))
+    }
+
+    /// Each pod takes `seconds` to go.
+    pub fn slow_to_stop(lab: &'a Lab, groups: usize, seconds: u32) -> Self {
+        let mut slow = template(lab, "v1");
+        stop_slowly(&mut slow, seconds);
+        Self::with(
+            lab,
+            CRD,
+            groups,
+            json!({"leaderWorkerTemplate": {"leaderTemplate": slow, "workerTemplate": slow}}),
+        )
     }
 
     /// `changes` are merged into the spec.

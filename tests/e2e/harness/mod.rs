@@ -46,6 +46,7 @@ pub use self::plane::Plane;
 pub use self::proxy::{Caught, Fault, Proxy, Request, Trap};
 pub use self::rights::shipped_rules;
 pub use self::status::Status;
+pub use self::template::stop_slowly;
 pub use self::wait::{PATIENCE, eventually, wait_until};
 pub use self::workload::{Draft, Workload};
 

@@ -25,3 +25,9 @@ impl Lab {
         json!({"metadata": {"labels": {"app": app}}, "spec": spec})
     }
 }
+
+/// Has a template's sidecar ignore SIGTERM, so that its pods take their whole grace period to stop.
+pub fn stop_slowly(template: &mut Value, seconds: u32) {
+    template["spec"]["terminationGracePeriodSeconds"] = seconds.into();
+    template["spec"]["initContainers"][1]["image"] = "proxy:linger".into();
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{History, Json, Lab, eventually, wait_until};
+use super::{History, Json, Lab, eventually, stop_slowly, wait_until};
 
 impl Lab {
     /// Has a pod on each of the lab's nodes.
@@ -71,6 +71,12 @@ impl<'a> Draft<'a> {
 
     pub fn min_ready_seconds(self, seconds: u32) -> Self {
         self.spec(json!({"minReadySeconds": seconds}))
+    }
+
+    /// Each pod takes this long to go, whichever image `main` is on.
+    pub fn slow_stop(mut self, seconds: u32) -> Self {
+        stop_slowly(&mut self.manifest["spec"]["template"], seconds);
+        self
     }
 
     /// Spreads the pods evenly over the nodes that can take them.

@@ -5,7 +5,8 @@ use super::*;
 #[test]
 fn nodes_that_share_a_budget_drain_together_within_it() {
     let lab = lab!(6);
-    let (agent, web) = (lab.daemon_set("agent").create(), web(&lab, 6));
+    let (agent, web) =
+        (lab.daemon_set("agent").create(), lab.deployment("web", 6).spread().slow_stop(2).create());
     web.budget("web-budget", json!({"maxUnavailable": 1}));
     let (picked, history) = ([0, 1, 2].map(|index| lab.node(index)), web.follow_pods());
     lab.run(&format!("drain {} --dry-run", picked.join(" "))).done().says("web-budget");

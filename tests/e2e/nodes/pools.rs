@@ -69,7 +69,7 @@ fn a_service_keeps_ready_endpoints_through_a_whole_pool_upgrade() {
 #[test]
 fn the_old_node_saying_ready_is_no_proof_and_nor_is_a_reboot_into_the_old_version() {
     let lab = lab!(2);
-    let web = web(&lab, 2);
+    let web = lab.deployment("web", 2).spread().slow_stop(2).create();
     let mut driver = started_and_asked(&lab, "");
     assert!(!web.nodes_with("v1").contains(&lab.node(0)), "the command ran before the node was empty");
     lab.reboot(&lab.node(0), "v1.33.7");
