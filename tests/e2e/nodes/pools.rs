@@ -84,9 +84,14 @@ fn an_upgraded_node_stays_cordoned_until_its_daemon_set_pods_are_ready() {
     // Before the start, since nothing orders the pods' watch with the nodes'.
     let pod = agent.pod_on(&lab.node(0));
     lab.set_pod_ready(pod.name(), false);
+    // So that the kubelet starts it again after the reboot, and leaves its readiness to the test.
+    let never = json!({"spec": {"containers": [{"name": "main", "image": "agent:never"}]}});
+    lab.api.patch_by_key(&lab.pod_path(pod.name()), never);
     let mut driver = started_and_asked(&lab, "");
     lab.reboot(&lab.node(0), "v1.34.3");
     driver.says(pod.name());
+    let main = || lab.pod(pod.name())["status"]["containerStatuses"][0].take();
+    wait_until("its restart", main, |main| main["restartCount"] == 1 && main["state"]["running"].is_object());
     assert_eq!(lab.cordoned(), [lab.node(0)]);
     lab.set_pod_ready(pod.name(), true);
     driver.finish().done();
