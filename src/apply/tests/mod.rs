@@ -152,10 +152,8 @@ async fn a_lease_from_before_a_sleep_allows_no_write_until_it_is_renewed() {
 
 #[tokio::test(start_paused = true)]
 async fn a_write_from_before_a_sleep_is_never_sent() {
-    let writer = writer(|method, _| {
-        assert_eq!(method, Method::GET);
-        Some((200, json!({"metadata": {"uid": "uid-a"}})))
-    });
+    // An eviction that arrived would succeed.
+    let writer = writer(|_, _| Some((200, json!({"metadata": {"uid": "uid-a"}}))));
     let (admitted_in, _slot) = writer.admit(&eviction(), None).await.unwrap();
     writer.clusters.sleep().pretend(3600);
     let slept = Err(Refusal::Unavailable(Unanswered::Slept.to_string()));
