@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::BudgetIndex;
 use crate::{
     model::{Budget, Listing, Pod, PodPhase, Uid, text},
-    rollout::{Health, Rollout},
+    rollout::{Rollout, Unit},
 };
 
 /// Where to count a budget's pods, since its status can lag behind them.
@@ -124,14 +124,16 @@ impl<'a> Ledger<'a> {
         let missing = match self.population {
             Population::Units(rollout) => {
                 rollout.units.iter().flat_map(|unit| &unit.pods).for_each(&mut count);
-                rollout.units.iter().filter(|unit| unit.health == Health::Missing).count()
+                // A pod that has ended is still expected, like one that has gone.
+                let is_vacant = |unit: &&Unit| unit.pods.iter().all(|pod| pod.is_finished());
+                rollout.units.iter().filter(is_vacant).count()
             }
             Population::Cluster(pods, since) => {
                 let all = || pods.in_namespace(budget.meta.namespace());
                 all().for_each(&mut count);
                 let is_gone = |pod: &Pod| {
                     pods.get(pod.meta.namespace(), pod.meta.name())
-                        .is_none_or(|now| now.meta.uid != pod.meta.uid)
+                        .is_none_or(|now| now.meta.uid != pod.meta.uid || now.is_finished())
                 };
                 let gone = self.leaving.iter().filter(|pod| budget.covers(pod) && is_gone(pod)).count();
                 let is_replacement =
