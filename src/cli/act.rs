@@ -14,24 +14,28 @@ use super::{
 };
 use crate::{
     engine::Handle,
+    files::Defaults,
     plan::{Approved, Ending, Options, Outcome, Proposal, Request},
     rollout::{Ability, Code, Severity},
 };
 
 pub async fn run(global: &Global, command: WriteCommand) -> anyhow::Result<Exit> {
-    let Asked { target, intent, pace, consent } = request::read(command, global)?;
+    let Asked { target, intent, pace, consent, reason } = request::read(command, global)?;
+    let asked = request::options(pace, &consent.window, &Defaults::default());
+    let asked = Options { timeout: consent.timeout, reason, ..asked };
+    intent.check_options(&asked).map_err(Usage)?;
     global.check_target(Some(&target))?;
     let (handle, defaults) = global.connect(consent.window.notify.clone()).await?;
     let target = global.target(&target, &handle)?;
     intent.check_fits(target.kind).map_err(Usage)?;
-    if pace.exec.is_some() && !target.kind.can(Ability::Pool) {
+    if asked.exec.is_some() && !target.kind.can(Ability::Pool) {
         return Err(Usage(format!(
             "--exec upgrades nodes, and does not apply to a {}; --check tests any unit",
             target.kind.name
         ))
         .into());
     }
-    let options = Options { timeout: consent.timeout, ..request::options(pace, &consent.window, &defaults) };
+    let options = Options { default_soak: defaults.soak, default_width: defaults.width, ..asked };
     let proposal = handle.propose(Request { target, intent, options }).await?;
     say(&plan_text::describe(&proposal, &handle, &consent.accept));
     if let Some(refusal) = refusal(&proposal, &consent.accept) {

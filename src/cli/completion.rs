@@ -30,6 +30,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 const ACCEPTABLE: &[Code] = &[
     Code::BudgetUncomputable,
     Code::BudgetUnknown,
+    Code::CanaryUnclear,
     Code::DrainOverride,
     Code::DrainSkipped,
     Code::EmptyDir,

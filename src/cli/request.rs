@@ -18,6 +18,7 @@ pub struct Asked {
     pub intent: Intent,
     pub pace: Pace,
     pub consent: Consent,
+    pub reason: Option<String>,
 }
 
 pub fn options(pace: Pace, window: &Window, defaults: &Defaults) -> Options {
@@ -37,18 +38,20 @@ pub fn options(pace: Pace, window: &Window, defaults: &Defaults) -> Options {
         check_timeout,
         exec,
         abort_on_failure,
+        reason: None,
     }
 }
 
 pub fn read(command: WriteCommand, global: &Global) -> anyhow::Result<Asked> {
-    let about = |Subject { target, consent }, intent, pace| Asked { target, intent, pace, consent };
-    let pool = |consent, intent, pace| Asked { target: "nodes".into(), intent, pace, consent };
+    let about =
+        |Subject { target, consent }, intent, pace| Asked { target, intent, pace, consent, reason: None };
+    let pool = |consent, intent, pace| Asked { target: "nodes".into(), intent, pace, consent, reason: None };
     Ok(match command {
         WriteCommand::Start { on, start, pace } => about(on, starting(*start)?, pace),
         WriteCommand::Approve { on, hand_off: true, pace, .. } => about(on, Intent::HandOff, pace),
         WriteCommand::Approve { on, to, pace, .. } => about(on, Intent::Approve { reach: to }, pace),
         WriteCommand::Replace { on, units, pace } => about(on, Intent::Replace(units), pace),
-        WriteCommand::Hold(on) => about(on, Intent::Hold, Pace::default()),
+        WriteCommand::Hold { on, reason } => Asked { reason, ..about(on, Intent::Hold, Pace::default()) },
         WriteCommand::Abort { on, width } => about(on, Intent::Abort, Pace { width, ..Pace::default() }),
         WriteCommand::Release(on) => about(on, Intent::Release, Pace::default()),
         WriteCommand::Uncordon(Nodes { names, consent }) => {

@@ -130,7 +130,7 @@ async fn conclude(
         if wanted { Some(abort(handle, plan).await) } else { None }
     };
     if let ((), (), Some(result)) = tokio::join!(event, notify, abort) {
-        let cause = outcome.message.split(". The gate is closed").next().unwrap_or_default();
+        let cause = &outcome.cause;
         outcome.message = format!(
             "{cause}. --abort-on-failure: {}",
             result.unwrap_or_else(|error| format!("could not abort: {error}"))

@@ -22,21 +22,27 @@ impl Partition {
         rollout.object.as_ref().and_then(|object| object.count(self.0)).unwrap_or(0)
     }
 
-    /// The gate as the object alone shows it.
-    pub fn gate_of(self, object: &Document) -> Gate {
-        if object.count(self.0).is_some_and(|partition| partition > 0) { Gate::Closed } else { Gate::Open }
+    /// A partition that someone else has lowered lets units through, and so is open.
+    pub fn gate_of(self, object: &Document, record: Option<&Record>) -> Gate {
+        let partition = object.count(self.0).unwrap_or(0);
+        // A record from before the gate was kept in it has only its approval to go by.
+        let approves_all = |record: &Record| {
+            record.gate.is_empty() && record.approved.is_none_or(|approved| approved >= object.replicas())
+        };
+        match record.and_then(|record| record.gate_count(self.0)) {
+            Some(written) if partition < written => Gate::Open,
+            _ if partition > 0 => Gate::Closed,
+            Some(_) => Gate::Lowered,
+            None if record.is_some_and(approves_all) => Gate::Lowered,
+            None => Gate::Open,
+        }
     }
 
     /// Sets the order and the gate of a rollout that has its units.
-    pub fn read_into(self, rollout: &mut Rollout) {
-        let partition = self.of(rollout);
-        // The last approved step takes the partition to 0, which is then no sign of an open gate.
-        let approves_all = |record: &Record| record.approved.is_none_or(|approved| approved >= rollout.total);
-        let is_closed = partition > 0 || rollout.record.as_ref().is_some_and(approves_all);
-        rollout.order = Order::HighestFirst;
-        rollout.gate = if is_closed { Gate::Closed } else { Gate::Open };
-        if is_closed && rollout.observed {
-            mark_released(rollout, partition);
+    pub fn read_into(self, rollout: &mut Rollout, gate: Gate) {
+        (rollout.order, rollout.gate) = (Order::HighestFirst, gate);
+        if gate != Gate::Open && rollout.observed {
+            mark_released(rollout, self.of(rollout));
         }
     }
 
@@ -45,7 +51,7 @@ impl Partition {
         let current = self.of(rollout);
         match purpose {
             Purpose::Arm => ABOVE_ALL,
-            Purpose::Rest { .. } if rollout.gate == Gate::Closed => current,
+            Purpose::Rest { .. } if rollout.gate != Gate::Open => current,
             Purpose::Rest { .. } | Purpose::Hold if rollout.observed => {
                 let is_untouched = |unit: &Unit| {
                     !unit.is_new() && unit.pods.first().is_some_and(|pod| !pod.meta.is_deleting())
@@ -120,7 +126,7 @@ impl Partition {
 fn mark_released(rollout: &mut Rollout, partition: usize) {
     for unit in rollout.units.iter_mut().skip(partition).filter(|unit| !unit.is_new() && !unit.is_down()) {
         unit.moving = true;
-        if unit.generation == Generation::Old && unit.health == Health::Failing {
+        if unit.generation == Generation::Old && unit.health <= Health::Unready {
             unit.set_health(Health::Terminating, format!("due to be replaced; {}", unit.state()));
         }
     }

@@ -1,7 +1,7 @@
 //! LeaderWorkerSet: the unit is a group, and the gate is `partition` with surge turned off.
 //! Its StatefulSets are never written, since its controller overwrites them.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use jiff::SignedDuration;
 
@@ -13,7 +13,8 @@ use super::{
 use crate::{
     model::{Amount, Document, Listing, Name, Node, Pod, Reader, Resource, Source, text},
     rollout::{
-        Code, Finding, Gate, Generation, Health, Profile, Rollout, Settings, Summary, Target, Unit, Vitals,
+        Ability, Code, Finding, Gate, Generation, Health, Order, PodHealth, Profile, Record, Rollout,
+        Settings, Summary, Target, Unit,
     },
     safety::{
         Removal,
@@ -32,6 +33,13 @@ static PROFILE: Profile = Profile {
     noun: "group",
     columns: &["PODS"],
     ready_within: SignedDuration::from_mins(30),
+    abilities: &[
+        Ability::Image,
+        Ability::PatchFile,
+        Ability::Restart,
+        Ability::ToRevision,
+        Ability::RecreatesOnFailure,
+    ],
     ..workload::USUAL
 };
 
@@ -42,6 +50,7 @@ static LAYOUT: Layout = Layout {
     latch: "/spec/rolloutStrategy/rollingUpdateConfiguration/partition",
     latch_advice: "Leave partition out of the manifest",
     unlatched: "0",
+    limits: &[MAX_SURGE],
     borrows: &["/spec/rolloutStrategy"],
     ..Layout::BARE
 };
@@ -65,7 +74,7 @@ impl Kind for LeaderWorkerSet {
             Some(Summary::from_status(
                 &PROFILE,
                 object,
-                PARTITION.gate_of(object),
+                (gate_of(object, Record::on(object).ok().flatten().as_ref()), Order::HighestFirst),
                 [object.replicas(), count("updatedReplicas"), count("readyReplicas")],
             ))
         })
@@ -105,8 +114,9 @@ impl Kind for LeaderWorkerSet {
             group(name.into(), groups.remove(&index).unwrap_or_default(), wanted, &nodes, reader, &rollout)
         };
         rollout.units = (0..rollout.total.min(Unit::MOST_PLACEHOLDERS)).map(group).collect();
-        PARTITION.read_into(&mut rollout);
-        let removal = (rollout.gate == Gate::Closed).then_some(Removal::Controller);
+        let gate = gate_of(&object, rollout.record.as_ref());
+        PARTITION.read_into(&mut rollout, gate);
+        let removal = (rollout.gate != Gate::Open).then_some(Removal::Controller);
         Ok(workload::finish(reader, rollout, removal))
     }
 
@@ -184,6 +194,15 @@ impl Kind for LeaderWorkerSet {
     }
 }
 
+/// Surge groups pass the partition, so a surge that someone has put back opens the gate.
+fn gate_of(object: &Document, record: Option<&Record>) -> Gate {
+    let surges = Amount::from_json(object.at(MAX_SURGE)).is_some_and(|surge| surge.of(1) > 0);
+    if surges && record.and_then(|record| record.gate_count(MAX_SURGE)).is_some() {
+        return Gate::Open;
+    }
+    PARTITION.gate_of(object, record)
+}
+
 fn step_to(partition: usize, size: usize) -> Settings {
     Settings::default().with(LAYOUT.latch, partition).with(MAX_UNAVAILABLE, size).with(MAX_SURGE, 0)
 }
@@ -219,17 +238,22 @@ fn group(
     };
 
     // A new leader's workers come only once the last leader's have gone, and those are not its fault.
-    let vitals = |pod: &&Arc<Pod>| match Vitals::of(pod, reader.now, rollout.ready_within()) {
-        vitals
-            if vitals.health == Health::Failing && unit.revision == wanted && revision_of(pod) != wanted =>
-        {
-            Vitals { health: Health::Terminating, ..vitals }
+    let health = |pod: &&Arc<Pod>| {
+        let judged = PodHealth::read(reader, &rollout.side, pod, rollout.ready_within());
+        let is_left_over = unit.revision == wanted && revision_of(pod) != wanted;
+        if is_left_over && judged.health <= Health::Unready {
+            PodHealth { health: Health::Terminating, ..judged }
+        } else {
+            judged
         }
-        vitals => vitals,
     };
-    let vitals: Vec<_> = pods.iter().map(vitals).collect();
-    unit.last_restart = vitals.iter().filter_map(|one| one.last_restart).max();
-    unit.ready_since = vitals.iter().filter_map(|one| one.ready_since).max();
+    let worst = pods
+        .iter()
+        .map(health)
+        .filter(|one| one.health != Health::Ready)
+        .min_by_key(|one| (one.health, Reverse(one.wait)));
+    pods.iter().for_each(|pod| unit.note_ready(pod));
+    unit.grace_ends = pods.iter().filter_map(|pod| pod.meta.grace_ends()).max();
     unit.health = Health::Ready;
     // A change may alter the size, so each group is held to its own revision's.
     let own = rollout
@@ -238,9 +262,8 @@ fn group(
     let current =
         rollout.object.as_ref().and_then(|object| object.at("/spec/leaderWorkerTemplate/size").as_u64());
     let size = usize::try_from(own.or(current).unwrap_or(1)).unwrap_or(usize::MAX);
-    if let Some(worst) =
-        vitals.into_iter().min_by_key(|one| one.health).filter(|one| one.health != Health::Ready)
-    {
+    if let Some(worst) = worst {
+        unit.wait = worst.wait;
         unit.set_health(worst.health, worst.reason.unwrap_or_default());
     } else if pods.len() < size {
         unit.set_health(Health::Starting, format!("{} of its {size} pods exist", pods.len()));
@@ -252,7 +275,7 @@ fn group(
         unit.pods.push(pod.clone());
         if let Some(host) = pod.host().filter(|host| !unit.nodes.contains(host)) {
             unit.place(host, nodes.get("", host));
-            workload::heed_outage(&mut unit, nodes.get("", host));
+            workload::heed_node(&mut unit, host, nodes);
         }
     }
     unit

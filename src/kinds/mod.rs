@@ -5,6 +5,7 @@ mod attempts;
 mod by_eviction;
 mod by_partition;
 mod daemon_set;
+mod departures;
 mod deployment;
 mod hosts;
 mod leader_worker_set;
@@ -21,6 +22,7 @@ mod write;
 use serde_json::Value;
 
 pub use attempts::{Attempts, Refusal, State};
+pub use departures::is_vacated;
 pub use step::{Advance, Purpose, Review, Right, Step, Verb};
 pub use target::parse_target;
 pub use template::{Change, Layout};
@@ -30,7 +32,8 @@ pub use write::{Action, Amendment, Hook, Write, WriteId};
 use crate::{
     model::Reader,
     rollout::{
-        ANNOTATION, Ability, Finding, Profile, Record, Revision, Rollout, Settings, Summary, Target, Unit,
+        ANNOTATION, Ability, Finding, NodeBaseline, Profile, Record, Revision, Rollout, Settings, Summary,
+        Target, Unit,
     },
     safety::{Removal, WhatIf, traffic::Traffic},
 };
@@ -104,6 +107,11 @@ pub trait Kind: Sync {
     /// `read`, for the screen: it gives the same result, and may reuse what an earlier reading worked out.
     fn reread(&self, reader: &Reader, earlier: Rollout) -> Result<Rollout, Unavailable> {
         self.read(reader, &earlier.target)
+    }
+
+    /// What its old nodes have in common, if its units are nodes.
+    fn baseline(&self, _reader: &Reader, _rollout: &Rollout) -> Option<NodeBaseline> {
+        None
     }
 
     /// Stores settings and the record together.

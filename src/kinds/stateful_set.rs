@@ -1,5 +1,7 @@
 //! StatefulSet: the unit is a pod. The gate is `partition`, or the owner's own `OnDelete`.
 
+use serde_json::Value;
+
 use super::{
     Advance, Kind, Layout, Purpose, Review, Right, Step, Unavailable, Verb, Write, by_eviction,
     by_partition::{self, Partition},
@@ -8,12 +10,14 @@ use super::{
 use crate::{
     model::{Document, Name, Pod, Reader, Resource, Source},
     rollout::{
-        Code, Finding, Gate, Generation, Health, Order, Profile, Rollout, Settings, Summary, Target, Unit,
+        Code, Finding, Gate, Generation, Health, Order, Profile, Record, Rollout, Settings, Summary, Target,
+        Unit,
     },
     safety::{Removal, WhatIf, group_labels},
 };
 
 const RESOURCE: Resource = Resource::STATEFUL_SETS;
+const STRATEGY: &str = "/spec/updateStrategy/type";
 const MAX_UNAVAILABLE: &str = "/spec/updateStrategy/rollingUpdate/maxUnavailable";
 
 static PROFILE: Profile =
@@ -23,6 +27,7 @@ static LAYOUT: Layout = Layout {
     latch: "/spec/updateStrategy/rollingUpdate/partition",
     latch_advice: "Leave partition out of the manifest, or set updateStrategy.type to OnDelete there",
     unlatched: "0",
+    limits: &[STRATEGY],
     borrows: &["/spec/updateStrategy"],
     ..Layout::POD_TEMPLATE
 };
@@ -46,9 +51,13 @@ impl Kind for StatefulSet {
                 object.status_count("updatedReplicas"),
                 object.status_count("readyReplicas"),
             ];
-            let gate = if is_on_delete(object) { Gate::Closed } else { PARTITION.gate_of(object) };
+            let gate = if is_on_delete(object) {
+                Gate::Closed
+            } else {
+                PARTITION.gate_of(object, Record::on(object).ok().flatten().as_ref())
+            };
             (!object.meta.labels.has(group_labels::SET))
-                .then(|| Summary::from_status(&PROFILE, object, gate, counts))
+                .then(|| Summary::from_status(&PROFILE, object, (gate, Order::HighestFirst), counts))
         })
     }
 
@@ -68,12 +77,11 @@ impl Kind for StatefulSet {
             let Some(pod) = pods.get(&target.key.namespace, &name) else {
                 return Unit::missing(name, refused.as_deref());
             };
-            let mut unit = workload::pod_unit(&name, pod, &nodes, reader, &rollout);
+            let mut unit = workload::pod_unit(reader, pod, &nodes, rollout.ready_within());
             unit.revision = pod.meta.labels.get("controller-revision-hash").unwrap_or_default().into();
             unit.generation = if unit.revision == wanted { Generation::New } else { Generation::Old };
             unit.moving = pod.meta.is_deleting() || unit.is_new() && unit.health == Health::Starting;
-            let node = unit.node.clone();
-            workload::heed_outage(&mut unit, node.as_ref());
+            pod.node.iter().for_each(|node| workload::heed_node(&mut unit, node, &nodes));
             unit
         };
         rollout.units = (0..object.replicas().min(Unit::MOST_PLACEHOLDERS)).map(unit).collect();
@@ -83,11 +91,12 @@ impl Kind for StatefulSet {
             rollout.findings.push(Finding::block(Code::OperatorOwned, message));
         }
         if !is_on_delete(&object) {
-            PARTITION.read_into(&mut rollout);
+            let gate = PARTITION.gate_of(&object, rollout.record.as_ref());
+            PARTITION.read_into(&mut rollout, gate);
             // Until then a pod below the owner's partition would be recreated old.
             rollout.settled = object.text("/status/currentRevision") == Some(wanted);
         }
-        let removal = (rollout.gate == Gate::Closed).then_some(removal(&rollout));
+        let removal = (rollout.gate != Gate::Open).then_some(removal(&rollout));
         Ok(workload::finish(reader, rollout, removal))
     }
 
@@ -107,12 +116,20 @@ impl Kind for StatefulSet {
         findings.extend(PARTITION.review(rollout));
         if rollout.order == Order::HighestFirst
             && review.width.min(review.units.len()) > 1
-            && !can_widen(rollout)
+            && !review.dry_run.or(rollout.object.as_deref()).is_some_and(can_widen)
         {
             let message = "without the feature gate MaxUnavailableStatefulSet, the controller replaces each batch one pod at a time";
             findings.push(Finding::note(Code::WidthUnsupported, message));
         }
+        if let Some(cause) = review.units.first().and_then(|unit| held_up(rollout, unit)) {
+            findings.push(Finding::note(Code::Unhealthy, cause));
+        }
         findings
+    }
+
+    /// A pod that is evicted would stay away until the one before it was back.
+    fn widest(&self, rollout: &Rollout, _: Verb, _: &Value) -> Option<usize> {
+        (rollout.order == Order::Any && is_ordered(rollout)).then_some(1)
     }
 
     fn method(&self, rollout: &Rollout) -> &'static str {
@@ -129,15 +146,20 @@ impl Kind for StatefulSet {
 
     fn advance(&self, reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
         if rollout.order == Order::Any || step.is_retry() {
-            return by_eviction::advance(reader, rollout, step);
+            return evict_in_order(reader, rollout, step);
         }
         let stranded = stranded(rollout, step);
         if !stranded.is_empty() {
             return Advance { writes: stranded, ..Advance::default() };
         }
+        let next = step.candidates.first().filter(|_| step.room > 0 && step.in_flight == 0);
+        if let Some(cause) = next.and_then(|unit| held_up(rollout, unit)) {
+            return Advance::wait(cause);
+        }
+        let can_widen = rollout.object.as_deref().is_some_and(can_widen);
         PARTITION.advance(reader, rollout, step, |partition, size| {
             let settings = Settings::default().with(LAYOUT.latch, partition);
-            if size > 1 || can_widen(rollout) { settings.with(MAX_UNAVAILABLE, size) } else { settings }
+            if size > 1 || can_widen { settings.with(MAX_UNAVAILABLE, size) } else { settings }
         })
     }
 
@@ -147,12 +169,45 @@ impl Kind for StatefulSet {
 }
 
 fn is_on_delete(object: &Document) -> bool {
-    object.text("/spec/updateStrategy/type") == Some("OnDelete")
+    object.text(STRATEGY) == Some("OnDelete")
 }
 
 /// The server keeps `maxUnavailable` only with the feature gate MaxUnavailableStatefulSet.
-fn can_widen(rollout: &Rollout) -> bool {
-    rollout.object.as_ref().is_some_and(|object| !object.at(MAX_UNAVAILABLE).is_null())
+fn can_widen(object: &Document) -> bool {
+    !object.at(MAX_UNAVAILABLE).is_null()
+}
+
+fn is_ordered(rollout: &Rollout) -> bool {
+    rollout.object.as_ref().is_some_and(|object| object.text("/spec/podManagementPolicy") != Some("Parallel"))
+}
+
+/// Under OrderedReady a pod is made only while all below it are ready. One that serves must not go before then.
+fn held_up(rollout: &Rollout, unit: &Unit) -> Option<String> {
+    let mut below = rollout.units.iter().take_while(|other| other.name != unit.name);
+    let unready = below.find(|other| !other.is_ready()).filter(|_| unit.is_ready() && is_ordered(rollout))?;
+    Some(format!(
+        "{} waits for {}, since under OrderedReady it would not be made again until that is ready ({})",
+        unit.name,
+        unready.name,
+        unready.state()
+    ))
+}
+
+fn evict_in_order(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
+    let is_free = |unit: &&Unit| held_up(rollout, unit).is_none();
+    let candidates: Vec<_> = if step.in_order {
+        step.candidates.iter().copied().take_while(is_free).collect()
+    } else {
+        step.candidates.iter().copied().filter(is_free).collect()
+    };
+    match step.candidates.first().and_then(|unit| held_up(rollout, unit)) {
+        Some(cause) if candidates.is_empty() && step.in_flight == 0 && step.room > 0 => Advance::wait(cause),
+        _ => by_eviction::advance(
+            reader,
+            rollout,
+            &Step { candidates, starting: step.starting.clone(), ..*step },
+        ),
+    }
 }
 
 fn removal(rollout: &Rollout) -> Removal {
@@ -164,7 +219,7 @@ fn stranded(rollout: &Rollout, step: &Step) -> Vec<Write> {
     let released = by_partition::stranded(rollout).into_iter();
     // Below the partition a pod comes back on the current revision, so that must be the target.
     let below = step.candidates.iter().filter(|_| rollout.settled);
-    let retried = below.filter(|unit| step.discards_broken && unit.health == Health::Failing);
+    let retried = below.filter(|unit| step.discards_broken && unit.health <= Health::Unready);
     let retried = retried.filter_map(|unit| Some(Write::delete_pod(unit.pods.first()?).starting([*unit])));
     released.chain(retried.take(step.room)).collect()
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Attempts, Write};
 use crate::{
-    model::{Amount, Name, Resource},
+    model::{Amount, Document, Name, Resource},
     rollout::{Code, Unit},
 };
 
@@ -57,6 +57,10 @@ pub struct Review<'a> {
     pub template: &'a Value,
     pub changes_template: bool,
     pub has_exec: bool,
+    /// Whether `--traffic-safe` was given.
+    pub traffic_safe: bool,
+    /// The object as the server would keep it after the first write, once a dry run has told.
+    pub dry_run: Option<&'a Document>,
 }
 
 pub struct Step<'a> {

@@ -38,14 +38,23 @@ pub struct Layout {
     pub latch_advice: &'static str,
     /// Its default, as JSON.
     pub unlatched: &'static str,
+    /// The other fields that the gate rests on.
+    pub limits: &'static [&'static str],
+    /// Where the owner's `minReadySeconds` is, if the kind has one.
+    pub min_ready: Option<&'static str>,
     /// What the gate may borrow, and so a change may not touch.
     pub borrows: &'static [&'static str],
 }
 
 impl Layout {
     /// A workload with one pod template, at `spec.template`. Each kind adds its gate.
-    pub const POD_TEMPLATE: Self =
-        Self { base: "/spec", fields: &["template"], pods: &["/spec/template"], ..Self::BARE };
+    pub const POD_TEMPLATE: Self = Self {
+        base: "/spec",
+        fields: &["template"],
+        pods: &["/spec/template"],
+        min_ready: Some("/spec/minReadySeconds"),
+        ..Self::BARE
+    };
 
     /// No template and no gate.
     pub const BARE: Self = Self {
@@ -57,6 +66,8 @@ impl Layout {
         latch: "",
         latch_advice: "",
         unlatched: "",
+        limits: &[],
+        min_ready: None,
         borrows: &[],
     };
 

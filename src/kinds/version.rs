@@ -20,9 +20,14 @@ pub fn version_numbers(version: &str) -> [u32; 3] {
     [(); 3].map(|()| parts.next().unwrap_or(0))
 }
 
-/// Whether a kubelet is at `wanted`. Providers add suffixes, as in v1.34.3-eks-1 and v1.34.3+k3s1.
+/// Whether a kubelet is at `wanted`, or at a later patch of that minor. Providers add suffixes, as in
+/// v1.34.3-eks-1 and v1.34.3+k3s1; one that is part of `wanted` must match at that patch.
 pub fn is_version(kubelet: &str, wanted: &str) -> bool {
-    kubelet.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with(['-', '+']))
+    let ([major, minor, patch], [wanted_major, wanted_minor, wanted_patch]) =
+        (version_numbers(kubelet), version_numbers(wanted));
+    let is_later = (major, minor) == (wanted_major, wanted_minor) && patch > wanted_patch;
+    is_later
+        || kubelet.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with(['-', '+']))
 }
 
 #[cfg(test)]
@@ -30,12 +35,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_providers_suffix_is_the_same_version_and_another_digit_is_not() {
+    fn a_providers_suffix_or_a_later_patch_matches_and_another_minor_does_not() {
         assert_eq!(parse_version(" 1.34.3"), Ok("v1.34.3".into()));
         assert!(parse_version("1.34").is_err());
+        let kubelets = ["v1.34.3-eks-1", "v1.34.30", "v1.34.2", "v1.35.3", "v1.33.9", ""];
         assert_eq!(
-            ["v1.34.3-eks-1", "v1.34.30"].map(|kubelet| is_version(kubelet, "v1.34.3")),
-            [true, false]
+            kubelets.map(|kubelet| is_version(kubelet, "v1.34.3")),
+            [true, true, false, false, false, false]
         );
+        assert!(!is_version("v1.34.3+k3s1", "v1.34.3+k3s2"));
     }
 }

@@ -10,6 +10,8 @@ pub struct Event {
     pub about_kind: Name,
     pub about_name: Name,
     pub about_uid: Uid,
+    /// Empty unless it is about one of a pod's containers.
+    pub container: Name,
     pub warning: bool,
     pub reason: Name,
     pub message: String,

@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use compact_str::CompactString;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 /// A short string from the cluster. Up to 24 bytes need no allocation.
@@ -100,6 +100,7 @@ pub struct Meta {
     pub created: Timestamp,
     /// When deletion was asked for: `deletionTimestamp` less the grace period.
     pub deleting_since: Option<Timestamp>,
+    pub grace_seconds: u32,
     pub finalizers: Vec<Name>,
 }
 
@@ -114,6 +115,11 @@ impl Meta {
 
     pub fn is_deleting(&self) -> bool {
         self.deleting_since.is_some()
+    }
+
+    /// `deletionTimestamp`: when its grace period is over.
+    pub fn grace_ends(&self) -> Option<Timestamp> {
+        self.deleting_since?.checked_add(SignedDuration::from_secs(self.grace_seconds.into())).ok()
     }
 
     pub fn is_controlled_by(&self, owner: &Meta) -> bool {

@@ -18,6 +18,8 @@ pub struct Node {
     /// The Ready condition's message, kept only while the node is not ready.
     pub not_ready_message: String,
     pub network_unavailable: bool,
+    /// The first pressure condition that holds, such as `DiskPressure`.
+    pub pressure: Option<&'static str>,
     pub kubelet_version: Name,
     pub os_image: Name,
     pub boot_id: Name,
@@ -40,6 +42,13 @@ impl Node {
     pub fn is_control_plane(&self) -> bool {
         let roles = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
         roles.iter().any(|role| self.meta.labels.has(role))
+    }
+
+    /// Whether it is being removed: cluster-autoscaler and Karpenter taint a node first.
+    pub fn is_leaving(&self) -> bool {
+        const TAINTS: [&str; 3] =
+            ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"];
+        self.meta.is_deleting() || self.taints.iter().any(|taint| TAINTS.contains(&taint.key.as_str()))
     }
 
     /// Why no pod can start or stop here.

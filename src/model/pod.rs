@@ -1,6 +1,6 @@
 //! A pod, without the nine tenths of it that no decision needs.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use jiff::Timestamp;
 
@@ -18,9 +18,13 @@ pub struct Pod {
     pub status_message: Option<String>,
     /// The Ready condition.
     pub ready: bool,
+    /// By its node's clock, like every time in its status.
     pub ready_changed: Option<Timestamp>,
-    /// Since when and why `PodScheduled` is false with the reason `Unschedulable`.
-    pub unschedulable: Option<(Timestamp, String)>,
+    pub start_time: Option<Timestamp>,
+    /// When its status last changed, by the API server's clock.
+    pub reported: Option<Timestamp>,
+    /// The reason and message of `PodScheduled` if that is false, or else of `Ready` if that is.
+    pub unmet_condition: Option<Box<(Name, String)>>,
     /// Init containers first, each from the spec, with its status if it has one.
     pub containers: Vec<Container>,
     /// Selector, required node affinity (but for `pinned_to`) and tolerations.
@@ -78,6 +82,38 @@ pub struct Termination {
     pub at: Option<Timestamp>,
 }
 
+impl Container {
+    /// How it last ended, whether or not it has been started again.
+    pub fn latest_termination(&self) -> Option<&Termination> {
+        match &self.state {
+            ContainerState::Terminated(end) if !self.init || end.exit_code != 0 => Some(end),
+            _ => self.last_termination.as_deref(),
+        }
+    }
+}
+
+/// "container main", "init container migrate".
+impl fmt::Display for Container {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}container {}", if self.init { "init " } else { "" }, self.name)
+    }
+}
+
+impl Termination {
+    /// The runtime lost the container, as it does in a reboot. The program did not end by itself.
+    pub fn is_lost(&self) -> bool {
+        matches!(self.reason.as_str(), "Unknown" | "ContainerStatusUnknown")
+    }
+}
+
+/// "OOMKilled, exit code 137".
+impl fmt::Display for Termination {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let parts = [self.reason.to_string(), format!("exit code {}", self.exit_code), self.message.clone()];
+        f.write_str(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", "))
+    }
+}
+
 impl Pod {
     /// The node that it runs on, or is meant for.
     pub fn host(&self) -> Option<&Name> {
@@ -87,6 +123,16 @@ impl Pod {
     /// Healthy as a disruption budget counts it.
     pub fn is_serving(&self) -> bool {
         self.ready && !self.meta.is_deleting()
+    }
+
+    /// A time since which it has surely been as its status says, by the API server's clock.
+    pub fn unchanged_since(&self) -> Timestamp {
+        self.reported.or(self.ready_changed).unwrap_or(self.meta.created).max(self.meta.created)
+    }
+
+    /// Whether a kubelet has taken it on. One that a kubelet rejects never gets a container status.
+    pub fn is_admitted(&self) -> bool {
+        self.ready || self.containers.iter().any(|container| container.state != ContainerState::Unreported)
     }
 
     pub fn is_finished(&self) -> bool {

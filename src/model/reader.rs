@@ -232,6 +232,21 @@ impl<'a, T: Stored> Listing<'a, T> {
     }
 }
 
+impl<'a> Listing<'a, Event> {
+    /// The warnings about a pod, oldest first. An Event's name begins with that of its subject.
+    pub fn warnings_about(&self, pod: &Pod) -> Vec<&'a Event> {
+        let first = Key::new(pod.meta.namespace(), &format!("{}.", pod.meta.name()));
+        let from = self.feed.map(|feed| feed.objects.range(first.clone()..)).into_iter().flatten();
+        let named = from
+            .take_while(|(key, _)| key.namespace == first.namespace && key.name.starts_with(&*first.name));
+        let events = named.filter_map(|(_, object)| Event::of(object)).map(Arc::as_ref);
+        let mut warnings: Vec<_> =
+            events.filter(|event| event.warning && event.about_uid == pod.meta.uid).collect();
+        warnings.sort_by_key(|event| event.at);
+        warnings
+    }
+}
+
 impl<'a> Listing<'a, Pod> {
     pub fn on_node(&self, node: &str) -> impl Iterator<Item = &'a Arc<Pod>> + use<'a> {
         self.hosted_by(node).iter().filter(|pod| pod.node.is_some())

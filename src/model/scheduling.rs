@@ -38,6 +38,10 @@ pub struct Toleration {
     pub effect: Option<Effect>,
 }
 
+impl Taint {
+    pub const CORDON: &str = "node.kubernetes.io/unschedulable";
+}
+
 impl Placement {
     /// Reads a pod spec.
     pub fn from_spec(spec: &Value) -> Self {

@@ -27,6 +27,7 @@ impl Resource {
     pub const CLAIMS: Self = Self::new("", "v1", "persistentvolumeclaims", "PersistentVolumeClaim");
     pub const VOLUMES: Self = Self::new("", "v1", "persistentvolumes", "PersistentVolume");
     pub const BUDGETS: Self = Self::new("policy", "v1", "poddisruptionbudgets", "PodDisruptionBudget");
+    pub const DAEMON_SETS: Self = Self::new("apps", "v1", "daemonsets", "DaemonSet");
     pub const DEPLOYMENTS: Self = Self::new("apps", "v1", "deployments", "Deployment");
     pub const REPLICA_SETS: Self = Self::new("apps", "v1", "replicasets", "ReplicaSet");
     pub const STATEFUL_SETS: Self = Self::new("apps", "v1", "statefulsets", "StatefulSet");

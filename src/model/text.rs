@@ -64,11 +64,30 @@ pub fn duration(span: SignedDuration) -> String {
 
 /// Reads "90s", "2m" or "1h30m".
 pub fn parse_duration(text: &str) -> Result<SignedDuration, String> {
+    parse_at_least(text, SignedDuration::ZERO)
+}
+
+/// Reads a time limit, which nothing could meet if it were zero.
+pub fn parse_limit(text: &str) -> Result<SignedDuration, String> {
+    parse_at_least(text, SignedDuration::from_secs(1))
+}
+
+fn parse_at_least(text: &str, shortest: SignedDuration) -> Result<SignedDuration, String> {
     const LONGEST: SignedDuration = SignedDuration::from_hours(24 * 365);
-    let parsed = if text.trim() == "0" { Some(SignedDuration::ZERO) } else { text.trim().parse().ok() };
-    parsed
-        .filter(|span| (SignedDuration::ZERO..=LONGEST).contains(span))
-        .ok_or_else(|| format!("{text:?} is not a duration such as 90s, 2m or 1h30m"))
+    let parsed = if text.trim() == "0" { Ok(SignedDuration::ZERO) } else { text.trim().parse() };
+    let span = parsed.map_err(|_| format!("{text:?} is not a duration such as 90s, 2m or 1h30m"))?;
+    if (shortest..=LONGEST).contains(&span) {
+        return Ok(span);
+    }
+    Err(format!("{text:?} is out of range; give from {} to {}h", duration(shortest), LONGEST.as_hours()))
+}
+
+/// At most `most` characters, with an ellipsis if some were cut.
+pub fn shortened(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
 }
 
 /// The candidates that look like `wanted`, nearest first; or the first few, when none does.
@@ -108,6 +127,12 @@ mod tests {
     fn durations_that_would_overflow_a_clock_are_refused() {
         assert_eq!(parse_duration("1h30m"), Ok(SignedDuration::from_mins(90)));
         assert!(["-1s", "999999999h", "soon", "5"].iter().all(|text| parse_duration(text).is_err()));
+    }
+
+    #[test]
+    fn a_duration_out_of_range_is_told_the_range() {
+        assert_eq!(parse_limit("0").unwrap_err(), r#""0" is out of range; give from 1s to 8760h"#);
+        assert!(parse_duration("8761h").unwrap_err().ends_with("from 0s to 8760h"));
     }
 
     #[test]

@@ -1,75 +1,13 @@
 //! The findings that every kind shares.
 
-use jiff::Timestamp;
-
 use crate::{
     kinds::{Layout, Verb},
     model::text,
-    rollout::{Code, Difference, Finding, Gate, Ownership, Rollout, Severity, Stage, Unit, Verdict},
+    rollout::{
+        ANNOTATION, Code, Difference, Finding, Gate, Ownership, Record, Rollout, Severity, Stage, Unit,
+    },
     safety::{field_owners, managers},
 };
-
-/// Whether some new unit has soaked and is still well.
-fn is_proven(rollout: &Rollout, now: Timestamp) -> bool {
-    let soaked =
-        |unit: &Unit| unit.ready_since.is_some_and(|since| now.duration_since(since) >= rollout.soak());
-    let failed_canary = rollout.canary.units.first().filter(|_| rollout.canary.verdict == Verdict::Failed);
-    rollout.units.iter().any(|unit| unit.is_done() && soaked(unit) && Some(&unit.name) != failed_canary)
-}
-
-/// Each failed unit, and the canary if its history failed it, with the cause.
-pub fn failures(rollout: &Rollout) -> Vec<(crate::model::Name, String)> {
-    let canary = rollout.canary.units.first().filter(|_| rollout.canary.verdict == Verdict::Failed);
-    let others = rollout.failed_units().filter(|unit| Some(&unit.name) != canary);
-    let canary = canary.map(|name| (name.clone(), rollout.canary.reason.clone()));
-    canary.into_iter().chain(others.map(|unit| (unit.name.clone(), unit.state()))).collect()
-}
-
-/// What stands between the canary and the rest. `retried` are being tried again.
-pub fn canary(rollout: &Rollout, verb: Verb, retried: &[&Unit], now: Timestamp) -> Option<Finding> {
-    let mut failed = failures(rollout);
-    failed.retain(|(name, _)| !retried.iter().any(|unit| unit.name == name));
-    // A canary that is gone cannot be retried, so any pick takes its place.
-    failed.retain(|(name, _)| verb != Verb::Replace || rollout.unit(name).is_some());
-    let causes = text::names(failed.iter().map(|(name, cause)| format!("{name} failed: {cause}")));
-    match rollout.canary.verdict {
-        _ if !failed.is_empty() && is_proven(rollout, now) => Some(Finding::confirm(
-            Code::UnitFailed,
-            format!(
-                "{causes}. `replace` (x) tries it again and `abort` (U) goes back; accept this to go on without it"
-            ),
-        )),
-        _ if !failed.is_empty() => Some(canary_failed(&causes)),
-        Verdict::Healthy | Verdict::Failed => None,
-        _ if verb == Verb::HandOff => Some(Finding::block(
-            Code::NoCanary,
-            "a hand-off needs a canary that has passed its soak; `start` (s) runs one",
-        )),
-        Verdict::None if verb == Verb::Approve && rollout.waiting_units().next().is_some() => {
-            Some(Finding::confirm(
-                Code::NoCanary,
-                "there is no canary yet. `start` (s) runs one and waits for you; accept this and the rest follows its soak unasked",
-            ))
-        }
-        _ => None,
-    }
-}
-
-/// Starting the same revision again must not wipe out its canary's failure.
-pub fn failed_before(rollout: &Rollout) -> Option<Finding> {
-    let name = rollout
-        .canary
-        .units
-        .first()
-        .filter(|name| rollout.canary.verdict == Verdict::Failed && rollout.unit(name).is_some())?;
-    Some(canary_failed(&format!("{name} failed: {}", rollout.canary.reason)))
-}
-
-fn canary_failed(causes: &str) -> Finding {
-    let way_out =
-        "`abort` (U) goes back, `start` (s) tries another change, and `replace` (x) tries this one again";
-    Finding::block(Code::CanaryFailed, format!("the canary {causes}. {way_out}"))
-}
 
 /// The rollout's own findings, as they bear on this verb.
 pub fn standing(rollout: &Rollout, verb: Verb) -> Vec<Finding> {
@@ -93,10 +31,39 @@ pub fn standing(rollout: &Rollout, verb: Verb) -> Vec<Finding> {
     if rollout.stage() == Some(Stage::Aborting) && matches!(verb, Verb::Approve | Verb::HandOff) {
         findings.push(Finding::block(Code::Aborting, "an abort is under way; `abort` (U) finishes it"));
     }
-    if rollout.gate == Gate::Open && matches!(verb, Verb::Approve | Verb::Replace) {
+    if rollout.gate == Gate::Open && !rollout.is_reopened() && matches!(verb, Verb::Approve | Verb::Replace) {
         findings.push(Finding::note(Code::GateOpen, "the gate is open, and is closed first"));
     }
+    if let Some(hold) = rollout.hold().filter(|_| !matches!(verb, Verb::Hold | Verb::Drain | Verb::Uncordon))
+    {
+        findings.push(Finding::note(Code::Held, format!("this was held by {hold}")));
+    }
     findings
+}
+
+/// A record must leave room for what it learns later, or there would be no way back.
+pub fn record_too_large(rollout: &Rollout, record: &Record, verb: Verb) -> Option<Finding> {
+    const ALL_ANNOTATIONS: usize = 256 << 10;
+    const ROOM_TO_GROW: usize = 24 << 10;
+    let annotations = rollout.object.as_ref()?.meta.annotations.iter().filter(|(key, _)| *key != ANNOTATION);
+    let others: usize = annotations.map(|(key, value)| key.len() + value.len()).sum();
+    let is_new = rollout.record.as_ref().is_none_or(|before| before.previous != record.previous);
+    let reserve = if is_new && !matches!(verb, Verb::Hold | Verb::Abort) { ROOM_TO_GROW } else { 0 };
+    let needed = ANNOTATION.len() + record.to_annotation().len() + reserve;
+    let message = format!(
+        "rollgate's record keeps the template to go back to, and needs {} KiB of the 256 KiB that an object's \
+         annotations may have; others take {} KiB. Remove one, such as \
+         kubectl.kubernetes.io/last-applied-configuration, or move the template's bulk to a ConfigMap",
+        needed.div_ceil(1024),
+        others.div_ceil(1024)
+    );
+    (others + needed > ALL_ANNOTATIONS).then(|| Finding::block(Code::RecordTooLarge, message))
+}
+
+pub fn troubled(troubled: &[(&Unit, String)]) -> Option<Finding> {
+    let names = text::names(troubled.iter().map(|(unit, trouble)| format!("{} ({trouble})", unit.name)));
+    let message = format!("in trouble before the change, which is not held against it: {names}");
+    (!troubled.is_empty()).then(|| Finding::note(Code::Unhealthy, message))
 }
 
 pub fn arming(rollout: &Rollout, layout: &Layout) -> Option<Finding> {

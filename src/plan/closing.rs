@@ -17,6 +17,9 @@ use crate::{
 /// How long the last writes of a halt, or the controller's look at them, are waited for.
 pub const LAST_WORDS: SignedDuration = SignedDuration::from_secs(6);
 
+/// A termination message may have 4 KiB, and the record has to stay small.
+const LONGEST_REASON: usize = 1000;
+
 /// The settings go back in one patch, and their ownership and the record go in the next.
 pub fn restore(scene: Scene, outcome: Outcome, waited: SignedDuration) -> Turn {
     let Scene { kind, reader, rollout, plan } = scene;
@@ -59,20 +62,19 @@ pub fn wind_up(scene: Scene, progress: &Progress, halt: Halt, unseen: bool, wait
         let controller_aborts = record.stage == Stage::Aborting && rollout.gate == Gate::Open;
         let gate = kind.gate(rollout, Purpose::Hold).unmet_in(&kind.editable(rollout));
         let gate = if controller_aborts { Settings::default() } else { gate };
-        kinds::borrow(rollout, &mut record, &gate, &kind.editable(rollout));
+        if !gate.is_empty() {
+            kinds::borrow(rollout, &mut record, &gate, &kind.editable(rollout));
+        }
         if record.stage == Stage::HandedOff {
             record.stage = Stage::Rolling;
         }
         if record.approved.is_none() && rollout.observed && !controller_aborts && gate.is_empty() {
             record.approved = Some(rollout.committed() + progress.attempts.count_sent());
         }
-        if let Some((unit, reason)) =
-            halt.blame.as_ref().and_then(|(name, reason)| Some((rollout.unit(name)?, reason)))
-        {
-            record
-                .failures
-                .entry(unit.name.clone())
-                .or_insert(Failure { id: unit.id.clone(), reason: reason.clone() });
+        if let Some((name, reason)) = &halt.blame {
+            let id = rollout.unit(name).map(|unit| unit.id.clone()).unwrap_or_default();
+            let reason = text::shortened(reason, LONGEST_REASON);
+            record.failures.entry(name.clone()).or_insert(Failure { id, reason });
         }
         if !gate.is_empty() || Some(&record) != rollout.record.as_ref() {
             record.serial = record.serial.saturating_add(1);
@@ -84,7 +86,11 @@ pub fn wind_up(scene: Scene, progress: &Progress, halt: Halt, unseen: bool, wait
     {
         return Turn::write(if unseen { Vec::new() } else { writes });
     }
-    Turn::Done(naming_cordons(scene, halt.outcome))
+    let mut outcome = halt.outcome;
+    if let Some(advice) = halt.advice {
+        outcome.message = format!("{}. {}; {advice}", outcome.cause, rollout.gate_in_words());
+    }
+    Turn::Done(naming_cordons(scene, outcome))
 }
 
 fn naming_cordons(Scene { rollout, plan, .. }: Scene, mut outcome: Outcome) -> Outcome {

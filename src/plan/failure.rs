@@ -1,93 +1,82 @@
-//! Whether a rollout must halt: its approval no longer holds, or a unit has failed.
+//! Follows the units that an operation replaces, in flight and afterwards, for a reason to halt.
 
 use jiff::SignedDuration;
 
 use super::{
-    Ending, Outcome, Progress, checks,
+    Ending, Outcome, Progress,
     next::Scene,
     progress::{Halt, Moving},
+    verdicts,
 };
 use crate::{
-    kinds::{Verb, WriteId},
+    kinds::{self, Verb, WriteId},
     model::{Name, text},
-    rollout::{Ability, Gate, Health, Stage, Successor, Unit},
+    rollout::{Ability, Code, Doubt, Health, Mark, RETRY_PERIOD, Successor, Unit, Wait},
 };
 
 /// A kind's own deadline has better words, so it gets to come first.
 const SLACK: SignedDuration = SignedDuration::from_secs(3);
 
-pub fn voided(scene: Scene, progress: &mut Progress) -> Option<Halt> {
-    let Scene { rollout, plan, kind, .. } = scene;
-    let Some(record) = &rollout.record else {
-        return Some(Halt::hands_off(
-            "someone removed rollgate's record; if the gate is still closed, `release` (R) opens it",
-        ));
-    };
-    if let Some(hold) = &record.held {
-        return Some(Halt::hands_off(format!(
-            "{} held the rollout; `{}` resumes it",
-            hold.by,
-            plan.verb.resumed_by()
-        )));
-    }
-    if record.approved_at != Some(plan.made_at) {
-        return Some(Halt::hands_off(
-            "someone has given a newer approval, which takes the place of this one",
-        ));
-    }
-    let open_on_purpose = record.stage == Stage::HandedOff || plan.aborts_by_controller();
-    let settings = record.borrowed.values_in(&kind.editable(rollout));
-    let moved = progress
-        .gate_seen
-        .as_ref()
-        .is_some_and(|(serial, seen)| *serial == record.serial && *seen != settings);
-    let template_changed = rollout.fingerprint != plan.fingerprint;
-    if moved || rollout.gate == Gate::Open && !open_on_purpose && !template_changed {
-        let state = if rollout.gate == Gate::Open {
-            "REOPENED THE GATE, and the controller is going on"
-        } else {
-            "MOVED THE GATE"
-        };
-        return Some(Halt::hands_off(format!(
-            "SOMEONE {state} with no approval ({settings}); `hold` (p) closes it"
-        )));
-    }
-    progress.gate_seen = Some((record.serial, settings));
-    let message = "someone changed the template, which voids the approval; `start` (s) takes the new one on, and `abort` (U) goes back";
-    template_changed.then(|| Halt::new(Outcome::halted(message)))
-}
-
-/// Follows the units in flight, and returns the first failure.
+/// Follows the units in flight, and returns the first reason to halt.
 pub fn follow(scene: Scene, progress: &mut Progress) -> Option<Halt> {
-    let found = match progress.fault.clone() {
+    match progress.fault.clone() {
         Some((None, cause)) => return Some(Halt::new(Outcome::halted(cause))),
-        Some((Some(unit), cause)) => Some((unit, cause, true)),
-        None => in_flight(scene, progress).or_else(|| in_the_cluster(scene, progress)),
-    };
-    let (unit, cause, only_we_saw) = found?;
-    let Scene { rollout, plan, .. } = scene;
-    let is_canary =
-        plan.verb != Verb::Abort && rollout.record.as_ref().is_some_and(|record| record.passed.is_none());
-    let way_out = match plan.verb {
-        Verb::Abort => "`abort` (U) goes on, and `release` (R) lets go",
-        _ if rollout.profile().can(Ability::Pool) => "`replace` (x) tries it again, and `abort` (U) gives up",
-        _ => "`abort` (U) goes back, and `replace` (x) tries it again",
-    };
-    let message = format!(
-        "{}{unit} failed: {cause}. The gate is closed; {way_out}",
-        if is_canary { "the canary " } else { "" }
-    );
-    Some(Halt {
-        blame: only_we_saw.then_some((unit, cause)),
-        ..Halt::new(Outcome::new(Ending::UnitFailed, message))
-    })
+        Some((Some(unit), cause)) => return Some(failed(scene, &unit, cause)),
+        None => {}
+    }
+    note_departed_canaries(scene, progress);
+    in_flight(scene, progress)
+        .or_else(|| in_the_cluster(scene, progress))
+        .or_else(|| since_finishing(scene, progress))
 }
 
-/// (unit, cause, whether it must go on record to be seen by others).
-type Found = Option<(Name, String, bool)>;
-
-fn in_the_cluster(scene: Scene, progress: &Progress) -> Found {
+fn failed(scene: Scene, unit: &Name, cause: String) -> Halt {
     let Scene { rollout, plan, .. } = scene;
+    let is_canary = rollout.record.as_ref().is_some_and(|record| record.passed.is_none())
+        || rollout.canary.units.contains(unit);
+    let halt = match (plan.verb, rollout.prior_trouble(unit)) {
+        (Verb::Abort, _) => Halt {
+            advice: Some("`abort` (U) goes on, and `release` (R) lets go".into()),
+            ..Halt::new(Outcome::new(Ending::UnitFailed, format!("{unit} failed: {cause}")))
+        },
+        // That says nothing of the revision, so it must not set off `--abort-on-failure`.
+        (_, Some(before)) if !is_canary => Halt::advising(
+            format!("{unit} is not ready: {cause}. It was in trouble before the change too ({before})"),
+            format!("`approve --accept {}` goes on without it, and `release` (R) lets go", Code::UnitFailed),
+        ),
+        _ => {
+            let role = if is_canary { "the canary " } else { "" };
+            Halt {
+                advice: Some(verdicts::ways_out(rollout, unit)),
+                ..Halt::new(Outcome::new(Ending::UnitFailed, format!("{role}{unit} failed: {cause}")))
+            }
+        }
+    };
+    Halt { blame: Some((unit.clone(), cause)), ..halt }
+}
+
+pub fn unclear(scene: Scene, unit: &str, reason: &str) -> Halt {
+    Halt::advising(format!("the verdict is unclear. {unit}: {reason}"), advice_when_unclear(scene))
+}
+
+pub fn advice_when_unclear(scene: Scene) -> String {
+    let abort = if scene.rollout.profile().can(Ability::Pool) { "gives up" } else { "goes back" };
+    format!("`approve --accept {}` goes on all the same, and `abort` (U) {abort}", Code::CanaryUnclear)
+}
+
+fn note_departed_canaries(Scene { rollout, .. }: Scene, progress: &mut Progress) {
+    let marked = rollout.record.iter().flat_map(|record| &record.canaries).map(|mark| mark.unit.clone());
+    let before = std::mem::replace(&mut progress.canaries, marked.collect());
+    let has_left = |name: &Name| !progress.canaries.contains(name) && rollout.unit(name).is_none();
+    // Where units have new names, the controller makes another by itself.
+    if rollout.profile().successor == Successor::SameName {
+        let departed: Vec<_> = before.into_iter().filter(has_left).collect();
+        progress.departed.extend(departed);
+    }
+}
+
+fn in_the_cluster(scene: Scene, progress: &Progress) -> Option<Halt> {
+    let Scene { rollout, plan, reader, .. } = scene;
     let awaits_retry = |unit: &Unit| {
         plan.picks.iter().any(|pick| pick.name == unit.name && pick.retries.as_ref() == Some(&unit.id))
     };
@@ -97,95 +86,197 @@ fn in_the_cluster(scene: Scene, progress: &Progress) -> Found {
             awaits_retry(unit) || plan.verb == Verb::Abort && plan.known.contains(&unit.id)
         })
     };
-    if let Some((unit, cause)) = checks::failures(rollout).into_iter().find(|(name, _)| !excused(name)) {
-        return Some((unit, cause, false));
+    if let Some((unit, cause)) = verdicts::failures(rollout).into_iter().find(|(name, _)| !excused(name)) {
+        return Some(failed(scene, &unit, cause));
     }
-    let ours = rollout.units.iter().filter(|unit| !plan.known.contains(&unit.id) && !rollout.is_waived(unit));
-    ours.filter(|unit| unit.is_down() || unit.is_new() && unit.restarts > 0).find_map(|unit| {
-        match unit.is_down() {
-            true => (progress.has_begun(&unit.name)
-                || unit.is_new() && rollout.profile().successor == Successor::NewName)
-                .then(|| (unit.name.clone(), unit.state(), true)),
-            false => (plan.verb != Verb::Abort).then(|| (unit.name.clone(), unit.restart_story(), true)),
-        }
-    })
+    let has_finished = |unit: &Unit| progress.finished.contains_key(&unit.id);
+    let lost = down(scene, progress)
+        .find(|unit| !has_finished(unit) && !unit.may_be_leaving(reader.now, rollout.ready_within()))?;
+    Some(failed(scene, &lost.name, lost.state()))
 }
 
-fn in_flight(scene: Scene, progress: &mut Progress) -> Found {
+/// The units that this operation has replaced, and whose node is down.
+pub fn down<'r>(scene: Scene<'r>, progress: &Progress) -> impl Iterator<Item = &'r Unit> {
+    let Scene { rollout, plan, .. } = scene;
+    let is_ours = move |unit: &&Unit| {
+        let has_new_name = unit.is_new() && rollout.profile().successor == Successor::NewName;
+        let is_replaced =
+            has_new_name || progress.has_begun(&unit.name) || progress.marks.contains_key(&unit.name);
+        is_replaced && !plan.known.contains(&unit.id) && !rollout.is_waived(unit)
+    };
+    rollout.down_units().filter(is_ours)
+}
+
+/// A unit that has finished is held to what a canary is: a setback within a soak of its own is a failure,
+/// and a later one makes the verdict unclear.
+fn since_finishing(scene: Scene, progress: &mut Progress) -> Option<Halt> {
+    let Scene { rollout, reader, plan, .. } = scene;
+    for unit in rollout
+        .units
+        .iter()
+        .filter(|unit| !progress.canaries.contains(&unit.name) && !rollout.is_waived(unit))
+    {
+        let Some(mark) = progress.marks.get(&unit.name) else { continue };
+        let is_recreated = unit.id != mark.id || unit.health == Health::Terminating;
+        let may_hide_crash = || {
+            rollout.profile().can(Ability::RecreatesOnFailure)
+                && mark.total <= Some(rollout.total)
+                && !progress.attempts.is_made(&WriteId::removal(&mark.id))
+                && !mark.node.as_ref().is_some_and(|node| kinds::is_vacated(reader, rollout, node))
+        };
+        if is_recreated && !may_hide_crash() || plan.verb == Verb::Abort {
+            progress.marks.remove(&unit.name);
+        } else if let Some(setback) = mark.setback(Some(unit))
+            && !unit.may_be_leaving(reader.now, rollout.ready_within())
+        {
+            return Some(if setback.is_within(rollout.soak()) {
+                failed(scene, &unit.name, setback.what)
+            } else {
+                unclear(scene, &unit.name, &setback.what)
+            });
+        }
+    }
+    None
+}
+
+fn in_flight(scene: Scene, progress: &mut Progress) -> Option<Halt> {
     let Scene { rollout, reader, plan, .. } = scene;
     let mut before = std::mem::take(&mut progress.moving);
     let (mut found, finished_before) = (None, progress.finished.len());
     for unit in rollout.units.iter().filter(|unit| !rollout.is_waived(unit)) {
         let known = if before.is_empty() { None } else { before.remove(&unit.name) };
-        found = found.or_else(|| setback(scene, progress, unit, known.as_ref()?));
+        found = found.or_else(|| undone(scene, progress, unit, known.as_ref()?));
         if unit.moving {
-            let (since, new_id) =
-                (known.map_or(reader.now, |known| known.since), unit.is_new().then(|| unit.id.clone()));
-            progress.moving.insert(unit.name.clone(), Moving { new_id, since, state: unit.state() });
-        } else if unit.is_done() && !plan.known.contains(&unit.id) {
-            progress.finish(unit, rollout.profile().successor, reader.now);
+            let moving = Moving::of(unit, known.as_ref(), scene);
+            found = found.or_else(|| overdue(scene, unit, &moving));
+            progress.moving.insert(unit.name.clone(), moving);
+        } else if unit.is_done()
+            && !plan.known.contains(&unit.id)
+            && !progress.finished.contains_key(&unit.id)
+        {
+            finish(scene, progress, unit);
         }
     }
     // A controller may work through a batch one unit at a time, so an untouched unit's clock starts with its turn.
-    let untouched = rollout
-        .units
-        .iter()
-        .filter(|unit| progress.finished.len() > finished_before && unit.moving && unit.is_ready());
-    for name in untouched.map(|unit| &unit.name).collect::<Vec<_>>() {
-        progress.moving.entry(name.clone()).and_modify(|moving| moving.since = reader.now);
+    let has_advanced = progress.finished.len() > finished_before;
+    for unit in rollout.units.iter().filter(|unit| has_advanced && unit.moving && unit.is_ready()) {
+        if let Some(moving) = progress.moving.get_mut(&unit.name) {
+            (moving.since, moving.deadline_from) = (reader.now, reader.now);
+        }
     }
     found.or_else(|| before.iter().find_map(|(name, known)| disappearance(scene, progress, name, known)))
 }
 
-/// What has gone wrong with a unit that was in flight at the last look.
-fn setback(scene: Scene, progress: &Progress, unit: &Unit, known: &Moving) -> Found {
-    let Scene { rollout, reader, .. } = scene;
+fn finish(scene: Scene, progress: &mut Progress, unit: &Unit) {
+    let Scene { rollout, reader, plan, .. } = scene;
+    progress.finish(unit, rollout.profile().successor, reader.now);
+    // An earlier mark stays until `since_finishing` has seen what became of it.
+    progress.marks.entry(unit.name.clone()).or_insert_with(|| Mark::of(rollout, unit, Some(reader.now)));
+    let is_accepted = plan.accepted.contains(&Code::CanaryUnclear)
+        || unit.unreadable.is_some() && plan.accepted.contains(&Code::BudgetUnknown);
+    if is_accepted {
+        progress.tolerated.push(Doubt::about(&unit.name, Some(unit), String::new()));
+    }
+}
+
+impl Moving {
+    fn of(unit: &Unit, known: Option<&Self>, scene: Scene) -> Self {
+        let now = scene.reader.now;
+        let since = known.map_or(now, |known| known.since);
+        // A pod that stops early takes the rest of its grace period with it.
+        let stopping_until = unit.grace_ends.map(|end| end.min(now));
+        let is_same = |known: &&Self| known.new_id.as_ref() == Some(&unit.id);
+        let retrying_since = known.filter(is_same).and_then(|known| known.retrying_since).unwrap_or(now);
+        Self {
+            new_id: (unit.is_new() && unit.is_admitted()).then(|| unit.id.clone()),
+            since,
+            deadline_from: known
+                .map(|known| known.deadline_from)
+                .max(stopping_until)
+                .unwrap_or(since)
+                .max(since),
+            retrying_since: (unit.wait == Wait::Retrying).then_some(retrying_since),
+            node: unit.nodes.first().cloned(),
+            health: unit.health,
+            wait: unit.wait,
+            state: unit.state(),
+        }
+    }
+}
+
+/// A unit that was in flight at the last look has been recreated, or is back as it was.
+fn undone(scene: Scene, progress: &Progress, unit: &Unit, known: &Moving) -> Option<Halt> {
     let is_going = known.new_id.as_ref() != Some(&unit.id) || unit.health == Health::Terminating;
     let is_back =
         || progress.started.iter().any(|started| started.unit == unit.name && started.was == unit.id);
     // A node may well reboot twice. Anything else that comes back with a new identity has hidden a crash.
-    let (cause, only_we_saw) = if is_going
-        && is_anothers_doing(progress, known)
-        && !rollout.profile().can(Ability::Pool)
-    {
-        (deleted_early(known), false)
-    } else if !unit.moving && !unit.is_committed() && !unit.is_down() && is_back() {
-        ("it is back as it was: someone lifted its cordon, or called its replacement off".to_owned(), false)
-    } else if unit.moving
-        && reader.now.duration_since(known.since) > rollout.ready_within().saturating_add(SLACK)
-    {
-        (
-            format!(
-                "not done after {} (--ready-within): {}",
-                text::duration(rollout.ready_within()),
-                unit.state()
-            ),
-            unit.is_new(),
-        )
-    } else {
+    if is_going && !scene.rollout.profile().can(Ability::Pool) && is_unexplained(scene, progress, known) {
+        return Some(failed(scene, &unit.name, deleted_early(known)));
+    }
+    (!unit.moving && !unit.is_committed() && !unit.is_down() && is_back()).then(|| {
+        let cause = "someone lifted its cordon, or called its replacement off";
+        Halt::advising(format!("{} is back as it was: {cause}", unit.name), resumption(scene))
+    })
+}
+
+fn overdue(scene: Scene, unit: &Unit, moving: &Moving) -> Option<Halt> {
+    let Scene { rollout, reader, .. } = scene;
+    if unit.has_failed() {
         return None;
-    };
-    Some((unit.name.clone(), cause, only_we_saw))
+    }
+    if moving.retrying_since.is_some_and(|since| reader.now.duration_since(since) > RETRY_PERIOD + SLACK) {
+        return Some(failed(scene, &unit.name, unit.state()));
+    }
+    if reader.now.duration_since(moving.deadline_from) <= rollout.ready_within().saturating_add(SLACK) {
+        return None;
+    }
+    let cause = format!(
+        "not done after {} (--ready-within): {}",
+        text::duration(rollout.ready_within()),
+        unit.state()
+    );
+    // While the old one has yet to go, the new revision has had no part in it.
+    if !unit.is_new() && matches!(unit.health, Health::Terminating | Health::Ready) {
+        return Some(Halt::advising(format!("{} is {cause}", unit.name), resumption(scene)));
+    }
+    Some(failed(scene, &unit.name, cause))
 }
 
-/// A unit in flight may leave with its node, or by a scale-down. Otherwise it has failed.
-fn disappearance(scene: Scene, progress: &Progress, name: &Name, known: &Moving) -> Found {
+fn resumption(scene: Scene) -> String {
+    let verb = if scene.plan.verb == Verb::Replace { Verb::Approve } else { scene.plan.verb.resumed_by() };
+    format!("`{verb}` resumes")
+}
+
+/// A unit in flight may leave with its node, or by a scale-down.
+fn disappearance(scene: Scene, progress: &mut Progress, name: &Name, known: &Moving) -> Option<Halt> {
     let Scene { kind, reader, rollout, plan } = scene;
-    let cause = match rollout.profile().successor {
-        _ if rollout.unit(name).is_some() || plan.verb == Verb::Abort => None,
-        Successor::SameName => kind
-            .disown(reader, rollout, name)
-            .filter(|_| progress.has_begun(name))
-            .map(|finding| finding.message),
-        Successor::NewName => (rollout.total >= progress.total_at_start
-            && is_anothers_doing(progress, known))
-        .then(|| deleted_early(known)),
-    };
-    Some((name.clone(), cause?, false))
+    if rollout.unit(name).is_some() || plan.verb == Verb::Abort {
+        return None;
+    }
+    if rollout.profile().successor == Successor::NewName {
+        let has_failed = rollout.total >= progress.total_at_start && is_unexplained(scene, progress, known);
+        return has_failed.then(|| failed(scene, name, deleted_early(known)));
+    }
+    if !progress.has_begun(name) {
+        return None;
+    }
+    if let Some(finding) =
+        kind.disown(reader, rollout, name).filter(|_| !kinds::is_vacated(reader, rollout, name))
+    {
+        return Some(Halt::advising(finding.message, resumption(scene)));
+    }
+    // A drained node that goes has been replaced, and its successor takes its place.
+    if !rollout.profile().can(Ability::Pool) || known.health == Health::Terminating {
+        progress.departed.insert(name.clone());
+    }
+    None
 }
 
-fn is_anothers_doing(progress: &Progress, known: &Moving) -> bool {
+/// Whether a new unit went with neither rollgate nor its node's departure as the cause.
+fn is_unexplained(Scene { reader, rollout, .. }: Scene, progress: &Progress, known: &Moving) -> bool {
+    let with_its_node = || known.node.as_ref().is_some_and(|node| kinds::is_vacated(reader, rollout, node));
     known.new_id.as_ref().is_some_and(|id| !progress.attempts.is_made(&WriteId::removal(id)))
+        && !with_its_node()
 }
 
 fn deleted_early(known: &Moving) -> String {

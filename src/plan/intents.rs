@@ -1,15 +1,17 @@
 //! What each verb means: its goal, its change and its units.
 
 use super::{
-    CanaryChoice, Intent, Need, Proposed, change, checks, drain, pick,
+    CanaryChoice, Intent, Need, Proposed, change, checks, drain, pick, previous,
     proposal::{Goal, Pick},
     propose::Proposer,
+    verdicts,
 };
 use crate::{
     kinds::{self, Change},
     model::{Amount, Name, text},
     rollout::{
-        Ability, Code, Difference, Finding, Order, Revision, Settings, Stage, Unit, Verdict, fingerprint,
+        Ability, Code, Difference, Finding, Order, Revision, Settings, Stage, Successor, Unit, Verdict,
+        fingerprint,
     },
 };
 
@@ -44,7 +46,7 @@ impl<'a> Proposer<'a> {
 
     pub fn nothing(&mut self, why: &str) {
         self.has_work = false;
-        self.findings.retain(|finding| finding.code != Code::GateOpen);
+        self.findings.retain(|finding| finding.code != Code::GateOpen || self.rollout.is_reopened());
         self.findings.push(Finding::note(Code::NothingToDo, format!("nothing to do: {why}")));
     }
 
@@ -62,14 +64,15 @@ impl<'a> Proposer<'a> {
         self.difference = Difference::between(&old, &new);
         // Undoing a restart leaves two equal revisions, and the controller may keep either.
         let undoes_restart = self.plan.verb == kinds::Verb::Abort && old["restartedAt"] != new["restartedAt"];
-        if self.plan.changes_template() && !undoes_restart {
+        if self.plan.changes_template() && !undoes_restart && self.rollout.observed {
             self.plan.superseded = self.rollout.target_revision().map(|revision| revision.id.clone());
         }
     }
 
     /// Whether the unit is old once the change is made.
     fn would_be_old(&self) -> impl Fn(&&Unit) -> bool + use<'a> {
-        let (kind, rollout, changes) = (self.kind, self.rollout, self.plan.changes_template());
+        let (kind, rollout, changes) =
+            (self.kind, self.rollout, self.plan.changes_template() || !self.rollout.observed);
         let template = self.layout.template(&self.after);
         let target = Revision::of("", 0, &template);
         move |unit| {
@@ -122,7 +125,7 @@ impl<'a> Proposer<'a> {
             .into_iter()
             .filter(|unit| !unit.is_down() && (resumes || !unit.revision.is_empty()))
             .collect();
-        self.findings.extend(checks::failed_before(rollout).filter(|_| !self.plan.changes_template()));
+        self.findings.extend(verdicts::failed_before(rollout).filter(|_| !self.plan.changes_template()));
         let broken = pick::broken_before(rollout, &old);
         let picked = match canary {
             CanaryChoice::On(names) => {
@@ -147,12 +150,30 @@ impl<'a> Proposer<'a> {
         self.findings.extend(checks::broken_pods(&picked.units).filter(|_| rollout.order != Order::Counted));
         self.units = picked.units;
         self.plan.canaries = self.units.len();
+        self.note_troubled(&old);
         self.plan.reach = Some(have.len() + self.units.len());
         let own_gate =
             self.kind.own_gate(rollout).filter(|_| self.plan.changes_template()).map(Amount::Count);
         self.plan.gates =
             Some(gates.iter().copied().chain(own_gate).collect::<Vec<_>>()).filter(|gates| !gates.is_empty());
         Ok(())
+    }
+
+    /// A canary is never excused, since nothing else has shown that the revision works.
+    fn note_troubled(&mut self, old: &[&'a Unit]) {
+        /// The record has to stay small.
+        const MOST: usize = 50;
+        let canaries = &self.units[..self.plan.canaries.min(self.units.len())];
+        let mut troubled = pick::troubled(old);
+        troubled.retain(|(unit, _)| canaries.iter().all(|canary| canary.name != unit.name));
+        self.findings.extend(checks::troubled(&troubled));
+        // A node's pods are excused one by one, and a unit with a new name inherits nothing.
+        let profile = self.rollout.profile();
+        if profile.successor == Successor::SameName && !profile.can(Ability::VacatesNodes) {
+            let shortened =
+                |(unit, trouble): (&Unit, String)| (unit.name.clone(), text::shortened(&trouble, 120));
+            self.plan.troubled = troubled.into_iter().take(MOST).map(shortened).collect();
+        }
     }
 
     fn arm(&mut self) {
@@ -188,7 +209,7 @@ impl<'a> Proposer<'a> {
         let reach =
             reach.map(|reach| reach.of(rollout.total)).or(gates.filter(|gate| *gate > committed).min());
         self.plan.reach = reach.filter(|reach| *reach < rollout.total);
-        self.units = pick::in_order(
+        self.units = pick::for_approval(
             rollout,
             rollout.units.iter().filter(|unit| !unit.is_committed()).collect(),
             self.plan.options.by_zone,
@@ -204,11 +225,13 @@ impl<'a> Proposer<'a> {
         let restores =
             self.plan.reach.is_none() && rollout.stage().is_some_and(|stage| stage != Stage::Armed);
         if self.units.is_empty() && !unfinished && !restores {
-            return self.nothing(&format!(
-                "{} of {} already updated",
-                rollout.updated(),
-                rollout.count(rollout.total)
-            ));
+            let armed = if rollout.stage() == Some(Stage::Armed) && !rollout.is_reopened() {
+                ". The gate stays closed for the next change; `release` (R) opens it"
+            } else {
+                ""
+            };
+            let (updated, total) = (rollout.updated(), rollout.count(rollout.total));
+            return self.nothing(&format!("{updated} of {total} already updated{armed}"));
         }
         self.face_canary(&[]);
     }
@@ -218,9 +241,13 @@ impl<'a> Proposer<'a> {
         let picked = pick::named(self.kind, self.reader, rollout, names).map_err(Proposed::Invalid)?;
         self.findings.extend(picked.findings);
 
-        let failures = checks::failures(rollout);
-        let has_failed =
-            |unit: &Unit| unit.has_failed() || failures.iter().any(|(name, _)| *name == unit.name);
+        let failures = verdicts::failures(rollout);
+        let is_doubted = |unit: &Unit| rollout.canary.doubts.iter().any(|doubt| doubt.unit == unit.name);
+        let has_failed = |unit: &Unit| {
+            unit.has_failed()
+                || failures.iter().any(|(name, _)| *name == unit.name)
+                || is_doubted(unit) && !unit.moving
+        };
         for unit in picked.units.iter().filter(|unit| unit.is_committed() && !has_failed(unit)) {
             let state = if unit.moving { "being replaced" } else { "new and healthy" };
             self.findings.push(Finding::block(
@@ -240,13 +267,15 @@ impl<'a> Proposer<'a> {
     /// With no healthy canary, the first unit goes alone and soaks.
     fn face_canary(&mut self, retried: &[&Unit]) {
         let rollout = self.rollout;
-        self.findings.extend(checks::canary(rollout, self.plan.verb, retried, self.reader.now));
-        let failed = checks::failures(rollout).into_iter().map(|(name, _)| name);
+        self.findings.extend(verdicts::review(rollout, self.plan.verb, retried, self.reader.now));
+        self.plan.doubts = rollout.canary.doubts.clone();
+        let failed = verdicts::failures(rollout).into_iter().map(|(name, _)| name);
         self.plan.waives = failed.filter(|name| !retried.iter().any(|unit| unit.name == name)).collect();
         self.plan.canaries = match rollout.canary.verdict {
             Verdict::None | Verdict::Failed => retried.len().max(1),
-            Verdict::Pending | Verdict::Soaking | Verdict::Healthy => retried.len(),
+            Verdict::Pending | Verdict::Soaking | Verdict::Unclear | Verdict::Healthy => retried.len(),
         };
+        self.note_troubled(&rollout.units.iter().filter(|unit| !unit.is_committed()).collect::<Vec<_>>());
         let pick = |unit: &&Unit| {
             let retries = retried.iter().any(|one| one.name == unit.name).then(|| unit.id.clone());
             Pick { name: unit.name.clone(), retries }
@@ -257,16 +286,15 @@ impl<'a> Proposer<'a> {
 
     fn abort(&mut self) {
         let rollout = self.rollout;
-        let saved =
-            rollout.record.as_ref().map(|record| record.previous.clone()).filter(|saved| !saved.is_empty());
-        let Some(previous) = saved.or_else(|| Some(self.layout.revert_to(rollout.old_revision()?))) else {
-            return match rollout.record {
-                Some(_) => self.plan.goal = Goal::Restore,
-                None => self.nothing(
-                    "no rollout is under way; `start --to-revision N` returns to an earlier template",
-                ),
-            };
+        let saved = previous::saved(self.kind, rollout).cloned();
+        let Some(previous) = saved.or_else(|| Some(self.layout.revert_to(previous::running(rollout)?)))
+        else {
+            return self.take_nothing_back();
         };
+        let is_in_place = previous.clone().unmet_in(&self.before).is_empty();
+        if is_in_place && rollout.stage() == Some(Stage::Armed) && rollout.waiting_units().next().is_none() {
+            return self.take_nothing_back();
+        }
         self.plan.previous = previous.clone();
         self.plan.known.extend(rollout.failed_units().map(|unit| unit.id.clone()));
         self.change_to(previous);
@@ -274,6 +302,19 @@ impl<'a> Proposer<'a> {
             pick::in_order(rollout, rollout.units.iter().filter(self.would_be_old()).collect(), false);
         self.findings.extend(checks::helm_stays(rollout));
         self.findings.extend(checks::broken_pods(&self.units).filter(|_| rollout.order != Order::Counted));
+    }
+
+    fn take_nothing_back(&mut self) {
+        let way_back = "`start --to-revision N` returns to an earlier template";
+        if self.rollout.record.is_none() {
+            return self.nothing(&format!("no rollout is under way; {way_back}"));
+        }
+        self.plan.goal = Goal::Restore;
+        let message = format!(
+            "there is nothing to take back, since every {} runs the template as it is; {way_back}",
+            self.rollout.profile().noun
+        );
+        self.findings.push(Finding::note(Code::NothingToDo, message));
     }
 
     fn release(&mut self) {

@@ -10,6 +10,7 @@ mod next;
 mod opening;
 mod outcome;
 mod pick;
+mod previous;
 mod progress;
 mod proposal;
 mod propose;
@@ -21,6 +22,8 @@ mod simulation;
 mod slots;
 mod soak;
 mod standing;
+mod verdicts;
+mod voiding;
 mod wording;
 
 pub use change::Draft;

@@ -7,12 +7,12 @@ use super::{
     progress::{Halt, Stage},
     proposal::Goal,
     refusals::{self, Refused},
-    roll,
+    roll, verdicts,
 };
 use crate::{
-    kinds::{self, Kind, Verb, Write, WriteId},
+    kinds::{self, Kind, Review, Verb, Write, WriteId},
     model::{Freshness, Reader, text},
-    rollout::{ANNOTATION, Rollout},
+    rollout::{self, ANNOTATION, Rollout},
 };
 
 /// A write that the planner has decided on. Nothing else can be applied.
@@ -239,6 +239,9 @@ fn open(scene: Scene, progress: &mut Progress) -> Turn {
     if let Some(rival) = kind.rival(rollout).filter(|_| matches!(plan.goal, Goal::Roll)) {
         return refuse(rival.message);
     }
+    if let Some(cause) = changed_since_plan(scene) {
+        return refuse(format!("{cause}. Nothing was changed; look again"));
+    }
     progress.total_at_start = rollout.total;
     let holding;
     let plan = match plan.goal {
@@ -262,18 +265,56 @@ fn open(scene: Scene, progress: &mut Progress) -> Turn {
     Turn::write(writes)
 }
 
+/// The verdict is judged again before the first write. So are a hand-off's findings, since nothing checks it later.
+fn changed_since_plan(Scene { kind, reader, rollout, plan }: Scene) -> Option<String> {
+    if let Some(cause) = verdicts::worsened(rollout, plan).filter(|_| plan.trusts_verdict()) {
+        return Some(cause);
+    }
+    if plan.verb != Verb::HandOff || !matches!(plan.goal, Goal::Roll) {
+        return None;
+    }
+    let review = Review {
+        verb: plan.verb,
+        units: &rollout.waiting_units().collect::<Vec<_>>(),
+        width: plan.width,
+        template: &kind.layout(rollout).template(&kind.editable(rollout)),
+        changes_template: false,
+        has_exec: false,
+        traffic_safe: false,
+        dry_run: None,
+    };
+    let refusal =
+        kind.review(reader, rollout, &review).into_iter().find(|finding| finding.refuses(&plan.accepted))?;
+    Some(format!("{} [{}]", refusal.message, refusal.code))
+}
+
 fn work(scene: Scene, progress: &mut Progress) -> Turn {
-    let gated = |message: &str| Turn::Done(Outcome::new(Ending::Gated, message));
-    match &scene.plan.goal {
+    let Scene { rollout, plan, .. } = scene;
+    match &plan.goal {
+        Goal::Arm | Goal::Hold if rollout.is_reopened() => Turn::Halt(Halt::hands_off(format!(
+            "the gate did not stay closed: {} opened it again at once",
+            rollout.gate_writer.as_deref().unwrap_or("someone")
+        ))),
         Goal::Arm => Turn::Done(Outcome::new(
             Ending::Finished,
             "armed: the gate is closed, and the next change will wait for you",
         )),
-        Goal::Hold => gated("held: the gate is closed, and what is in flight finishes"),
+        Goal::Hold => {
+            let gate = rollout.gate_in_words().to_lowercase();
+            let rest = if rollout.stage() == Some(rollout::Stage::Armed) {
+                "the next change will wait for you; `release` (R) opens it"
+            } else {
+                "what is in flight finishes"
+            };
+            Turn::Done(Outcome::new(Ending::Gated, format!("held: {gate}, and {rest}")))
+        }
         Goal::Restore => {
-            let message = match (&scene.rollout.record, &scene.rollout.object) {
+            let message = match (&rollout.record, &rollout.object) {
                 (_, None) => "released: the upgrade of this pool is given up",
                 (None, _) => "released: the gate is open again, with default settings",
+                (Some(record), _) if plan.verb == Verb::Abort && record.stage != rollout::Stage::Restored => {
+                    "there was nothing to take back: the template stays as it is, and the settings are restored"
+                }
                 (Some(_), _) => "released: the settings are back, and rollgate has let go",
             };
             Turn::Restore(Outcome::new(Ending::Finished, message))

@@ -2,11 +2,14 @@
 
 use jiff::SignedDuration;
 
-use super::proposal::{Goal, Plan};
+use super::{
+    previous,
+    proposal::{Goal, Plan},
+};
 use crate::{
     kinds::{self, Kind, Purpose, Verb, Write},
     model::{Amount, Reader},
-    rollout::{DEFAULT_SOAK, Hold, Record, Rollout, Settings, Stage, Verdict},
+    rollout::{DEFAULT_SOAK, Health, Hold, Mark, Record, Rollout, Settings, Stage, Unit, Verdict},
     safety::field_owners,
 };
 
@@ -85,7 +88,7 @@ fn record(kind: &dyn Kind, reader: &Reader, rollout: &Rollout, plan: &Plan) -> R
     if plan.changes_template() || record.stage == Stage::Armed {
         (record.started_by, record.started_at) = (plan.user.clone(), now);
     }
-    if record.stage == Stage::Restored {
+    if record.stage == Stage::Restored || previous::saved(kind, rollout).is_none() {
         record.previous = Settings::default();
     }
     record.serial = record.serial.saturating_add(1);
@@ -118,7 +121,7 @@ fn record(kind: &dyn Kind, reader: &Reader, rollout: &Rollout, plan: &Plan) -> R
         _ if matches!(plan.goal, Goal::Arm) => record.approved = Some(0),
         Verb::Hold => {
             record.serial = record.serial.saturating_add(HOLD_LEAD);
-            record.held = Some(Hold { by: plan.user.clone(), at: now });
+            record.held = Some(Hold { by: plan.user.clone(), at: now, reason: options.reason.clone() });
             record.approved = Some(if at_rest { 0 } else { rollout.committed() });
         }
         Verb::Replace => {
@@ -127,22 +130,43 @@ fn record(kind: &dyn Kind, reader: &Reader, rollout: &Rollout, plan: &Plan) -> R
         }
         _ => record.approved = plan.reach,
     }
+    if plan.is_canary_only() && matches!(plan.goal, Goal::Roll) || plan.trusts_verdict() {
+        // What an old unit was like is known afresh, and what a new one was like stays known.
+        let is_replaced =
+            |name: &str| !plan.changes_template() && rollout.unit(name).is_some_and(Unit::is_committed);
+        record.troubled.retain(|name, _| is_replaced(name));
+        record.troubled.extend(plan.troubled.clone());
+        record.baseline = record.baseline.take().or_else(|| kind.baseline(reader, rollout));
+    }
     settle_canaries(&mut record, rollout, plan, now);
     record
 }
 
 fn settle_canaries(record: &mut Record, rollout: &Rollout, plan: &Plan, now: jiff::Timestamp) {
-    let is_retried = |name: &str| plan.picks.iter().any(|pick| pick.name == name && pick.retries.is_some());
     match plan.verb {
         Verb::Start if plan.canaries > 0 || rollout.canary.verdict == Verdict::Failed => {
             record.forget_canaries()
         }
         Verb::Approve | Verb::HandOff | Verb::Replace => {
+            if rollout.canary.has_soaked() && record.canaries.is_empty() && record.soak <= rollout.soak() {
+                // The approval rests on these units, so they are watched as canaries from here on.
+                let units = rollout.canary.units.iter().filter_map(|name| rollout.unit(name));
+                record
+                    .canaries
+                    .extend(units.filter(|unit| unit.is_done()).map(|unit| Mark::of(rollout, unit, None)));
+                record.passed = record.passed.or((!record.canaries.is_empty()).then_some(now));
+            }
+            // A canary that is tried again soaks again.
+            if record.canaries.iter().any(|mark| plan.retries(&mark.unit)) {
+                record.passed = None;
+            }
             record.canaries.retain(|mark| {
-                !is_retried(&mark.unit) && (record.passed.is_some() || rollout.unit(&mark.unit).is_some())
+                !plan.retries(&mark.unit) && (record.passed.is_some() || rollout.unit(&mark.unit).is_some())
             });
-            record.failures.retain(|name, _| !is_retried(name));
-            record.waived.retain(|name| !is_retried(name));
+            let is_failing =
+                |name: &str| rollout.unit(name).is_some_and(|unit| unit.health == Health::Failing);
+            record.failures.retain(|name, _| is_failing(name) && !plan.retries(name));
+            record.waived.retain(|name| !plan.retries(name));
             let waived: Vec<_> =
                 plan.waives.iter().filter(|name| rollout.unit(name).is_some()).cloned().collect();
             // Going on without a failed unit was offered only because another has soaked.

@@ -4,6 +4,8 @@
 pub struct Outcome {
     pub ending: Ending,
     pub message: String,
+    /// The message without what follows from it.
+    pub cause: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, strum::Display)]
@@ -25,7 +27,8 @@ pub enum Ending {
 
 impl Outcome {
     pub fn new(ending: Ending, message: impl Into<String>) -> Self {
-        Self { ending, message: message.into() }
+        let message = message.into();
+        Self { ending, cause: message.clone(), message }
     }
 
     pub fn halted(message: impl Into<String>) -> Self {

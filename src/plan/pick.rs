@@ -6,7 +6,7 @@ use super::CanaryChoice;
 use crate::{
     kinds::Kind,
     model::{Name, Reader, text},
-    rollout::{Ability, Code, Finding, Health, Order, Rollout, Unit},
+    rollout::{Ability, Code, Finding, Health, Order, Rollout, Unit, system_owner},
 };
 
 #[derive(Default)]
@@ -48,7 +48,38 @@ pub fn suggestible(rollout: &Rollout) -> Vec<&Unit> {
     spread(units)
 }
 
-/// The order in which an approval takes `units`. Those that are down go last.
+/// Those of `units` whose trouble is their own or their node's, and no earlier try's, with what it is.
+pub fn troubled<'r>(units: &[&'r Unit]) -> Vec<(&'r Unit, String)> {
+    let mut counts: BTreeMap<&Name, usize> = BTreeMap::new();
+    units.iter().for_each(|unit| *counts.entry(&unit.revision).or_default() += 1);
+    let commonest = counts.into_iter().max_by_key(|(_, count)| *count).map(|(revision, _)| revision);
+    let trouble = |unit: &Unit| {
+        if !unit.is_ready() {
+            return (Some(&unit.revision) == commonest).then(|| unit.state());
+        }
+        let node = unit.node.as_ref()?;
+        let mut system =
+            unit.pods.iter().filter(|pod| unit.system_pods.is_some() && system_owner(pod).is_some());
+        let unready = system.find(|pod| !pod.ready).map(|pod| format!("pod {} is not ready", pod.meta.key));
+        node.pressure.map(|pressure| format!("node {} has {pressure}", node.meta.name())).or(unready)
+    };
+    let settled = units.iter().filter(|unit| !unit.is_down() && unit.health != Health::Terminating);
+    settled.filter_map(|unit| Some((*unit, trouble(unit)?))).collect()
+}
+
+/// The order in which an approval takes `units`. One that is in trouble already says nothing of the new
+/// revision, so it goes after the others, and before only those that are down.
+pub fn for_approval<'r>(rollout: &Rollout, units: Vec<&'r Unit>, by_zone: bool) -> Vec<&'r Unit> {
+    let troubled: HashSet<_> = troubled(&units).into_iter().map(|(unit, _)| &unit.name).collect();
+    let mut units = in_order(rollout, units, by_zone);
+    if rollout.order == Order::Any {
+        let is_leaving = |unit: &Unit| unit.node.as_ref().is_some_and(|node| node.is_leaving());
+        units.sort_by_key(|unit| (unit.is_down(), troubled.contains(&unit.name) || is_leaving(unit)));
+    }
+    units
+}
+
+/// Broken units first, and those that are down last.
 pub fn in_order<'r>(rollout: &Rollout, mut units: Vec<&'r Unit>, by_zone: bool) -> Vec<&'r Unit> {
     match rollout.order {
         Order::HighestFirst => units.reverse(),
@@ -163,7 +194,7 @@ pub fn canaries<'r>(
 fn drawbacks(unit: &Unit) -> [bool; 4] {
     let node = |test: fn(&crate::model::Node) -> bool| unit.node.as_deref().is_some_and(test);
     [
-        !unit.is_ready() || unit.moving,
+        unit.moving || !unit.is_ready() || node(|node| node.is_leaving()) || !troubled(&[unit]).is_empty(),
         unit.is_on_control_plane(),
         node(|node| node.cordoned),
         unit.restarts > 0 || node(|node| !node.taints.is_empty()),
@@ -185,7 +216,9 @@ fn tried_before<'r>(rollout: &Rollout, units: &[&'r Unit]) -> Vec<&'r Unit> {
 /// Those of them that it broke.
 pub fn broken_before<'r>(rollout: &Rollout, units: &[&'r Unit]) -> Vec<&'r Unit> {
     let mut tried = tried_before(rollout, units);
-    tried.retain(|unit| matches!(unit.health, Health::Failing | Health::Starting) && !unit.pods.is_empty());
+    tried.retain(|unit| {
+        matches!(unit.health, Health::Failing | Health::Unready | Health::Starting) && !unit.pods.is_empty()
+    });
     tried
 }
 
@@ -211,11 +244,15 @@ mod tests {
     }
 
     #[test]
-    fn batches_take_the_broken_first_then_each_zone_in_turn_and_the_dead_last() {
+    fn an_abort_takes_the_broken_first_and_an_approval_last_but_for_the_dead() {
         let mut rollout = gated(["a0", "a1", "a2", "b0", "b1", "c0"].map(zoned).into());
         rollout.units[2].set_health(Health::Failing, "crash");
         rollout.units[3].mark_down("NotReady".into());
         assert_eq!(names(&in_order(&rollout, rollout.units.iter().collect(), false)), "a2 a0 b1 c0 a1 b0");
+        assert_eq!(
+            names(&for_approval(&rollout, rollout.units.iter().collect(), false)),
+            "a0 b1 c0 a1 a2 b0"
+        );
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! What an operation knows that the store does not: writes not yet seen, refusals, and command results.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -8,7 +8,7 @@ use super::{Outcome, Plan};
 use crate::{
     kinds::{Action, Attempts, Refusal, Verb, Write, WriteId},
     model::{Name, Uid},
-    rollout::{Rollout, Settings, Successor, Unit},
+    rollout::{Doubt, Health, Mark, Rollout, Settings, Successor, Unit, Wait},
     safety::window,
 };
 
@@ -29,6 +29,14 @@ pub struct Progress {
     /// Each unit in flight: what filled it when last seen, and since when it has been.
     pub(super) moving: HashMap<Name, Moving>,
     pub(super) finished: HashMap<Uid, Timestamp>,
+    /// Each unit that has finished, as it was then.
+    pub(super) marks: HashMap<Name, Mark>,
+    /// Those that units brought with them, and that the operator accepted beforehand.
+    pub(super) tolerated: Vec<Doubt>,
+    /// The canaries on record at the last look.
+    pub(super) canaries: Vec<Name>,
+    /// Canaries and units in flight that have left the rollout with their node.
+    pub(super) departed: BTreeSet<Name>,
     pub(super) durations: Vec<SignedDuration>,
     pub(super) usual_pace: Option<SignedDuration>,
     /// Commands that are running, with their unit and whether each is a `--check`.
@@ -66,7 +74,9 @@ pub(super) enum Stage {
 #[derive(Clone, Debug)]
 pub(super) struct Halt {
     pub outcome: Outcome,
-    /// A failure to put on record, since the cluster alone would not show it.
+    /// What to do next. It follows the state of the gate, which is known only once the halt has been written.
+    pub advice: Option<String>,
+    /// A failure to put on record, so that everyone sees it.
     pub blame: Option<(Name, String)>,
     /// False when someone else has taken the gate over.
     pub closes_gate: bool,
@@ -84,15 +94,25 @@ pub(super) struct Started {
 
 #[derive(Clone, Debug)]
 pub(super) struct Moving {
-    /// Set once the unit is on the target revision.
+    /// Set once the unit is on the target revision, and a kubelet has taken it on.
     pub new_id: Option<Uid>,
     pub since: Timestamp,
+    /// `since`, or the end of a grace period that came later.
+    pub deadline_from: Timestamp,
+    pub retrying_since: Option<Timestamp>,
+    pub node: Option<Name>,
+    pub health: Health,
+    pub wait: Wait,
     pub state: String,
 }
 
 impl Halt {
     pub fn new(outcome: Outcome) -> Self {
-        Self { outcome, blame: None, closes_gate: true, awaits_commands: true }
+        Self { outcome, advice: None, blame: None, closes_gate: true, awaits_commands: true }
+    }
+
+    pub fn advising(cause: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self { advice: Some(advice.into()), ..Self::new(Outcome::halted(cause)) }
     }
 
     pub fn hands_off(message: impl Into<String>) -> Self {

@@ -1,6 +1,6 @@
 //! A plan to show, and the approval that lets it run.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -8,7 +8,7 @@ use super::{DrainOptions, Options, Request};
 use crate::{
     kinds::Verb,
     model::{Amount, Freshness, Key, Name, Reader, Resource, Side, Uid},
-    rollout::{Code, Difference, Finding, Hold, Order, Ownership, Rollout, Settings, Target},
+    rollout::{Code, Difference, Doubt, Finding, Hold, Order, Ownership, Rollout, Settings, Target},
 };
 
 /// What a request would do. Only `approve` turns it into something that can write.
@@ -78,6 +78,7 @@ impl Approved {
         let queued: HashSet<_> = ours.picks.iter().map(|pick| pick.name.clone()).collect();
         ours.picks.extend(other.plan.picks.into_iter().filter(|pick| !queued.contains(&pick.name)));
         ours.accepted.extend(other.plan.accepted);
+        ours.doubts.extend(other.plan.doubts);
         ours.planned = ours.picks.len();
         Ok(())
     }
@@ -132,6 +133,10 @@ pub struct Plan {
     /// What filled the settled units at the time, and so is not this operation's doing.
     pub(super) known: HashSet<Uid>,
     pub(super) waives: Vec<Name>,
+    /// Those that were shown. Accepting `canary-unclear` covers no later ones.
+    pub(super) doubts: Vec<Doubt>,
+    /// The old units that are in trouble already, with what it is.
+    pub(super) troubled: BTreeMap<Name, String>,
     pub(super) in_place: bool,
 }
 
@@ -172,12 +177,23 @@ impl Plan {
             canaries: 0,
             known: rollout.units.iter().filter(|unit| !unit.moving).map(|unit| unit.id.clone()).collect(),
             waives: Vec::new(),
+            doubts: Vec::new(),
+            troubled: BTreeMap::new(),
             in_place: false,
         }
     }
 
     pub(super) fn changes_template(&self) -> bool {
         self.fingerprint != self.shown.0
+    }
+
+    pub(super) fn retries(&self, unit: &str) -> bool {
+        self.picks.iter().any(|pick| pick.name == unit && pick.retries.is_some())
+    }
+
+    /// Whether it takes the new revision further on the strength of the verdict.
+    pub(super) fn trusts_verdict(&self) -> bool {
+        matches!((&self.goal, self.verb), (Goal::Roll, Verb::Approve | Verb::HandOff | Verb::Replace))
     }
 
     pub(super) fn is_canary_only(&self) -> bool {

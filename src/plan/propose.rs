@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    Draft, Permit, Proposal, Request, checks, opening,
+    Draft, Intent, Permit, Proposal, Request, checks, opening,
     proposal::{Goal, Pick, Plan},
     wording,
 };
@@ -110,10 +110,12 @@ impl<'a> Proposer<'a> {
     }
 
     fn run(mut self) -> Result<Proposal, Proposed> {
+        self.request.intent.check_options(&self.request.options).map_err(Proposed::Invalid)?;
         self.request.intent.check_fits(self.rollout.profile()).map_err(Proposed::Invalid)?;
         if self.check_standing()? {
             self.choose()?;
             self.review()?;
+            self.check_room_for_record();
             self.rehearse()?;
         }
         self.findings.sort_by_key(|finding| finding.severity);
@@ -178,6 +180,8 @@ impl<'a> Proposer<'a> {
                 template: &template,
                 changes_template,
                 has_exec: self.plan.options.exec.is_some(),
+                traffic_safe: matches!(&self.request.intent, Intent::Start { change, .. } if change.traffic_safe),
+                dry_run: self.facts.rehearsed.as_ref(),
             };
             self.findings.extend(self.kind.review(self.reader, self.rollout, &review));
         }
@@ -204,6 +208,16 @@ impl<'a> Proposer<'a> {
             ));
         }
         Ok(())
+    }
+
+    fn check_room_for_record(&mut self) {
+        if !self.has_work || self.rollout.object.is_none() {
+            return;
+        }
+        let (_, record) = opening::writes(self.kind, self.reader, self.rollout, &self.plan);
+        self.findings.extend(
+            record.and_then(|record| checks::record_too_large(self.rollout, &record, self.plan.verb)),
+        );
     }
 
     /// A dry run of the first write brings out admission refusals, and a gate that the server would drop.

@@ -68,6 +68,8 @@ pub struct Options {
     pub check_timeout: Option<SignedDuration>,
     pub exec: Option<String>,
     pub abort_on_failure: bool,
+    /// Why a hold was made, for whoever resumes.
+    pub reason: Option<String>,
 }
 
 impl Options {
@@ -104,6 +106,26 @@ impl Intent {
             Self::HandOff if !profile.can(Ability::HandOff) => {
                 Err(format!("--hand-off does not apply to {}", profile.name))
             }
+            _ => Ok(()),
+        }
+    }
+
+    /// The error names an option that this request cannot honour.
+    pub fn check_options(&self, options: &Options) -> Result<(), String> {
+        const LONGEST_REASON: usize = 500;
+        if options.reason.as_ref().is_some_and(|reason| reason.chars().count() > LONGEST_REASON) {
+            return Err(format!("--reason may have at most {LONGEST_REASON} characters"));
+        }
+        let paced_by_rollgate = [
+            ("--until", options.until.is_some()),
+            ("--check", options.check.is_some()),
+            ("--by-zone", options.by_zone),
+            ("--settle", options.settle.is_some()),
+        ];
+        match (self, paced_by_rollgate.into_iter().find(|(_, given)| *given)) {
+            (Self::HandOff, Some((flag, _))) => Err(format!(
+                "--hand-off cannot be used with {flag}, since the controller would not keep to it; leave one out"
+            )),
             _ => Ok(()),
         }
     }

@@ -5,14 +5,14 @@ use jiff::{SignedDuration, Timestamp};
 use super::{
     Ending, Outcome, Progress, failure,
     next::{Scene, Turn},
-    progress::Halt,
+    progress::{Halt, Moving},
     slots::Slots,
-    soak,
+    soak, voiding,
 };
 use crate::{
     kinds::{Step, Verb},
     model::text,
-    rollout::{Generation, Rollout, Stage, Unit, Verdict},
+    rollout::{Doubt, Generation, Health, Revision, Rollout, Stage, Unit, Verdict, Wait},
     safety::window,
 };
 
@@ -39,10 +39,17 @@ fn stall(scene: Scene, progress: &mut Progress, since: Option<Timestamp>, cause:
     }
 }
 
+/// Whether an abort finds every unit on the template that it has put back.
+fn has_nothing_to_undo(Scene { kind, rollout, plan, .. }: Scene) -> bool {
+    let target = Revision::of("", 0, &kind.layout(rollout).template(&kind.editable(rollout)));
+    let is_back = |unit: &Unit| !unit.revision.is_empty() && !kind.differs(rollout, unit, &target);
+    plan.verb == Verb::Abort && rollout.units.iter().all(is_back)
+}
+
 pub fn roll(scene: Scene, progress: &mut Progress) -> Turn {
     let stalled_since = progress.stalled_since.take();
     let Scene { kind, reader, rollout, plan } = scene;
-    if let Some(halt) = failure::voided(scene, progress) {
+    if let Some(halt) = voiding::voided(scene, progress) {
         return Turn::Halt(halt);
     }
     if let Some(rival) = kind.rival(rollout) {
@@ -52,6 +59,11 @@ pub fn roll(scene: Scene, progress: &mut Progress) -> Turn {
     let superseded = rollout.object.is_some()
         && rollout.target_revision().is_some_and(|target| Some(&target.id) == plan.superseded.as_ref());
     let Some(record) = rollout.record.as_ref().filter(|_| rollout.observed && !superseded) else {
+        let is_slow = stalled_since.is_some_and(|since| reader.now.duration_since(since) >= NOTABLE_STALL);
+        if is_slow && has_nothing_to_undo(scene) {
+            let message = "aborted: the previous template and the settings are back. The controller had not acted on the change";
+            return Turn::Restore(Outcome::new(Ending::Finished, message));
+        }
         return stall(scene, progress, stalled_since, "the controller has yet to act on the change");
     };
     progress.usual_pace = progress.usual_pace.or_else(|| window::pace(rollout));
@@ -64,14 +76,20 @@ pub fn roll(scene: Scene, progress: &mut Progress) -> Turn {
         record.serial = record.serial.saturating_add(1);
         return Turn::write(kind.save(reader, rollout, &Default::default(), &record));
     }
+    let pause = soak::pause(scene, progress, &slots);
+    let goes_all_the_way = plan.reach.is_none() && plan.verb != Verb::Replace;
+    let would_go_on = plan.trusts_verdict() && (slots.allowance > 0 || goes_all_the_way);
+    if let Some(doubt) = soak::open_doubt(scene, progress).filter(|_| would_go_on && pause.is_none()) {
+        return Turn::Halt(failure::unclear(scene, &doubt.unit, &doubt.reason));
+    }
     let in_time = plan.until.is_none_or(|until| window::has_time(reader.now, until, progress.pace()));
     let step = Step {
-        room: if in_time { slots.room } else { 0 },
+        room: if in_time && pause.is_none() { slots.room } else { 0 },
         candidates: slots.candidates.clone(),
         width: plan.width,
         in_flight: slots.in_flight,
         starting: slots.starting.clone(),
-        finishing: plan.reach.is_none() && slots.may_widen && plan.verb != Verb::Replace,
+        finishing: goes_all_the_way && slots.may_widen && pause.is_none(),
         in_order: plan.verb == Verb::Replace,
         discards_broken: matches!(plan.verb, Verb::Start | Verb::Abort)
             || plan.picks.iter().any(|pick| pick.retries.is_some()),
@@ -90,39 +108,48 @@ pub fn roll(scene: Scene, progress: &mut Progress) -> Turn {
     if let Some(cause) = advance.halt {
         return Turn::halt(cause);
     }
-    if let Some(cause) = advance.stall.filter(|_| slots.in_flight == 0) {
+    if let Some(cause) = advance.stall.filter(|_| slots.in_flight == 0 && pause.is_none()) {
         return stall(scene, progress, stalled_since, &cause);
     }
+    advance.waits.extend(pause);
     let is_idle = advance.writes.is_empty() && advance.waits.is_empty() && slots.in_flight == 0;
-    advance.writes.extend(soak::checks_due(scene, progress, record));
+    advance.writes.extend(soak::checks_due(scene, progress));
     if !is_idle || !advance.writes.is_empty() || !progress.running.is_empty() {
-        let slow = progress
-            .moving
-            .iter()
-            .filter(|(_, moving)| reader.now.duration_since(moving.since).as_secs() >= 5);
-        let mut slow: Vec<_> = slow.map(|(name, moving)| format!("{name}: {}", moving.state)).collect();
-        slow.sort();
-        advance.waits.extend(slow);
+        advance.waits.extend(notable_waits(scene, progress));
         advance.waits.extend(
             (rollout.canary.verdict == Verdict::Soaking && !slots.may_widen).then(|| soaking(rollout)),
         );
         return Turn::Work(advance.writes, advance.waits);
     }
-    conclude(scene, &slots, in_time)
+    conclude(scene, progress, &slots, in_time)
         .unwrap_or_else(|| stall(scene, progress, stalled_since, "waiting for the controller"))
 }
 
+/// An obstacle that the cluster has named is said at once, and any other wait once it has lasted.
+fn notable_waits(Scene { rollout, reader, .. }: Scene, progress: &Progress) -> Vec<String> {
+    const SLOW: SignedDuration = SignedDuration::from_secs(5);
+    let is_notable =
+        |moving: &Moving| moving.wait != Wait::Routine || reader.now.duration_since(moving.since) >= SLOW;
+    let moving = progress.moving.iter().filter(|(_, moving)| is_notable(moving));
+    let mut waits: Vec<_> = moving.map(|(name, moving)| format!("{name}: {}", moving.state)).collect();
+    waits.sort();
+    let unready = rollout.units.iter().filter(|unit| unit.is_new() && unit.health == Health::Unready);
+    waits.extend(unready.map(|unit| format!("{}: {}", unit.name, unit.state())));
+    if !progress.departed.is_empty() && !rollout.canary.has_soaked() {
+        waits.push(format!("{} left the cluster, so another is the canary", text::names(&progress.departed)));
+    }
+    waits
+}
+
 /// Nothing is in flight and nothing can begin. `None` while it is the controller's turn.
-fn conclude(scene: Scene, slots: &Slots, in_time: bool) -> Option<Turn> {
+fn conclude(scene: Scene, progress: &Progress, slots: &Slots, in_time: bool) -> Option<Turn> {
     let Scene { rollout, plan, .. } = scene;
     let standing = format!("{} of {} updated", rollout.updated(), rollout.count(rollout.total));
     let waits_for_controller = plan.verb == Verb::HandOff && rollout.waiting_units().next().is_some();
     if (slots.allowance > 0 || waits_for_controller) && !in_time {
         let verb = plan.verb.resumed_by();
-        return Some(Turn::halt(format!(
-            "the window is over for any further {}: {standing}. The gate is closed; `{verb}` resumes",
-            rollout.profile().noun
-        )));
+        let cause = format!("the window is over for any further {}: {standing}", rollout.profile().noun);
+        return Some(Turn::Halt(Halt::advising(cause, format!("`{verb}` resumes"))));
     }
     if !slots.may_widen && matches!(rollout.canary.verdict, Verdict::Pending | Verdict::Soaking) {
         return Some(Turn::wait(soaking(rollout)));
@@ -144,7 +171,8 @@ fn conclude(scene: Scene, slots: &Slots, in_time: bool) -> Option<Turn> {
             .filter(|unit| !unit.is_ready())
             .map(|unit| format!("{} ({})", unit.name, unit.state())),
     );
-    if left.is_empty() {
+    let doubt = soak::open_doubt(scene, progress);
+    if left.is_empty() && doubt.is_none() {
         if !rollout.settled && unwell.is_empty() {
             return None;
         }
@@ -166,16 +194,28 @@ fn conclude(scene: Scene, slots: &Slots, in_time: bool) -> Option<Turn> {
         };
         let names = text::names(if short.is_empty() { &left } else { short }.iter().map(describe));
         let verb = plan.verb.resumed_by();
-        return Some(Turn::halt(format!(
-            "{standing}; left over: {names}. The gate is closed; `{verb}` tries again, and `release` (R) hands them to the controller"
-        )));
+        let advice = format!("`{verb}` tries again, and `release` (R) lets go of them");
+        return Some(Turn::Halt(Halt::advising(format!("{standing}; left over: {names}"), advice)));
     }
-    let canary =
-        if plan.is_canary_only() { format!("{} healthy; ", canaries_are(rollout)) } else { String::new() };
-    Some(Turn::Done(Outcome::new(
-        Ending::Gated,
-        format!("{canary}{standing}. The gate is closed; `approve` (a) goes on, and `abort` (U) goes back"),
-    )))
+    let gate = rollout.gate_in_words();
+    let message = match doubt.or(rollout.canary.doubts.first()) {
+        Some(Doubt { unit, reason, .. }) => {
+            format!(
+                "the verdict is unclear. {unit}: {reason}; {standing}. {gate}; {}",
+                failure::advice_when_unclear(scene)
+            )
+        }
+        None => {
+            let canary = if plan.is_canary_only() {
+                format!("{} healthy; ", canaries_are(rollout))
+            } else {
+                String::new()
+            };
+            let abort = if rollout.object.is_some() { "goes back" } else { "gives up" };
+            format!("{canary}{standing}. {gate}; `approve` (a) goes on, and `abort` (U) {abort}")
+        }
+    };
+    Some(Turn::Done(Outcome::new(Ending::Gated, message)))
 }
 
 fn canaries_are(rollout: &Rollout) -> String {

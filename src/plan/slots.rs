@@ -2,11 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Progress, next::Scene, progress::Started};
+use super::{CanaryChoice, Progress, next::Scene, pick, progress::Started};
 use crate::{
     kinds::{State, Verb},
-    rollout::{Ability, Order, Record, Stage, Unit},
+    rollout::{Ability, Health, Order, Record, Stage, Successor, Unit},
 };
+
+/// Nodes that keep vanishing under the new revision are no coincidence.
+const MOST_SUBSTITUTES: usize = 3;
 
 pub struct Slots<'r> {
     /// Approved, not begun, and able to go.
@@ -24,7 +27,7 @@ pub struct Slots<'r> {
 
 impl<'r> Slots<'r> {
     pub fn count(scene: Scene<'r>, progress: &Progress, record: &Record) -> Self {
-        let Scene { rollout, plan, reader, .. } = scene;
+        let Scene { rollout, plan, .. } = scene;
         // A failed pod is retried by name, whatever the kind.
         let is_counted = rollout.order == Order::Counted && plan.verb != Verb::Replace;
         let by_name: HashMap<_, _> = rollout.units.iter().map(|unit| (&unit.name, unit)).collect();
@@ -49,7 +52,10 @@ impl<'r> Slots<'r> {
             let picked =
                 plan.picks.iter().filter_map(|pick| Some((*by_name.get(&pick.name)?, pick.retries.as_ref())));
             let mut seen = HashSet::new();
-            for (unit, retries) in picked.chain(late).filter(|(unit, _)| seen.insert(&unit.name)) {
+            let substitutes = substitutes(scene, progress).into_iter().map(|unit| (unit, None));
+            for (unit, retries) in
+                picked.chain(substitutes).chain(late).filter(|(unit, _)| seen.insert(&unit.name))
+            {
                 let is_due = !unit.is_committed() || retries == Some(&unit.id);
                 match (is_due, begun.contains(&unit.name) || unit.is_down()) {
                     (true, false) => candidates.push(unit),
@@ -58,22 +64,26 @@ impl<'r> Slots<'r> {
                 }
             }
         }
-        let is_proving = |unit: &&Unit| {
-            let finished = progress.finished.get(&unit.id);
-            let unchecked = plan.options.check.is_some()
-                && plan.verb != Verb::Abort
-                && !progress.checked.contains(&unit.id);
-            finished.is_some_and(|at| {
-                unchecked || reader.now.duration_since(*at) < plan.options.settle.unwrap_or_default()
-            })
+        let is_busy = |unit: &&Unit| {
+            let is_unavailable = unit.moving || unit.is_new() && unit.health == Health::Unready;
+            let awaits_retry = || {
+                plan.picks
+                    .iter()
+                    .any(|pick| pick.name == unit.name && pick.retries.as_ref() == Some(&unit.id))
+            };
+            is_unavailable && !unit.has_failed() && !rollout.is_waived(unit) && !awaits_retry()
+                || is_settling(scene, progress, unit)
         };
-        let busy =
-            rollout.units.iter().filter(|unit| unit.moving && !unit.has_failed() && !rollout.is_waived(unit));
-        let busy: Vec<_> =
-            busy.chain(rollout.units.iter().filter(is_proving)).chain(starting.iter().copied()).collect();
-        if rollout.order == Order::Any && plan.verb != Verb::Replace {
+        let busy: Vec<_> = rollout.units.iter().filter(is_busy).chain(starting.iter().copied()).collect();
+        if rollout.order == Order::Any {
             let mut taken = busy.iter().any(|unit| unit.is_on_control_plane());
-            candidates.retain(|unit| !unit.is_on_control_plane() || !std::mem::replace(&mut taken, true));
+            let mut may_go =
+                |unit: &&Unit| !unit.is_on_control_plane() || !std::mem::replace(&mut taken, true);
+            if plan.verb == Verb::Replace {
+                candidates = candidates.into_iter().take_while(|unit| may_go(unit)).collect();
+            } else {
+                candidates.retain(may_go);
+            }
         }
         if plan.options.by_zone {
             let in_flight =
@@ -83,15 +93,19 @@ impl<'r> Slots<'r> {
         }
 
         let by_reach = plan.reach.map(|reach| reach.saturating_sub(rollout.committed() + starting.len()));
-        let by_count = plan.reach.map(|_| plan.planned.saturating_sub(progress.started.len()));
+        let departed = progress.departed.len().min(MOST_SUBSTITUTES);
+        let by_count = plan.reach.map(|_| (plan.planned + departed).saturating_sub(progress.started.len()));
         let by_replicas = is_counted.then(|| rollout.total.saturating_sub(rollout.committed()));
         // A canary that is picked by name goes even if others have become new by themselves.
         let by_reach = by_reach.filter(|_| !plan.is_canary_only() || is_counted);
         let allowance =
             [by_reach, by_count, by_replicas].into_iter().flatten().fold(candidates.len(), usize::min);
         let may_widen = record.passed.is_some() || record.stage == Stage::Aborting;
-        let by_canary =
-            if may_widen { usize::MAX } else { plan.canaries.saturating_sub(progress.started.len()) };
+        let by_canary = if may_widen {
+            usize::MAX
+        } else {
+            (plan.canaries + departed).saturating_sub(progress.started.len())
+        };
         // Picks reach the server one by one, so that they arrive in order.
         let is_sent = |started: &Started| progress.attempts.state(&started.write) == Some(&State::Sent);
         let by_order = if plan.verb == Verb::Replace {
@@ -102,4 +116,31 @@ impl<'r> Slots<'r> {
         let room = plan.width.saturating_sub(busy.len()).min(allowance).min(by_canary).min(by_order);
         Self { candidates, starting, in_flight: busy.len(), allowance, room, may_widen, stuck }
     }
+}
+
+/// The canaries that take the place of those that have left with their node.
+fn substitutes<'r>(Scene { rollout, plan, .. }: Scene<'r>, progress: &Progress) -> Vec<&'r Unit> {
+    if !plan.is_canary_only() || rollout.profile().successor == Successor::NewName {
+        return Vec::new();
+    }
+    let is_gone = |name| rollout.unit(name).is_none() && !progress.has_begun(name);
+    let wanted = progress.departed.len() + plan.picks.iter().filter(|pick| is_gone(&pick.name)).count();
+    if wanted == 0 {
+        return Vec::new();
+    }
+    pick::canaries(rollout, rollout.waiting_units().collect(), &[], &CanaryChoice::Count(wanted)).units
+}
+
+/// A unit that is ready keeps its slot until it has passed `--check`, `--settle` and the owner's `minReadySeconds`.
+fn is_settling(Scene { rollout, plan, reader, .. }: Scene, progress: &Progress, unit: &Unit) -> bool {
+    let ready_for = |since| reader.now.duration_since(since);
+    let Some(finished) = progress.finished.get(&unit.id) else {
+        // An earlier driver's last unit has the same right to its pause.
+        let reported =
+            rollout.ready_reported(unit).filter(|_| unit.is_new() && rollout.min_ready.is_positive());
+        return reported.is_some_and(|since| ready_for(since) < rollout.min_ready);
+    };
+    let is_unchecked =
+        plan.options.check.is_some() && plan.verb != Verb::Abort && !progress.checked.contains(&unit.id);
+    is_unchecked || ready_for(*finished) < plan.options.settle.unwrap_or_default().max(rollout.min_ready)
 }

@@ -48,7 +48,8 @@ impl Proposer<'_> {
             rights.extend(self.kind.rights(rollout, verb));
         }
         self.require(rights)?;
-        let must_see = !matches!(verb, Verb::Hold | Verb::Release | Verb::Drain | Verb::Uncordon);
+        let must_see =
+            !matches!(verb, Verb::Hold | Verb::Abort | Verb::Release | Verb::Drain | Verb::Uncordon);
         if must_see && !rollout.observed && !self.is_blocked() {
             return Err(Proposed::Needs(Need::Patience));
         }

@@ -4,7 +4,7 @@ use super::{Plan, opening, proposal::Goal, propose::Proposer};
 use crate::{
     kinds::Verb,
     model::text,
-    rollout::{Ability, Code, Order},
+    rollout::{Ability, Code, Order, Unit},
 };
 
 impl Plan {
@@ -42,12 +42,22 @@ pub fn describe(proposer: &Proposer) -> (String, Vec<String>) {
         width if plan.verb == Verb::Drain => format!(", {} at a time", rollout.count(width)),
         width => format!(", {width} at a time"),
     };
-    let soak = text::duration(opening::soak(plan, rollout));
-    let finishes = plan.reach.is_none() && plan.verb != Verb::Replace;
+    let soak = text::duration(opening::soak(plan, rollout).max(rollout.min_ready));
+    let goes_all_the_way = plan.reach.is_none() && plan.verb != Verb::Replace;
+    let finishes = goes_all_the_way || leaves_none_old(proposer);
     let then = match (finishes, &rollout.object) {
-        (false, _) => "then wait at the gate",
-        (true, Some(_)) => "then restore the settings",
-        (true, None) => "then remove rollgate's record",
+        (false, _) => "then wait at the gate".to_owned(),
+        (true, Some(_)) if goes_all_the_way => "then restore the settings".to_owned(),
+        (true, Some(_)) => {
+            let before =
+                if plan.changes_template() { rollout.target_revision() } else { rollout.old_revision() };
+            let number = before.map_or("N".to_owned(), |revision| revision.number.to_string());
+            format!(
+                "then restore the settings, since no {} is left. `abort` does nothing after that; `start --to-revision {number}` goes back",
+                rollout.profile().noun
+            )
+        }
+        (true, None) => "then remove rollgate's record".to_owned(),
     };
     let replace = if rollout.object.is_some() { "Replace" } else { "Upgrade" };
     let summary = match (&plan.goal, plan.verb) {
@@ -112,4 +122,20 @@ pub fn describe(proposer: &Proposer) -> (String, Vec<String>) {
         ));
     }
     (summary, calls)
+}
+
+/// Whether a canary or some picks are all the old units that there are, so that no gate follows them.
+fn leaves_none_old(proposer: &Proposer) -> bool {
+    let Proposer { plan, rollout, units, .. } = proposer;
+    match plan.verb {
+        // A Deployment's canary stands beside the old pods.
+        Verb::Start => {
+            plan.reach >= Some(rollout.total) && (rollout.order != Order::Counted || plan.in_place)
+        }
+        Verb::Replace => {
+            let is_picked = |unit: &Unit| units.iter().any(|pick| pick.name == unit.name);
+            rollout.units.iter().all(|unit| unit.is_committed() || is_picked(unit))
+        }
+        _ => false,
+    }
 }

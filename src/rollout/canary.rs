@@ -1,12 +1,12 @@
-//! The canary's verdict. It rests on the cluster's timestamps alone, so every operator sees the same one.
+//! The verdict on the new revision. It rests on the cluster alone, so every operator sees the same one.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use super::{Ability, Health, Mark, Rollout, Stage, Unit};
-use crate::model::{Name, text};
+use super::{Ability, Gate, Health, Mark, Rollout, Stage, Unit};
+use crate::model::{Name, Uid, text};
 
-/// Worst first.
+/// The first that applies to any canary is the rollout's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -14,6 +14,8 @@ pub enum Verdict {
     Failed,
     Pending,
     Soaking,
+    /// Nothing has failed, but there is a reason not to go on unasked.
+    Unclear,
     Healthy,
     #[default]
     None,
@@ -27,188 +29,183 @@ pub struct Canary {
     pub units: Vec<Name>,
     /// When that unit's soak began. It lasts `Rollout::soak`.
     pub ready_since: Option<Timestamp>,
+    /// About the canaries first, and then about any other new unit.
+    pub doubts: Vec<Doubt>,
+}
+
+/// A reason not to go on unasked.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Doubt {
+    pub unit: Name,
+    pub reason: String,
+    /// What filled the unit, and its restarts. An acceptance covers no later ones.
+    state: Option<(Uid, u32)>,
+}
+
+impl Doubt {
+    pub fn about(name: &Name, unit: Option<&Unit>, reason: String) -> Self {
+        Self { unit: name.clone(), reason, state: unit.map(|unit| (unit.id.clone(), unit.restarts)) }
+    }
+
+    pub fn is_among(&self, accepted: &[Self]) -> bool {
+        accepted.iter().any(|other| (&other.unit, &other.state) == (&self.unit, &self.state))
+    }
 }
 
 impl Canary {
     pub(super) fn judge(rollout: &Rollout, now: Timestamp) -> Self {
-        let record = rollout.record.as_ref();
-        let under_way = match rollout.stage() {
-            Some(Stage::Aborting | Stage::Restored) => false,
-            Some(Stage::Rolling | Stage::HandedOff) => true,
-            None if rollout.profile().can(Ability::Pool) => false,
-            Some(Stage::Armed) | None => {
-                rollout.units.iter().any(|unit| !unit.is_new() && !unit.revision.is_empty())
-            }
-        };
-        if !under_way || !rollout.observed {
+        if !is_under_way(rollout) || !rollout.observed {
             return Self::default();
         }
-        let judge =
-            Judge { soak: rollout.soak(), now, passed: record.is_some_and(|record| record.passed.is_some()) };
-        let marked = record.into_iter().flat_map(|record| &record.canaries).filter_map(|mark| {
-            let unit = rollout.unit(&mark.unit);
-            let excused = judge.passed && unit.is_none_or(|unit| rollout.is_waived(unit) || !unit.is_new());
-            (!excused).then(|| judge.marked(mark, unit))
-        });
-        let marked: Vec<_> = marked.collect();
-        if let Some(worst) = marked.iter().min_by_key(|one| (one.verdict, std::cmp::Reverse(one.ready_since)))
-        {
-            let others = marked.iter().flat_map(|one| &one.units).filter(|name| !worst.units.contains(name));
-            return Self { units: worst.units.iter().chain(others).cloned().collect(), ..worst.clone() };
+        let record = rollout.record.as_ref();
+        let judge = Judge { rollout, now, passed: record.is_some_and(|record| record.passed.is_some()) };
+        let mut judged: Vec<_> = record
+            .into_iter()
+            .flat_map(|record| &record.canaries)
+            .filter_map(|mark| judge.marked(mark))
+            .collect();
+        if judged.is_empty() {
+            judged.extend(judge.unmarked());
         }
-        judge.unmarked(rollout)
+        judged.sort_by_key(|one| (one.verdict, std::cmp::Reverse(one.ready_since)));
+        let units: Vec<_> = judged.iter().flat_map(|one| one.units.clone()).collect();
+        let others = rollout.units.iter().filter(|unit| !units.contains(&unit.name));
+        let doubts: Vec<_> = judged
+            .iter()
+            .flat_map(|one| one.doubts.clone())
+            .chain(others.filter_map(|unit| judge.doubt(unit)))
+            .collect();
+        let mut canary = Self { units, ..judged.into_iter().next().unwrap_or_default() };
+        if let (Verdict::Healthy, Some(doubt)) = (canary.verdict, doubts.first()) {
+            (canary.verdict, canary.reason) = (Verdict::Unclear, format!("{}: {}", doubt.unit, doubt.reason));
+        }
+        // With no gate nothing waits for a soak, so only a failure is worth a verdict.
+        if record.is_none() && rollout.gate == Gate::Open && canary.verdict != Verdict::Failed {
+            return Self::default();
+        }
+        Self { doubts, ..canary }
+    }
+
+    /// Whether the soak is behind it, with or without doubts.
+    pub fn has_soaked(&self) -> bool {
+        matches!(self.verdict, Verdict::Healthy | Verdict::Unclear)
+    }
+
+    fn of(unit: &Name, verdict: Verdict, reason: String) -> Self {
+        Self { verdict, reason, units: vec![unit.clone()], ..Self::default() }
     }
 }
 
-struct Judge {
-    soak: SignedDuration,
+fn is_under_way(rollout: &Rollout) -> bool {
+    match rollout.stage() {
+        Some(Stage::Aborting | Stage::Restored) => false,
+        Some(Stage::Rolling | Stage::HandedOff) => true,
+        None if rollout.profile().can(Ability::Pool) => false,
+        Some(Stage::Armed) | None => {
+            rollout.units.iter().any(|unit| !unit.is_new() && !unit.revision.is_empty())
+        }
+    }
+}
+
+struct Judge<'a> {
+    rollout: &'a Rollout,
     now: Timestamp,
+    /// Whether a driver saw the soak through.
     passed: bool,
 }
 
-impl Judge {
-    fn marked(&self, mark: &Mark, unit: Option<&Unit>) -> Canary {
-        let failed = |reason: String| verdict(&mark.unit, Verdict::Failed, reason, None);
+impl Judge<'_> {
+    /// `None` for a canary that the operator has gone on without.
+    fn marked(&self, mark: &Mark) -> Option<Canary> {
+        let (rollout, unit) = (self.rollout, self.rollout.unit(&mark.unit));
+        if self.passed && unit.is_some_and(|unit| rollout.is_waived(unit)) {
+            return None;
+        }
+        let setback = mark.setback(unit).filter(|_| unit.is_none_or(|unit| unit.health != Health::Failing));
+        let Some(setback) = setback else { return Some(self.as_it_stands(unit?, mark.soak_from)) };
+        if mark.ready_at.is_some() && (self.passed || !setback.is_within(rollout.soak())) {
+            let reason = format!("{}, after its soak", setback.what);
+            let doubts = vec![Doubt::about(&mark.unit, unit, reason.clone())];
+            return Some(Canary { doubts, ..Canary::of(&mark.unit, Verdict::Unclear, reason) });
+        }
+        if unit.is_some_and(|unit| unit.may_be_leaving(self.now, rollout.ready_within())) {
+            return Some(Canary::of(&mark.unit, Verdict::Pending, setback.what));
+        }
         let when = if mark.ready_at.is_some() { "during its soak" } else { "before it became ready" };
-        let Some(unit) = unit else { return failed(format!("{} disappeared {when}", mark.unit)) };
-        if self.passed || unit.health == Health::Failing {
-            return self.single(unit);
-        }
-        let in_soak = |event: Option<Timestamp>| match (event, mark.ready_at) {
-            (Some(event), Some(ready)) => event.duration_since(ready) <= self.soak,
-            _ => true,
-        };
-        if unit.id != mark.id || unit.health == Health::Terminating {
-            failed(format!("{} was deleted or recreated {when}", unit.name))
-        } else if unit.restarts > 0 && in_soak(unit.last_restart) {
-            failed(unit.restart_story())
-        } else if unit.is_down() {
-            failed(unit.state())
-        } else if mark.ready_at.is_some() && unit.ready_since != mark.ready_at && in_soak(unit.ready_since) {
-            failed(format!("{} lost readiness during its soak", unit.name))
-        } else {
-            self.single(unit)
-        }
+        let recorded = rollout.record.as_ref().and_then(|record| record.failures.get(&mark.unit));
+        let reason =
+            recorded.map_or_else(|| format!("{}, {when}", setback.what), |failure| failure.reason.clone());
+        Some(Canary::of(&mark.unit, Verdict::Failed, reason))
     }
 
     /// With no canary on record, a failure of any new unit counts, and else the one that has run longest.
-    fn unmarked(&self, rollout: &Rollout) -> Canary {
+    fn unmarked(&self) -> Option<Canary> {
+        let rollout = self.rollout;
         let candidates = || {
             let committed = rollout.units.iter().filter(|unit| unit.is_committed());
             committed.filter(|unit| !unit.is_down() && !rollout.is_waived(unit))
         };
-        let soaking =
-            |unit: &Unit| unit.ready_since.is_some_and(|since| self.now.duration_since(since) < self.soak);
-        if !self.passed {
-            if let Some(unit) = candidates().find(|unit| unit.has_failed()) {
-                return self.single(unit);
-            }
-            if let Some(unit) = candidates().find(|unit| unit.is_new() && unit.restarts > 0 && soaking(unit))
-            {
-                return verdict(&unit.name, Verdict::Failed, unit.restart_story(), None);
-            }
-        }
-        let longest = candidates().filter(|unit| unit.is_done()).min_by_key(|unit| unit.ready_since);
-        longest.or_else(|| candidates().next()).map(|unit| self.single(unit)).unwrap_or_default()
+        let failed = candidates().find(|unit| unit.has_failed() && !self.passed);
+        let longest =
+            || candidates().filter(|unit| unit.is_done()).min_by_key(|unit| rollout.ready_reported(unit));
+        let unit = failed.or_else(longest).or_else(|| candidates().next())?;
+        Some(self.as_it_stands(unit, None))
     }
 
-    fn single(&self, unit: &Unit) -> Canary {
+    fn as_it_stands(&self, unit: &Unit, soak_from: Option<Timestamp>) -> Canary {
         if unit.health == Health::Failing {
-            return verdict(&unit.name, Verdict::Failed, unit.state(), None);
+            return Canary::of(&unit.name, Verdict::Failed, unit.state());
         }
-        let Some(since) = unit.ready_since.filter(|_| unit.is_done()) else {
-            return match self.passed {
-                true => verdict(
-                    &unit.name,
-                    Verdict::Healthy,
-                    format!("passed its soak; now {}", unit.state()),
-                    None,
-                ),
-                false => verdict(&unit.name, Verdict::Pending, unit.state(), None),
-            };
+        let doubts = Vec::from_iter(self.doubt(unit));
+        let Some(since) = soak_from.or(self.rollout.ready_reported(unit)).filter(|_| unit.is_done()) else {
+            let verdict = if unit.health == Health::Unready { Verdict::Unclear } else { Verdict::Pending };
+            return Canary { doubts, ..Canary::of(&unit.name, verdict, unit.state()) };
         };
-        let ready_for = self.now.duration_since(since);
-        let restarts = if unit.restarts == 0 {
-            "no restarts".into()
-        } else {
-            text::count(unit.restarts as usize, "restart")
+        let (ready_for, soak) = (self.now.duration_since(since), self.rollout.soak());
+        let restarts = match unit.restarts {
+            0 => "no restarts".into(),
+            restarts => text::count(restarts as usize, "restart"),
         };
-        let (state, reason) = match self.passed || ready_for >= self.soak {
-            true => (Verdict::Healthy, format!("ready for {}, {restarts}", text::duration(ready_for))),
-            false => {
-                let (done, whole) = (text::duration(ready_for), text::duration(self.soak));
-                (Verdict::Soaking, format!("ready for {done} of {whole}, {restarts}"))
+        let so_far = format!("ready for {}", text::duration(ready_for));
+        let (verdict, reason) = match doubts.first() {
+            _ if !self.passed && ready_for < soak => {
+                (Verdict::Soaking, format!("{so_far} of {}, {restarts}", text::duration(soak)))
             }
+            Some(doubt) => (Verdict::Unclear, doubt.reason.clone()),
+            None => (Verdict::Healthy, format!("{so_far}, {restarts}")),
         };
-        verdict(&unit.name, state, reason, Some(since))
+        Canary { ready_since: Some(since), doubts, ..Canary::of(&unit.name, verdict, reason) }
+    }
+
+    /// What a new unit shows by itself, with no mark to compare it with.
+    fn doubt(&self, unit: &Unit) -> Option<Doubt> {
+        if !unit.is_new() || self.rollout.is_waived(unit) {
+            return None;
+        }
+        let reason = match unit.health {
+            Health::Unready => unit.state(),
+            Health::Ready if unit.restarts > 0 => unit.restart_story(),
+            Health::Ready => unit.unreadable.clone()?,
+            _ => return None,
+        };
+        Some(Doubt::about(&unit.name, Some(unit), reason))
     }
 }
 
-fn verdict(unit: &Name, verdict: Verdict, reason: String, ready_since: Option<Timestamp>) -> Canary {
-    Canary { verdict, reason, units: vec![unit.clone()], ready_since }
+impl Rollout {
+    /// Since when a unit has been ready, for its soak.
+    pub fn ready_reported(&self, unit: &Unit) -> Option<Timestamp> {
+        /// A status this much older than its object was carried over, as by a restore or a syncer.
+        const CARRIED_OVER: SignedDuration = SignedDuration::from_mins(30);
+        let predates =
+            unit.created.zip(unit.ready_since).map(|(created, ready)| created.duration_since(ready));
+        if self.record.is_none() && predates > Some(CARRIED_OVER) {
+            unit.ready_since
+        } else {
+            unit.ready_reported
+        }
+    }
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::rollout::{
-        Generation,
-        fixtures::{at, gated, unit},
-    };
-
-    /// The verdict at `second` on a canary that was marked when it became ready at second 0.
-    fn judged(second: i64, edit: impl FnOnce(&mut Rollout)) -> Verdict {
-        let mut rollout = gated(vec![unit("a", Generation::New), unit("b", Generation::Old)]);
-        let mark = Mark { unit: "a".into(), id: rollout.units[0].id.clone(), ready_at: Some(at(0)) };
-        rollout.record.as_mut().unwrap().canaries.push(mark);
-        edit(&mut rollout);
-        Canary::judge(&rollout, at(second)).verdict
-    }
-
-    #[test]
-    fn the_soak_counts_from_the_ready_condition() {
-        assert_eq!([119, 120].map(|second| judged(second, |_| {})), [Verdict::Soaking, Verdict::Healthy]);
-    }
-
-    #[test]
-    fn a_new_identity_a_flap_or_a_dead_node_fails_it_however_healthy_it_looks_later() {
-        let edits: [fn(&mut Rollout); 4] = [
-            |rollout| rollout.units[0].id = "again".into(),
-            |rollout| rollout.units[0].ready_since = Some(at(30)),
-            |rollout| rollout.units[0].mark_down("node a is NotReady".into()),
-            |rollout| drop(rollout.units.remove(0)),
-        ];
-        assert_eq!(edits.map(|edit| judged(900, edit)), [Verdict::Failed; 4]);
-    }
-
-    #[test]
-    fn a_restart_counts_inside_the_soak_only() {
-        let restart = |second| {
-            move |rollout: &mut Rollout| {
-                rollout.units[0].restarts = 1;
-                rollout.units[0].last_restart = Some(at(second));
-                rollout.units[0].ready_since = Some(at(second + 1));
-            }
-        };
-        assert_eq!(judged(900, restart(60)), Verdict::Failed);
-        assert_eq!(judged(900, restart(500)), Verdict::Healthy);
-    }
-
-    #[test]
-    fn a_canary_that_passed_fails_again_if_it_is_failing_now() {
-        let crash = |rollout: &mut Rollout| {
-            rollout.record.as_mut().unwrap().passed = Some(at(120));
-            rollout.units[0].set_health(Health::Failing, "CrashLoopBackOff");
-        };
-        assert_eq!(judged(900, crash), Verdict::Failed);
-    }
-
-    #[test]
-    fn an_old_unit_that_fails_is_not_the_canarys_fault() {
-        let crash_old = |rollout: &mut Rollout| {
-            rollout.record = None;
-            rollout.units[1].set_health(Health::Failing, "CrashLoopBackOff");
-        };
-        assert_eq!(judged(900, crash_old), Verdict::Healthy);
-    }
-}
+mod tests;

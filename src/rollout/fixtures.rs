@@ -63,6 +63,7 @@ pub fn unit(name: &str, generation: Generation) -> Unit {
         revision: generation.to_string().into(),
         health: Health::Ready,
         ready_since: Some(at(0)),
+        ready_reported: Some(at(0)),
         pods: vec![Arc::new(pod(name))],
         ..Unit::named(name)
     }

@@ -1,45 +1,44 @@
 //! What every kind shares: a rollout, its units and revisions, and the canary's verdict. No I/O.
 
+mod baseline;
 mod canary;
 mod driver;
 mod finding;
 #[cfg(test)]
 pub mod fixtures;
+mod gate;
+mod pod_health;
 mod profile;
 mod record;
 mod revision;
+mod setback;
 mod settings;
 mod standing;
 mod summary;
 mod unit;
-mod vitals;
 
 use std::sync::Arc;
 
 use jiff::SignedDuration;
 
-pub use canary::{Canary, Verdict};
+pub use baseline::{NodeBaseline, PodReport, system_owner};
+pub use canary::{Canary, Doubt, Verdict};
 pub use driver::{Driver, lease_key};
 pub use finding::{Code, Finding, Severity};
+pub use gate::{Gate, GateStatus};
+pub use pod_health::{PodHealth, RETRY_PERIOD};
 pub use profile::{Ability, Profile, Successor, Target};
-pub use record::{ANNOTATION, Failure, Hold, Mark, Ownership, Record, Stage, Upgrading};
+pub use record::{ANNOTATION, Failure, Hold, Ownership, Record, Stage, Upgrading};
 pub use revision::{Difference, Line, Revision, fingerprint, images_in};
+pub use setback::Mark;
 pub use settings::{Settings, annotation_pointer};
 pub use standing::Phase;
 pub use summary::Summary;
-pub use unit::{Generation, Health, Unit};
-pub use vitals::Vitals;
+pub use unit::{Generation, Health, Unit, Wait};
 
 use crate::model::{Amount, Budget, Document, Event, Name, Resource, Side, Stamp, Uid};
 
 pub const DEFAULT_SOAK: SignedDuration = SignedDuration::from_mins(2);
-
-/// Whether the cluster would go on replacing units with no client running.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Gate {
-    Open,
-    Closed,
-}
 
 /// Who decides which unit goes next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,6 +73,14 @@ pub struct Rollout {
     /// Newest first.
     pub revisions: Vec<Revision>,
     pub gate: Gate,
+    /// The JSON pointers of the fields that make up the gate.
+    pub gate_fields: Vec<&'static str>,
+    /// The field manager, other than rollgate, that has written to the gate since it was closed.
+    pub gate_writer: Option<String>,
+    /// Whether the template has changed since rollgate last wrote its record.
+    pub changed_by_others: bool,
+    /// The owner's `minReadySeconds`: the least soak, and the least pause after each unit.
+    pub min_ready: SignedDuration,
     pub order: Order,
     /// Whether the controller has acted on the current spec, so that old and new can be told apart.
     pub observed: bool,
@@ -110,6 +117,10 @@ impl Rollout {
             fingerprint,
             revisions: Vec::new(),
             gate: Gate::Closed,
+            gate_fields: Vec::new(),
+            gate_writer: None,
+            changed_by_others: false,
+            min_ready: SignedDuration::ZERO,
             order: Order::Any,
             observed: true,
             settled: true,
@@ -140,6 +151,7 @@ impl Rollout {
     pub fn adopt(&mut self, annotation: Option<&str>) {
         match annotation.map(Record::parse) {
             Some(Ok(record)) if record.uid == self.uid => {
+                self.changed_by_others = record.revision != self.fingerprint;
                 self.record = Some(record.for_revision(&self.fingerprint))
             }
             Some(Err(finding)) => self.findings.push(finding),
@@ -179,7 +191,7 @@ impl Rollout {
     }
 
     pub fn soak(&self) -> SignedDuration {
-        self.record.as_ref().map_or(DEFAULT_SOAK, |record| record.soak)
+        self.record.as_ref().map_or(DEFAULT_SOAK, |record| record.soak).max(self.min_ready)
     }
 
     /// How long a unit may take before that counts as a failure.
@@ -199,6 +211,11 @@ impl Rollout {
 
     pub fn is_waived(&self, unit: &Unit) -> bool {
         self.record.as_ref().is_some_and(|record| record.waived.contains(&unit.name))
+    }
+
+    /// What was wrong with the unit before the change, in which case its failure is not the revision's.
+    pub fn prior_trouble(&self, unit: &str) -> Option<&String> {
+        self.record.as_ref()?.troubled.get(unit)
     }
 
     /// How many units have the target revision, or will get it with no further approval.

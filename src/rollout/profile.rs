@@ -43,6 +43,8 @@ pub enum Ability {
     Pool,
     /// Replacing a unit takes a whole node away, with every pod on it.
     VacatesNodes,
+    /// Something makes a unit again when it fails, so a new identity may hide a crash.
+    RecreatesOnFailure,
     /// Replacing a unit destroys a machine, which takes a typed word to confirm.
     Destroys,
 }

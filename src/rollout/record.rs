@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Finding, Settings};
-use crate::model::{Amount, Meta, Name, Uid};
+use super::{Code, Finding, Mark, NodeBaseline, Settings};
+use crate::model::{Amount, Document, Meta, Name, Uid, text::printable};
 
 pub const ANNOTATION: &str = "rollgate/record";
 const VERSION: u32 = 1;
@@ -43,6 +43,9 @@ pub struct Record {
     pub in_place: bool,
     /// The original value of each setting that the gate changed.
     pub borrowed: Settings,
+    /// The gate's fields as rollgate last wrote them.
+    #[serde(skip_serializing_if = "Settings::is_empty")]
+    pub gate: Settings,
     /// What `abort` puts back.
     pub previous: Settings,
     /// Who owned the fields that rollgate has written.
@@ -53,12 +56,18 @@ pub struct Record {
     /// When the canaries finished their soak.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub passed: Option<Timestamp>,
-    /// Failures that only the driver saw, such as a failed `--check`.
+    /// The failures that a driver has halted on.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub failures: BTreeMap<Name, Failure>,
     /// Failed units that the operator went on without.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub waived: BTreeSet<Name>,
+    /// What was wrong with each unit that was in trouble before it was replaced.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub troubled: BTreeMap<Name, String>,
+    /// What the old nodes had in common, for a new Node that has no past of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<NodeBaseline>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held: Option<Hold>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -80,15 +89,6 @@ pub enum Stage {
     Restored,
 }
 
-/// A canary as it was first seen. A different identity or Ready time later means that it fell over.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Mark {
-    pub unit: Name,
-    pub id: Uid,
-    pub ready_at: Option<Timestamp>,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     pub id: Uid,
@@ -99,6 +99,16 @@ pub struct Failure {
 pub struct Hold {
     pub by: String,
     pub at: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+/// "op", or "op (waiting for the database team)".
+impl std::fmt::Display for Hold {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&printable(&self.by))?;
+        self.reason.iter().try_for_each(|reason| write!(f, " ({})", printable(reason)))
+    }
 }
 
 /// Part of one `managedFields` entry.
@@ -131,6 +141,8 @@ pub struct Upgrading {
     /// Nodes that have joined since then, and stand in for others.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub taken: Vec<Uid>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<NodeBaseline>,
 }
 
 impl Upgrading {
@@ -164,6 +176,12 @@ impl Record {
                 Err(Finding::block(Code::RecordUnreadable, message))
             }
         }
+    }
+
+    /// The object's own record, and not a copy of its owner's.
+    pub fn on(object: &Document) -> Result<Option<Self>, Finding> {
+        let record = object.meta.annotations.get(ANNOTATION).map(Self::parse).transpose()?;
+        Ok(record.filter(|record| record.uid == object.meta.uid))
     }
 
     pub fn to_annotation(&self) -> String {

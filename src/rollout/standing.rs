@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Ability, Canary, Code, Finding, Gate, Health, Rollout, Stage, Unit, Verdict};
+use super::{Ability, Canary, Code, Finding, Gate, Health, Hold, Rollout, Stage, Unit, Verdict, Wait};
 use crate::model::text;
 
 /// Those that need the operator come first.
@@ -24,21 +24,26 @@ pub enum Phase {
 impl Rollout {
     /// Works out all that follows from the units.
     pub fn conclude(mut self, now: Timestamp) -> Self {
-        for (name, failure) in self.record.iter().flat_map(|record| &record.failures) {
-            if let Some(unit) = self.units.iter_mut().find(|unit| unit.name == *name && unit.id == failure.id)
-            {
-                unit.set_health(Health::Failing, &failure.reason);
-            }
-        }
+        self.apply_recorded_failures();
         self.revisions.sort_by_key(|revision| std::cmp::Reverse((revision.is_target, revision.number)));
         for revision in &mut self.revisions {
             revision.units = self.units.iter().filter(|unit| unit.revision == revision.id).count();
         }
         self.canary = Canary::judge(&self, now);
         self.phase = self.find_phase();
-        self.findings
-            .extend([self.units_down(), self.unapproved(), self.risk_of_waiting()].into_iter().flatten());
+        let findings = [self.gate_open(), self.units_down(), self.unapproved(), self.risk_of_waiting()];
+        self.findings.extend(findings.into_iter().flatten());
         self
+    }
+
+    /// A failure stays with what failed, and with its successors until one of them is ready.
+    fn apply_recorded_failures(&mut self) {
+        for (name, failure) in self.record.iter().flat_map(|record| &record.failures) {
+            let Some(unit) = self.units.iter_mut().find(|unit| unit.name == *name) else { continue };
+            if unit.id == failure.id || unit.is_committed() && !unit.is_ready() && !unit.is_down() {
+                unit.set_health(Health::Failing, &failure.reason);
+            }
+        }
     }
 
     /// The old units that could be replaced now.
@@ -63,17 +68,21 @@ impl Rollout {
         let driven = self.driver.is_some() || self.gate == Gate::Open;
         let waiting = self.waiting_units().next().is_some();
         let under_way = self.stage().is_some_and(|stage| stage != Stage::Armed);
-        if self.lost_record().is_some() {
+        let is_own_trouble = |unit: &Unit| self.prior_trouble(&unit.name).is_some();
+        let is_unready = |unit: &Unit| unit.is_new() && unit.health == Health::Unready;
+        if self.lost_record().is_some() || self.is_reopened() {
             Phase::Blocked
         } else if self.is_idle_pool() && self.down_units().next().is_none() {
             Phase::Complete
         } else if !self.observed {
             Phase::Progressing
-        } else if self.canary.verdict == Verdict::Failed || self.failed_units().next().is_some() {
+        } else if self.canary.verdict == Verdict::Failed || !self.failed_units().all(is_own_trouble) {
             Phase::Failed
+        } else if self.failed_units().next().is_some() {
+            Phase::Blocked
         } else if self.units.iter().any(|unit| unit.moving && !self.is_waived(unit)) {
             Phase::Progressing
-        } else if self.canary.verdict == Verdict::Soaking && self.gate == Gate::Closed {
+        } else if self.canary.verdict == Verdict::Soaking && self.gate != Gate::Open {
             Phase::Soaking
         } else if !waiting && self.down_units().next().is_some() || waiting && self.obstacle.is_some() {
             Phase::Blocked
@@ -81,6 +90,8 @@ impl Rollout {
             Phase::Progressing
         } else if waiting || under_way {
             Phase::AwaitingApproval
+        } else if self.units.iter().any(is_unready) {
+            Phase::Progressing
         } else if self.record.is_some() {
             Phase::Armed
         } else {
@@ -96,6 +107,7 @@ impl Rollout {
         let reason = &self.canary.reason;
         match self.phase {
             _ if let Some(lost) = self.lost_record() => format!("Blocked: {}.", lost.message),
+            _ if self.is_reopened() => format!("{}.", self.opened_in_words()),
             _ if self.is_idle_pool() => {
                 let newest = self.target_revision().map_or("", |revision| revision.id.as_str());
                 format!(
@@ -107,7 +119,10 @@ impl Rollout {
             Phase::Failed if self.canary.verdict == Verdict::Failed => {
                 format!("The canary {canary} failed: {reason}.")
             }
-            Phase::Failed => format!("{}.", text::names(self.failed_units().map(Unit::failure))),
+            Phase::Failed | Phase::Blocked if self.failed_units().next().is_some() => {
+                format!("{}.", text::names(self.failed_units().map(|unit| self.failure_in_words(unit))))
+            }
+            Phase::Failed => format!("{reason}."),
             Phase::Blocked => match (&self.obstacle, self.waiting_units().next()) {
                 (Some(obstacle), Some(_)) => format!("Held with {left} left: {obstacle}."),
                 _ => {
@@ -117,26 +132,75 @@ impl Rollout {
             Phase::AwaitingApproval => self.awaiting(&left),
             Phase::Soaking => format!("The canary {canary} is soaking: {reason}."),
             Phase::Progressing => self.progressing(&left),
-            Phase::Armed => "The gate is closed: the next change will wait for you.".into(),
+            Phase::Armed => match self.hold() {
+                Some(hold) => {
+                    format!("Held by {hold}. The gate is closed: the next change will wait for you.")
+                }
+                None => "The gate is closed: the next change will wait for you.".into(),
+            },
             Phase::Complete => {
                 format!("Complete: {} on the current revision and ready.", self.count(self.total))
             }
         }
     }
 
+    pub fn hold(&self) -> Option<&Hold> {
+        self.record.as_ref()?.held.as_ref()
+    }
+
+    /// Says so where the unit was in trouble before the change.
+    pub fn failure_in_words(&self, unit: &Unit) -> String {
+        match self.prior_trouble(&unit.name) {
+            Some(before) => {
+                format!(
+                    "{} is not ready: {}. It was in trouble before the change too ({before})",
+                    unit.name,
+                    unit.state()
+                )
+            }
+            None => unit.failure(),
+        }
+    }
+
+    fn opened_in_words(&self) -> String {
+        let writer = self.gate_writer.as_deref().unwrap_or("someone");
+        format!(
+            "The gate is open: {writer} changed it, and the controller replaces {}s with no approval",
+            self.profile().noun
+        )
+    }
+
+    fn gate_open(&self) -> Option<Finding> {
+        let message =
+            || format!("{}; `hold` (p) closes it", self.opened_in_words().replacen("The", "the", 1));
+        self.is_reopened().then(|| Finding::note(Code::GateOpen, message()))
+    }
+
     fn awaiting(&self, left: &str) -> String {
         if self.stage() == Some(Stage::Aborting) {
             return format!("An abort stopped with {left} left to put back.");
         }
-
+        let unclear = format!("The verdict is unclear: {}.", self.canary.reason);
         if self.waiting_units().next().is_none() {
-            return format!(
+            let all_new = format!(
                 "Every {} is new; the borrowed settings are still to be restored.",
                 self.profile().noun
             );
+            return if self.canary.verdict == Verdict::Unclear {
+                format!("{unclear} {all_new}")
+            } else {
+                all_new
+            };
         }
-        match (self.record.as_ref().and_then(|record| record.held.as_ref()), self.canary.units.first()) {
-            (Some(hold), _) => format!("Held by {}, with {left} left.", hold.by),
+        match (self.hold(), self.canary.units.first()) {
+            (Some(hold), _) => format!("Held by {hold}, with {left} left."),
+            (None, Some(_)) if self.canary.verdict == Verdict::Unclear => format!("{unclear} {left} left."),
+            (None, Some(canary)) if self.canary.verdict != Verdict::Healthy => {
+                format!(
+                    "The canary {canary} is {}: {}. {left} left.",
+                    self.canary.verdict, self.canary.reason
+                )
+            }
             (None, Some(canary)) => {
                 format!("The canary {canary} is healthy: {}. {left} left.", self.canary.reason)
             }
@@ -148,14 +212,21 @@ impl Rollout {
         if !self.observed {
             return "Waiting for the controller to act on the latest change.".into();
         }
-        let actor = match (&self.driver, self.gate) {
-            (_, Gate::Open) => "The controller is replacing".into(),
-            (Some(driver), Gate::Closed) => format!("{} is replacing", driver.user),
-            (None, Gate::Closed) => "Replacing".into(),
+        let is_waited_for = |unit: &&Unit| {
+            unit.is_new() && unit.health == Health::Unready || unit.moving && unit.wait >= Wait::Stated
         };
-        match text::names(self.units.iter().filter(|unit| unit.moving).map(|unit| &unit.name)) {
-            none if none.is_empty() => format!("{actor} {left}."),
-            moving => format!("{actor} {moving}, with {left} left."),
+        let obstacle =
+            self.units.iter().find(is_waited_for).map(|unit| format!(" Waiting for {}.", unit.state()));
+        let actor = match &self.driver {
+            _ if self.gate == Gate::Open => "No gate holds it: the controller is replacing".into(),
+            Some(driver) => format!("{} is replacing", driver.user),
+            None => "Replacing".to_owned(),
+        };
+        let moving = text::names(self.units.iter().filter(|unit| unit.moving).map(|unit| &unit.name));
+        match obstacle {
+            Some(obstacle) if moving.is_empty() => obstacle.trim_start().to_owned(),
+            None if moving.is_empty() => format!("{actor} {left}."),
+            obstacle => format!("{actor} {moving}, with {left} left.{}", obstacle.unwrap_or_default()),
         }
     }
 
@@ -172,9 +243,12 @@ impl Rollout {
         let beyond = self.updated().checked_sub(approved).filter(|beyond| *beyond > 0)?;
         let mut new: Vec<_> = self.units.iter().filter(|unit| unit.is_new()).collect();
         new.sort_by_key(|unit| (self.canary.units.contains(&unit.name), std::cmp::Reverse(unit.created)));
+        let cause = match &self.gate_writer {
+            Some(writer) => format!("while {writer} had the gate open"),
+            None => "because a gate holds replacement, not creation".to_owned(),
+        };
         let message = format!(
-            "{} new, past the approval of {approved}: {} got the new revision because a gate holds \
-             replacement, not creation",
+            "{} new, past the approval of {approved}: {} got the new revision {cause}",
             self.count(new.len()),
             text::names(new.iter().take(beyond).map(|unit| &unit.name)),
         );
@@ -189,24 +263,5 @@ impl Rollout {
         );
         let exposed = self.canary.verdict == Verdict::Failed && !self.profile().can(Ability::Pool);
         exposed.then(|| Finding::note(Code::Unapproved, message))
-    }
-}
-
-impl Unit {
-    /// Which container restarted, and why.
-    pub fn restart_story(&self) -> String {
-        let containers =
-            self.pods.iter().flat_map(|pod| pod.containers.iter().map(move |container| (pod, container)));
-        let mut restarted = containers.filter(|(_, container)| container.restarts > 0);
-        let Some((pod, container)) = restarted.next() else { return format!("{} restarted", self.name) };
-        let last = container.last_termination.as_ref();
-        let cause =
-            last.map(|end| format!(" ({}, exit code {})", end.reason, end.exit_code)).unwrap_or_default();
-        format!("pod {}: container {} restarted{cause}", pod.meta.name(), container.name)
-    }
-
-    /// "node-07 failed: pod agent-x: CrashLoopBackOff".
-    pub fn failure(&self) -> String {
-        format!("{} failed: {}", self.name, self.state())
     }
 }

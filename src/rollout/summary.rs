@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{ANNOTATION, Gate, Phase, Profile, Record, Rollout, Stage, Target, Verdict};
+use super::{Gate, GateStatus, Order, Phase, Profile, Record, Rollout, Stage, Target, Verdict};
 use crate::model::{Budget, Document, Name};
 
 #[derive(Clone, Debug)]
@@ -27,13 +27,14 @@ impl Summary {
     pub fn from_status(
         kind: &'static Profile,
         object: &Document,
-        gate: Gate,
+        (gate, order): (Gate, Order),
         [total, updated, ready]: [usize; 3],
     ) -> Self {
         let target = Target { kind, key: object.meta.key.clone() };
-        let record = object.meta.annotations.get(ANNOTATION).and_then(|text| Record::parse(text).ok());
-        let stage = record.filter(|record| record.uid == object.meta.uid).map(|record| record.stage);
-        let phase = match (stage, gate) {
+        let record = Record::on(object);
+        let own = record.as_ref().ok().and_then(Option::as_ref);
+        let phase = match (own.map(|record| record.stage), gate) {
+            _ if record.is_err() || GateStatus::of(gate, own, order) == GateStatus::Open => Phase::Blocked,
             _ if !object.is_observed() => Phase::Progressing,
             (_, Gate::Closed) if updated < total => Phase::AwaitingApproval,
             _ if updated < total || ready < total => Phase::Progressing,

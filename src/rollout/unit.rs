@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use super::Vitals;
+use super::PodHealth;
 use crate::model::{Document, Name, Node, Pod, Uid};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
@@ -27,6 +27,9 @@ pub enum Generation {
 #[strum(serialize_all = "lowercase")]
 pub enum Health {
     Failing,
+    /// It was ready, and may be so again. Programs know this as `failing`.
+    #[serde(rename = "failing")]
+    Unready,
     /// Its node is down, so its last report cannot be trusted.
     Unknown,
     #[default]
@@ -34,6 +37,20 @@ pub enum Health {
     Terminating,
     Starting,
     Ready,
+}
+
+/// What kind of wait a unit that is not ready is in. Least notable first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Wait {
+    /// Any unit goes through this.
+    #[default]
+    Routine,
+    /// A DaemonSet or static pod is starting, on a node that is otherwise well.
+    SystemPod,
+    /// The cluster has named an obstacle, which is worth saying at once.
+    Stated,
+    /// The kubelet has met an error, and is trying again.
+    Retrying,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -49,9 +66,17 @@ pub struct Unit {
     pub reason: Option<String>,
     /// It is being replaced, and takes one slot of the width.
     pub moving: bool,
+    pub wait: Wait,
+    /// For a Machine or a node, those of its system pods, beyond the one that a boot explains.
     pub restarts: u32,
-    pub last_restart: Option<Timestamp>,
+    /// By its node's clock. A later value shows that it has been unready meanwhile.
     pub ready_since: Option<Timestamp>,
+    /// Since when the API server has known it to be ready. Soaks count from here.
+    pub ready_reported: Option<Timestamp>,
+    /// Its deadline runs from no earlier than this, since a pod is given until then to stop.
+    pub grace_ends: Option<Timestamp>,
+    /// What cannot be read, without which it cannot be called healthy.
+    pub unreadable: Option<String>,
     pub created: Option<Timestamp>,
     pub nodes: Vec<Name>,
     /// Its zone or failure domain; empty if it has none.
@@ -60,6 +85,8 @@ pub struct Unit {
     pub node: Option<Arc<Node>>,
     /// Its own pods, a leader first; or, for a Machine or a node, those that run on it.
     pub pods: Vec<Arc<Pod>>,
+    /// For a new Machine or node, the DaemonSet and static pods that it is judged by.
+    pub system_pods: Option<Vec<Arc<Pod>>>,
     pub machine: Option<Arc<Document>>,
     /// One for each of `Profile::columns`.
     pub cells: Vec<Name>,
@@ -89,15 +116,33 @@ impl Unit {
     }
 
     /// Takes on the state of its pod.
-    pub fn fill(&mut self, pod: &Arc<Pod>, vitals: Vitals) {
+    pub fn fill(&mut self, pod: &Arc<Pod>, PodHealth { health, reason, wait }: PodHealth) {
         self.id = pod.meta.uid.clone();
         self.created = Some(pod.meta.created);
-        self.health = vitals.health;
-        self.reason = vitals.reason;
-        self.ready_since = vitals.ready_since;
+        (self.health, self.reason, self.wait) = (health, reason, wait);
         self.restarts = pod.restarts();
-        self.last_restart = vitals.last_restart;
+        self.grace_ends = pod.meta.grace_ends();
         self.pods.insert(0, pod.clone());
+        if self.is_ready() {
+            self.note_ready(pod);
+        }
+    }
+
+    /// A unit has been ready only for as long as each of its pods has.
+    pub fn note_ready(&mut self, pod: &Pod) {
+        self.ready_since = self.ready_since.max(pod.ready_changed.or(Some(pod.meta.created)));
+        self.ready_reported = self.ready_reported.max(Some(pod.unchanged_since()));
+    }
+
+    /// The pods whose health is the unit's.
+    pub fn judged_pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        self.system_pods.as_ref().unwrap_or(&self.pods).iter().filter(|pod| !pod.meta.is_deleting())
+    }
+
+    /// False for a pod that no kubelet has taken on. It has run nothing, so its loss hides nothing.
+    pub fn is_admitted(&self) -> bool {
+        let own = self.pods.first().filter(|pod| pod.meta.uid == self.id);
+        self.generation != Generation::None && own.is_none_or(|pod| pod.is_admitted())
     }
 
     pub fn place(&mut self, name: &Name, node: Option<&Arc<Node>>) {
@@ -111,7 +156,7 @@ impl Unit {
     pub fn set_health(&mut self, health: Health, reason: impl Into<String>) {
         self.health = health;
         self.reason = Some(reason.into());
-        self.ready_since = None;
+        (self.ready_since, self.ready_reported) = (None, None);
     }
 
     /// A unit on a dead node cannot be replaced, so it takes no slot.
@@ -132,6 +177,16 @@ impl Unit {
         self.health == Health::Unknown
     }
 
+    /// A node often stops answering just before its Node is deleted, so that gets a moment to happen.
+    pub fn may_be_leaving(&self, now: Timestamp, ready_within: SignedDuration) -> bool {
+        const DELETION_LAG: SignedDuration = SignedDuration::from_secs(30);
+        let Some(node) = self.node.as_ref().filter(|node| self.is_down() && !node.ready) else {
+            return false;
+        };
+        let patience = if node.is_leaving() { ready_within } else { ready_within.min(DELETION_LAG) };
+        node.ready_changed.is_some_and(|since| now.duration_since(since).abs() < patience)
+    }
+
     /// Such units go last and one at a time, since two at once could cost etcd its quorum.
     pub fn is_on_control_plane(&self) -> bool {
         self.node.as_ref().is_some_and(|node| node.is_control_plane())
@@ -150,6 +205,11 @@ impl Unit {
     /// The rollout broke it. An old unit that was failing anyway does not count.
     pub fn has_failed(&self) -> bool {
         self.health == Health::Failing && self.is_committed()
+    }
+
+    /// "node-07 failed: pod agent-x: CrashLoopBackOff".
+    pub fn failure(&self) -> String {
+        format!("{} failed: {}", self.name, self.state())
     }
 
     /// Its reason, or else its health.

@@ -8,7 +8,10 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::{model::Document, rollout::Ownership};
+use crate::{
+    model::{Document, text::printable},
+    rollout::Ownership,
+};
 
 /// The field manager of every write.
 pub const MANAGER: &str = "rollgate";
@@ -22,6 +25,7 @@ struct Entry {
     manager: String,
     operation: String,
     subresource: String,
+    time: String,
     #[serde(rename = "fieldsV1")]
     fields: Value,
 }
@@ -55,6 +59,18 @@ pub fn appliers_of(object: &Document, pointer: &str) -> Vec<String> {
 pub fn is_ours(object: &Document, pointer: &str) -> bool {
     let ours = entries(object).into_iter().filter(|entry| entry.is(MANAGER, "Update"));
     ours.flat_map(|entry| flatten(&entry.fields)).any(|path| under(&path, pointer))
+}
+
+/// Who, other than rollgate, last wrote one of these fields. A field that was removed has no owner, so
+/// then it is whoever wrote last.
+pub fn last_writer(object: &Document, pointers: &[&str]) -> Option<String> {
+    let owns = |entry: &Entry| {
+        flatten(&entry.fields).iter().any(|path| pointers.iter().any(|pointer| under(path, pointer)))
+    };
+    let theirs =
+        entries(object).into_iter().filter(|entry| entry.manager != MANAGER && entry.subresource.is_empty());
+    let latest = theirs.max_by_key(|entry| (owns(entry), entry.time.clone()))?;
+    Some(printable(&latest.manager).into())
 }
 
 /// What others own at or below these pointers.

@@ -13,8 +13,10 @@ const QUICKEST: SignedDuration = SignedDuration::from_secs(1);
 /// How long one unit takes, going by those that are done.
 pub fn pace(rollout: &Rollout) -> Option<SignedDuration> {
     let record = rollout.record.as_ref();
-    let canary =
-        record.and_then(|record| Some(record.canaries.first()?.ready_at?.duration_since(record.started_at)));
+    let canary = record.and_then(|record| {
+        let mark = record.canaries.first()?;
+        Some(mark.soak_from.or(mark.ready_at)?.duration_since(record.started_at))
+    });
     let startups = || {
         let done = rollout.units.iter().filter(|unit| unit.is_done() && unit.restarts == 0);
         let spans = done.filter_map(|unit| Some(unit.ready_since?.duration_since(unit.created?)));

@@ -24,7 +24,7 @@ pub enum Glance {
 impl Glance {
     pub fn of(unit: &Unit) -> Self {
         match (unit.health, unit.generation) {
-            (Health::Failing, _) => Self::Failing,
+            (Health::Failing | Health::Unready, _) => Self::Failing,
             (Health::Unknown, _) => Self::Down,
             _ if unit.moving => Self::InFlight,
             (_, Generation::None) => Self::InFlight,
@@ -59,6 +59,7 @@ pub fn health(health: Health) -> Phrase {
     match health {
         Health::Ready => say(Role::Good, "✓ ").plain("ready"),
         Health::Failing => strong(Role::Danger, "✗ failing"),
+        Health::Unready => say(Role::Danger, "✗ unready"),
         Health::Unknown => say(Role::Warning, "? unknown"),
         Health::Missing | Health::Terminating | Health::Starting => say(Role::Busy, format!("◐ {health}")),
     }
@@ -115,6 +116,7 @@ pub fn verdict(verdict: Verdict) -> Phrase {
     match verdict {
         Verdict::Failed => strong(Role::Danger, "✗ failed"),
         Verdict::Pending | Verdict::Soaking => say(Role::Busy, format!("◐ {verdict}")),
+        Verdict::Unclear => strong(Role::Warning, "? unclear"),
         Verdict::Healthy => say(Role::Good, "✓ healthy"),
         Verdict::None => muted("-"),
     }

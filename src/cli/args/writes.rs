@@ -9,7 +9,10 @@ use jiff::SignedDuration;
 use super::values::{code, image, positive};
 use crate::{
     cli::completion,
-    model::{Amount, Name, text::parse_duration},
+    model::{
+        Amount, Name,
+        text::{parse_duration, parse_limit},
+    },
     plan::{CanaryChoice, Until},
     rollout::Code,
 };
@@ -46,7 +49,7 @@ Examples:
         #[arg(long, value_name = "N|P%", value_parser = positive, help_heading = "Reach")]
         to: Option<Amount>,
         /// Let a DaemonSet's controller replace the rest; it goes on if rollgate dies
-        #[arg(long, conflicts_with_all = ["to", "until", "check", "by_zone", "settle"], help_heading = "Reach")]
+        #[arg(long, conflicts_with = "to", help_heading = "Reach")]
         hand_off: bool,
         #[command(flatten)]
         pace: Pace,
@@ -64,8 +67,14 @@ Examples:
         pace: Pace,
     },
     /// Close the gate now, and stop whoever drives; units in flight finish
-    #[command(after_help = "Example:\n  rollgate hold ds/agent --yes")]
-    Hold(Subject),
+    #[command(after_help = "Example:\n  rollgate hold ds/agent --reason 'errors on the dashboard' --yes")]
+    Hold {
+        #[command(flatten)]
+        on: Subject,
+        /// Say why; whoever resumes is shown this
+        #[arg(long, value_name = "TEXT", help_heading = "Hold")]
+        reason: Option<String>,
+    },
     /// Return to the previous template, replace what was updated, and restore the settings
     #[command(after_help = "Example:\n  rollgate abort ds/agent")]
     Abort {
@@ -191,7 +200,7 @@ pub struct Pace {
     #[arg(long, value_name = "N|P%", value_parser = positive)]
     pub width: Option<Amount>,
     /// How long a unit may take before it has failed (10m unless given; 30m for groups, Machines and nodes)
-    #[arg(long, value_name = "D", value_parser = parse_duration)]
+    #[arg(long, value_name = "D", value_parser = parse_limit)]
     pub ready_within: Option<SignedDuration>,
     /// Wait this long after each unit before its slot frees
     #[arg(long, value_name = "D", value_parser = parse_duration)]
@@ -203,7 +212,7 @@ pub struct Pace {
     #[arg(long, value_name = "CMD")]
     pub check: Option<String>,
     /// How long one --check may take (1m unless given)
-    #[arg(long, value_name = "D", value_parser = parse_duration)]
+    #[arg(long, value_name = "D", value_parser = parse_limit)]
     pub check_timeout: Option<SignedDuration>,
     /// A command that upgrades the drained node named in $ROLLGATE_NODE
     #[arg(long, value_name = "CMD")]

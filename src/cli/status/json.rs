@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::{
     model::{Budget, Name},
-    rollout::{Finding, Generation, Health, Phase, Rollout, Unit, Verdict},
+    rollout::{Finding, GateStatus, Generation, Health, Phase, Rollout, Unit, Verdict},
 };
 
 /// Programs rely on these names. Fields may be added, and none removed.
@@ -27,6 +27,7 @@ struct RolloutJson<'a> {
     namespace: &'a str,
     name: &'a str,
     phase: Phase,
+    gate: GateStatus,
     total: usize,
     updated: usize,
     driver: Option<&'a str>,
@@ -82,6 +83,7 @@ impl<'a> From<&'a Rollout> for RolloutJson<'a> {
             namespace: &rollout.target.key.namespace,
             name: &rollout.target.key.name,
             phase: rollout.phase,
+            gate: rollout.gate_status(),
             total: rollout.total,
             updated: rollout.updated(),
             driver: rollout.driver.as_ref().map(|driver| driver.user.as_str()),

@@ -72,7 +72,8 @@ async fn render(
             .map(|unit| (&unit.name, unit.generation, unit.health, unit.restarts))
             .collect();
         let budgets: Vec<_> = rollout.budgets.iter().flatten().map(|budget| budget.allowed()).collect();
-        format!("{} {} {} {units:?} {budgets:?}", rollout.target, rollout.phase, rollout.canary.verdict)
+        let Rollout { target, phase, canary, .. } = rollout;
+        format!("{target} {phase} {} {} {units:?} {budgets:?}", rollout.gate_status(), canary.verdict)
     };
     let document = Document::new(handle.context(), &rollouts);
     let page = match (options.output, options.watch) {

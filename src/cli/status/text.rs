@@ -53,6 +53,7 @@ pub fn plain(rollout: &Rollout, labels: &[String], handle: &Handle) -> String {
     let mut lines = vec![format!("{target}: {phase}, {}/{} updated", rollout.updated(), rollout.total)];
     lines.push(field("now", rollout.situation()));
     lines.extend(next_command(rollout).map(|command| field("next", command)));
+    lines.extend(rollout.object.as_ref().map(|_| field("gate", rollout.gate_status().to_string())));
     for revision in rollout.revisions.iter().filter(|revision| revision.is_target || revision.units > 0) {
         let label = if revision.is_target { "new" } else { "old" };
         lines.push(field(
@@ -92,15 +93,21 @@ pub fn plain(rollout: &Rollout, labels: &[String], handle: &Handle) -> String {
 
 fn next_command(rollout: &Rollout) -> Option<String> {
     let command = |verb: &str| format!("rollgate {verb} {}", rollout.target.arguments());
-    let is_lost = rollout.findings.iter().any(|finding| finding.code == Code::RecordLost);
-    let failed_node = rollout.failed_units().next().filter(|_| rollout.profile().can(Ability::Pool));
+    let has = |code| rollout.findings.iter().any(|finding| finding.code == code);
+    let is_retriable = |unit: &&Unit| rollout.profile().can(Ability::Pool) && unit.node.is_some();
+    let failed_node = rollout.failed_units().find(is_retriable);
+    let in_place = rollout.record.as_ref().is_some_and(|record| record.in_place);
     match (rollout.phase, rollout.canary.verdict) {
-        _ if is_lost => Some(command("release")),
+        _ if has(Code::RecordLost) => Some(command("release")),
+        _ if rollout.is_reopened() || has(Code::GateWeak) && !in_place => Some(command("hold")),
         _ if let Some(unit) = failed_node => Some(format!("{} {} --exec CMD", command("replace"), unit.name)),
         _ if rollout.driver.is_some() || rollout.gate == Gate::Open => None,
         _ if rollout.stage() == Some(Stage::Aborting) => Some(command("abort")),
         (Phase::Failed, _) => Some(command("abort")),
         (Phase::AwaitingApproval, Verdict::None) => Some(command("start")),
+        (Phase::AwaitingApproval, Verdict::Unclear) => {
+            Some(format!("{} --accept {}", command("approve"), Code::CanaryUnclear))
+        }
         (Phase::AwaitingApproval, _) => Some(command("approve")),
         _ => None,
     }

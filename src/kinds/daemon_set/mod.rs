@@ -7,14 +7,15 @@ mod units;
 use serde_json::Value;
 
 use self::earlier::Budgets;
+pub(super) use self::units::{placement, wants};
 use super::{Advance, Kind, Layout, Purpose, Review, Right, Step, Unavailable, Verb, by_eviction, workload};
 use crate::{
     model::{Amount, Node, Placement, Reader, Resource, Source},
-    rollout::{Ability, Code, Finding, Gate, Profile, Rollout, Settings, Summary, Target, Unit},
+    rollout::{Ability, Code, Finding, Gate, Order, Profile, Rollout, Settings, Summary, Target, Unit},
     safety::{Removal, WhatIf, managers},
 };
 
-const RESOURCE: Resource = Resource::new("apps", "v1", "daemonsets", "DaemonSet");
+const RESOURCE: Resource = Resource::DAEMON_SETS;
 const MAX_SURGE: &str = "/spec/updateStrategy/rollingUpdate/maxSurge";
 const MAX_UNAVAILABLE: &str = "/spec/updateStrategy/rollingUpdate/maxUnavailable";
 
@@ -49,7 +50,12 @@ impl Kind for DaemonSet {
         workload::summaries(reader, Source::within(RESOURCE, namespace), &LAYOUT, |object| {
             let counts = ["desiredNumberScheduled", "updatedNumberScheduled", "numberReady"];
             let gate = workload::on_delete_gate(object, LAYOUT.latch);
-            Some(Summary::from_status(&PROFILE, object, gate, counts.map(|field| object.status_count(field))))
+            Some(Summary::from_status(
+                &PROFILE,
+                object,
+                (gate, Order::Any),
+                counts.map(|field| object.status_count(field)),
+            ))
         })
     }
 

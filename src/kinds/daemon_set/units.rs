@@ -14,7 +14,7 @@ use crate::{
         Budget, Document, Effect, Name, Node, Placement, Pod, Reader, Resource, Source, Taint, Toleration,
         text,
     },
-    rollout::{Basis, Code, Finding, Generation, Health, Rollout, Unit, Vitals},
+    rollout::{Basis, Code, Finding, Generation, Health, PodHealth, Rollout, Unit},
 };
 
 const HASH: &str = "controller-revision-hash";
@@ -92,14 +92,18 @@ pub fn read(
     let (placement, mut misscheduled) = (placement(spec), Vec::new());
     let mut unit_on = |node: &Arc<Node>| {
         let (name, pods) = (node.meta.name(), ours_on(node.meta.name()));
-        if wants(&placement, spec, node) {
+        if node.is_leaving() && !node.ready {
+            None
+        } else if wants(&placement, spec, node) {
             Some(unit(name, Some(node), pods))
         } else if let Some(outage) = outage_taint(&placement, spec, node).filter(|_| !pods.is_empty()) {
             let mut unit = unit(name, Some(node), pods);
             unit.mark_down(outage);
             Some(unit)
         } else {
-            misscheduled.extend(pods.iter().any(|pod| !pod.meta.is_deleting()).then(|| name.clone()));
+            if pods.iter().any(|pod| !pod.meta.is_deleting()) && !node.is_leaving() {
+                misscheduled.push(name.clone());
+            }
             None
         }
     };
@@ -172,7 +176,7 @@ impl<'a> Target<'a> {
         };
         let is_new = self.is_on(pod);
         unit.pods.extend(others.iter().copied().cloned());
-        unit.fill(pod, Vitals::of(pod, reader.now, rollout.ready_within()));
+        unit.fill(pod, PodHealth::read(reader, &rollout.side, pod, rollout.ready_within()));
         unit.revision = match self.hashes.first().filter(|_| is_new) {
             Some(hash) => hash.clone(),
             None => pod.meta.labels.get(HASH).unwrap_or_default().into(),

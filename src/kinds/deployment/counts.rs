@@ -4,15 +4,14 @@
 use serde_json::{Value, json};
 
 use super::{MIN_READY, PAUSED};
+pub use crate::kinds::workload::NEVER_AVAILABLE;
 use crate::{
     model::Document,
-    rollout::{Generation, Rollout, Settings},
+    rollout::{Generation, Record, Rollout, Settings},
 };
 
-/// One below the largest value, since `progressDeadlineSeconds` must be larger still.
-pub const NEVER_AVAILABLE: i64 = 2_147_483_646;
-const SURGE: &str = "/spec/strategy/rollingUpdate/maxSurge";
-const UNAVAILABLE: &str = "/spec/strategy/rollingUpdate/maxUnavailable";
+pub const SURGE: &str = "/spec/strategy/rollingUpdate/maxSurge";
+pub const UNAVAILABLE: &str = "/spec/strategy/rollingUpdate/maxUnavailable";
 
 pub fn strategy(surge: impl Into<Value>, unavailable: impl Into<Value>) -> Settings {
     let limits = json!({"maxSurge": surge.into(), "maxUnavailable": unavailable.into()});
@@ -26,6 +25,15 @@ pub fn is_pinned(object: &Document) -> bool {
     object.at(MIN_READY) == NEVER_AVAILABLE
         && object.count(SURGE).is_some()
         && object.count(UNAVAILABLE).is_some()
+}
+
+/// Whether someone has raised a limit above what rollgate wrote, which lets more pods through.
+pub fn is_loosened(object: &Document, record: &Record) -> bool {
+    let is_raised =
+        |pointer| record.gate_count(pointer).is_some_and(|written| object.count(pointer) > Some(written));
+    // An armed gate is a pause, and has no limits of its own.
+    record.gate.get(PAUSED).is_some_and(|paused| paused == true)
+        || [SURGE, UNAVAILABLE].into_iter().any(is_raised)
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -17,8 +17,8 @@ use super::{
 use crate::{
     model::{Document, Reader, Resource, Source},
     rollout::{
-        ANNOTATION, Ability, Code, Finding, Gate, Order, Profile, Rollout, Settings, Stage, Successor,
-        Summary, Target,
+        ANNOTATION, Ability, Code, Finding, Gate, Order, Phase, Profile, Record, Rollout, Settings, Stage,
+        Successor, Summary, Target,
     },
 };
 
@@ -45,6 +45,7 @@ static LAYOUT: Layout = Layout {
     latch: PAUSED,
     latch_advice: "Leave paused out of the manifest",
     unlatched: "null",
+    limits: &[MIN_READY, counts::SURGE, counts::UNAVAILABLE],
     borrows: &["/spec/strategy", MIN_READY, DEADLINE, PAUSED],
     ..Layout::POD_TEMPLATE
 };
@@ -66,24 +67,29 @@ impl Kind for Deployment {
             let old = count("replicas").saturating_sub(count("updatedReplicas"));
             let counts = [object.replicas(), count("updatedReplicas"), count("readyReplicas")]
                 .map(|n| n.min(object.replicas()));
-            let mut summary = Summary::from_status(&PROFILE, object, gate_of(object), counts);
-            summary.verdict = summary.verdict.filter(|_| old == 0);
+            let gate = gate_of(object, Record::on(object).ok().flatten().as_ref());
+            let mut summary = Summary::from_status(&PROFILE, object, (gate, Order::Counted), counts);
+            if has_lost_record(object) {
+                summary.phase = Phase::Blocked;
+            }
+            summary.verdict = summary.verdict.filter(|_| old == 0 && summary.phase != Phase::Blocked);
             Some(summary)
         })
     }
 
     fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
         let (mut rollout, object) = workload::open(reader, target, RESOURCE, &LAYOUT)?;
-        rollout.gate = gate_of(&object);
+        rollout.gate = gate_of(&object, rollout.record.as_ref());
         rollout.order = Order::Counted;
         units::read(reader, &mut rollout, &object)?;
-        if object.at(MIN_READY) == NEVER_AVAILABLE && !object.meta.annotations.has(ANNOTATION) {
+        if has_lost_record(&object) {
             let message = "rollgate's record is gone, as after `kubectl rollout undo`, and the gate is still closed; `release` (R) gets it moving";
             rollout.findings.push(Finding::block(Code::RecordLost, message));
         } else if counts::is_pinned(&object) {
             let message = "`kubectl rollout undo` hangs behind this gate; use `abort` (U), or `release` (R)";
             rollout.findings.push(Finding::note(Code::UndoHangs, message));
         }
+        rollout.findings.extend(weak_gate(&rollout, &object));
         Ok(workload::finish(reader, rollout, None))
     }
 
@@ -135,6 +141,12 @@ impl Kind for Deployment {
     }
 
     fn review(&self, reader: &Reader, rollout: &Rollout, review: &Review) -> Vec<Finding> {
+        let is_dropped = |kept: &Document| !traffic_safe::is_on(kept.at("/spec/template"));
+        if review.traffic_safe && review.dry_run.is_some_and(is_dropped) {
+            let message = "this server drops matchLabelKeys and mismatchLabelKeys from pod affinity, which \
+                           --traffic-safe needs; they are on by default from Kubernetes 1.31";
+            return vec![Finding::block(Code::Unsupported, message)];
+        }
         review::review(reader, rollout, review)
     }
 
@@ -188,6 +200,30 @@ impl Kind for Deployment {
     }
 }
 
-fn gate_of(object: &Document) -> Gate {
-    if object.flag(PAUSED) || counts::is_pinned(object) { Gate::Closed } else { Gate::Open }
+fn gate_of(object: &Document, record: Option<&Record>) -> Gate {
+    let holds =
+        counts::is_pinned(object) && !record.is_some_and(|record| counts::is_loosened(object, record));
+    if object.flag(PAUSED) || holds { Gate::Closed } else { Gate::Open }
+}
+
+fn has_lost_record(object: &Document) -> bool {
+    object.at(MIN_READY) == NEVER_AVAILABLE && !object.meta.annotations.has(ANNOTATION)
+}
+
+/// Between a release and its surge `maxUnavailable` is above 0. Only a driver that died leaves it so.
+fn weak_gate(rollout: &Rollout, object: &Document) -> Option<Finding> {
+    let counts = Counts::of(rollout);
+    let is_weak = rollout.gate == Gate::Closed && !object.flag(PAUSED) && counts.unavailable > 0;
+    let way_out = if counts.in_place {
+        "That is so for as long as pods are replaced in place; `approve` (a) or `abort` (U) ends it"
+    } else {
+        "rollgate stopped between two steps; `hold` (p) closes it, and `approve` (a) goes on"
+    };
+    let message = format!(
+        "the gate is weak: with maxUnavailable at {}, scaling or a change of template would move pods with no \
+         approval. {way_out}",
+        counts.unavailable
+    );
+    (is_weak && rollout.record.is_some() && rollout.driver.is_none())
+        .then(|| Finding::note(Code::GateWeak, message))
 }

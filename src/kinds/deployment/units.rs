@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::{
@@ -11,7 +12,7 @@ use super::{
 use crate::{
     kinds::{Unavailable, workload},
     model::{Document, Pod, Reader, Resource},
-    rollout::{Generation, Health, Revision, Rollout, Settings, Unit},
+    rollout::{Generation, Health, PodHealth, Revision, Rollout, Settings, Unit},
 };
 
 const HASH: &str = "pod-template-hash";
@@ -44,15 +45,17 @@ pub fn read(reader: &Reader, rollout: &mut Rollout, object: &Document) -> Result
         None => rollout.observed = false,
     }
 
+    let stopping = time_to_stop(rollout, object);
     let unit = |pod: &Arc<Pod>| {
         let set = sets.iter().find(|set| pod.meta.is_controlled_by(&set.meta))?;
-        let mut unit = workload::pod_unit(pod.meta.name(), pod, &nodes, reader, rollout);
+        let mut unit =
+            workload::pod_unit(reader, pod, &nodes, rollout.ready_within().saturating_add(stopping));
+        unit.grace_ends = pod.meta.created.checked_add(stopping).ok();
         unit.revision = set.meta.name().clone();
         unit.generation =
             if current.is_some_and(|new| Arc::ptr_eq(new, set)) { Generation::New } else { Generation::Old };
         unit.moving = unit.is_new() && unit.health == Health::Starting;
-        let node = unit.node.clone();
-        workload::heed_outage(&mut unit, node.as_ref());
+        pod.node.iter().for_each(|node| workload::heed_node(&mut unit, node, &nodes));
         Some(unit)
     };
     let mut units: Vec<_> =
@@ -60,15 +63,54 @@ pub fn read(reader: &Reader, rollout: &mut Rollout, object: &Document) -> Result
 
     let new = current.map_or(0, |set| set.replicas());
     let asked = Counts::asked(object, sets.iter().map(|set| set.replicas()).sum::<usize>() - new, new);
-    let due = if counts::is_pinned(object) && !object.flag(PAUSED) { asked.settled() } else { asked };
+    let due = match asked.old {
+        _ if object.flag(PAUSED) => asked,
+        _ if counts::is_pinned(object) => asked.settled(),
+        // The last old pod goes a moment before the ReplicaSet that replaces it grows.
+        0 => Counts { new: asked.replicas, ..asked },
+        _ => asked,
+    };
     let existing = units.iter().filter(|unit| unit.is_new()).count();
     rollout.settled = due == asked && (existing, units.len() - existing) == (due.new, due.old);
     let refused = current.and_then(|set| refusal(set));
     let missing = (1..=due.new.saturating_sub(existing)).take(Unit::MOST_PLACEHOLDERS);
     units.extend(missing.map(|number| Unit::missing(Unit::placeholder(number).name, refused.as_deref())));
+    if let Some(set) = current {
+        let of_set = pods.iter().filter(|pod| pod.meta.is_controlled_by(&set.meta));
+        heed_rejections(reader, rollout, &mut units, of_set);
+    }
     rollout.total = object.replicas();
     rollout.units = units;
     Ok(())
+}
+
+/// In place, a new pod has nowhere to go until an old one has used its grace period.
+fn time_to_stop(rollout: &Rollout, object: &Document) -> SignedDuration {
+    let in_place = rollout.record.as_ref().is_some_and(|record| record.in_place);
+    let grace = object.at("/spec/template/spec/terminationGracePeriodSeconds").as_i64();
+    SignedDuration::from_secs(grace.filter(|_| in_place).unwrap_or(0).max(0))
+}
+
+/// A ReplicaSet keeps each pod that a kubelet rejects, and makes another. The next one has yet to be
+/// rejected, so those before it speak for it.
+fn heed_rejections<'p>(
+    reader: &Reader,
+    rollout: &Rollout,
+    units: &mut [Unit],
+    pods: impl Iterator<Item = &'p Arc<Pod>>,
+) {
+    let approved = rollout.record.as_ref().and_then(|record| record.approved_at).map(|at| at.as_second());
+    let admitted = units.iter().filter(|unit| unit.is_new() && unit.is_admitted());
+    let since = admitted.filter_map(|unit| Some(unit.created?.as_second())).max().max(approved);
+    let is_rejected = |pod: &&Arc<Pod>| pod.is_finished() && !pod.is_admitted() && !pod.meta.is_deleting();
+    let rejected = pods.filter(is_rejected).filter(|pod| Some(pod.meta.created.as_second()) >= since);
+    let Some(first) = rejected.min_by_key(|pod| pod.meta.created) else { return };
+    let PodHealth { health, reason, wait } =
+        PodHealth::read(reader, &rollout.side, first, rollout.ready_within());
+    for unit in units.iter_mut().filter(|unit| unit.is_committed() && !unit.is_admitted()) {
+        unit.set_health(health, reason.clone().unwrap_or_default());
+        unit.wait = wait;
+    }
 }
 
 /// Why a ReplicaSet cannot create its pods.

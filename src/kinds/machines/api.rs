@@ -27,6 +27,7 @@ const LAYOUT: Layout = Layout {
     latch: "/spec/rollout/strategy/type",
     latch_advice: "Set the strategy's type to OnDelete in the manifest",
     unlatched: r#""RollingUpdate""#,
+    min_ready: Some("/spec/template/spec/minReadySeconds"),
     borrows: &["/spec/rollout/strategy"],
     ..Layout::BARE
 };
@@ -44,6 +45,7 @@ static V1BETA1: Api = Api {
     layout: Layout {
         restart: Some("/spec/rolloutAfter"),
         latch: "/spec/strategy/type",
+        min_ready: Some("/spec/minReadySeconds"),
         borrows: &["/spec/strategy"],
         ..LAYOUT
     },

@@ -20,8 +20,8 @@ use super::{
 use crate::{
     model::{Amount, Document, Reader, Side, Source},
     rollout::{
-        Ability, Code, Finding, Gate, Profile, Revision, Rollout, Settings, Successor, Summary, Target, Unit,
-        fingerprint,
+        Ability, Code, Finding, Gate, NodeBaseline, Order, Profile, Revision, Rollout, Settings, Successor,
+        Summary, Target, Unit, fingerprint,
     },
     safety::{Drainer, Fit, Ground, WhatIf, nodes_of},
 };
@@ -40,6 +40,7 @@ static PROFILE: Profile = Profile {
         Ability::Restart,
         Ability::ToRevision,
         Ability::VacatesNodes,
+        Ability::RecreatesOnFailure,
         Ability::Destroys,
     ],
 };
@@ -62,7 +63,7 @@ impl Kind for MachineDeployment {
                 [object.replicas(), object.status_count(api.updated), object.status_count("readyReplicas")];
             let image = object.text("/spec/template/spec/version").unwrap_or_default().into();
             let gate = workload::on_delete_gate(object, api.layout.latch);
-            Summary { image, ..Summary::from_status(&PROFILE, object, gate, counts) }
+            Summary { image, ..Summary::from_status(&PROFILE, object, (gate, Order::Any), counts) }
         };
         reader.list::<Document>(Source::within(api.deployments(), namespace)).iter().map(summarise).collect()
     }
@@ -73,6 +74,10 @@ impl Kind for MachineDeployment {
 
     fn glance(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
         read(reader, target, |_| None)
+    }
+
+    fn baseline(&self, reader: &Reader, rollout: &Rollout) -> Option<NodeBaseline> {
+        hosts::usual(reader, rollout)
     }
 
     fn gate(&self, rollout: &Rollout, _: Purpose) -> Settings {
@@ -194,8 +199,7 @@ fn read<'a>(
     units::read(reader, &mut rollout, &object, tenants)?;
     rollout.obstacle =
         preflight::pauses(reader, &rollout, &[]).into_iter().next().map(|finding| finding.message);
-    workload::gather_events(reader, &mut rollout);
-    Ok(rollout.conclude(reader.now))
+    Ok(workload::conclude(reader, rollout))
 }
 
 fn ground<'a>(reader: &Reader<'a>, rollout: &Rollout, units: &[&Unit]) -> Ground<'a> {

@@ -6,12 +6,12 @@ use super::api::{self, Api};
 use crate::{
     kinds::{
         Unavailable,
-        hosts::{Tenants, every_budget},
+        hosts::{self, NodeJudge, Tenants, every_budget},
         version::is_version,
         workload,
     },
     model::{Condition, Document, Key, Listing, Node, Reader, Resource, Side, Source, text},
-    rollout::{Code, Finding, Generation, Health, Revision, Rollout, Unit},
+    rollout::{Code, Finding, Generation, Health, Mark, Revision, Rollout, Stage, Unit},
 };
 
 const REVISION: &str = "machinedeployment.clusters.x-k8s.io/revision";
@@ -61,6 +61,7 @@ pub fn read<'a>(
         let mut unit = Unit {
             id: machine.meta.uid.clone(),
             revision: set.meta.name().clone(),
+            system_pods: Some(Vec::new()),
             ..Unit::named(machine.meta.name().clone())
         };
         unit.generation =
@@ -70,6 +71,9 @@ pub fn read<'a>(
         unit
     };
     let mut units: Vec<_> = machines.iter().map(unit).collect();
+    if rollout.stage().is_some_and(|stage| stage != Stage::Armed) || units.iter().any(|unit| !unit.is_new()) {
+        judge_new_nodes(reader, rollout, &mut units, &nodes);
+    }
 
     // Nothing links a Machine to the one that it replaces, so the gap is counted against the replicas.
     let scaling =
@@ -82,6 +86,32 @@ pub fn read<'a>(
     rollout.total = object.replicas();
     rollout.units = units;
     Ok(())
+}
+
+/// Cluster API calls a Machine available once its Node is Ready, whatever runs there.
+fn judge_new_nodes(reader: &Reader, rollout: &Rollout, units: &mut [Unit], nodes: &Listing<Node>) {
+    let is_due = |unit: &Unit| unit.is_new() && unit.is_ready();
+    if !units.iter().any(is_due) {
+        return;
+    }
+    let old = units.iter().filter(|unit| !unit.is_new()).filter_map(|unit| unit.node.as_ref());
+    let judge = NodeJudge::read(reader, rollout, old);
+    for unit in units.iter_mut().filter(|unit| is_due(unit)) {
+        let Some(node) = unit.node.clone() else {
+            unit.unreadable = Some(format!("its Node cannot be read: {}", nodes.obstacle()));
+            continue;
+        };
+        let is_young = unit.created.is_some_and(|at| reader.now.duration_since(at) <= rollout.ready_within());
+        let is_marked = |mark: &Mark| mark.id == unit.id && mark.ready_at.is_some();
+        let has_arrived =
+            !is_young || rollout.record.iter().flat_map(|record| &record.canaries).any(is_marked);
+        judge.judge(
+            unit,
+            &node,
+            None,
+            if has_arrived { hosts::Stage::Arrived } else { hosts::Stage::Arriving },
+        );
+    }
 }
 
 /// A cluster that manages itself has the Machines' own Nodes. `None` until that is known.
@@ -172,6 +202,7 @@ fn describe(
         (None, None) => {
             unit.health = Health::Ready;
             unit.ready_since = available.and_then(|available| available.changed).or(unit.created);
+            unit.ready_reported = unit.ready_since.max(unit.created);
         }
     }
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::{
     kinds::{Amendment, Write},
     model::{Name, Node, Resource, Uid},
-    rollout::Settings,
+    rollout::{NodeBaseline, Settings},
     safety::field_owners::MANAGER,
 };
 
@@ -32,6 +32,9 @@ pub struct Mark {
     /// Whether `--exec` has succeeded, so that a resumed upgrade does not run it again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ran: bool,
+    /// How the node stood before the first try at its upgrade.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<NodeBaseline>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,6 +97,7 @@ pub fn cordon(node: &Node, stage: Stage, by: &str, now: Timestamp) -> Write {
         boot_id,
         kubelet: None,
         ran: false,
+        baseline: Mark::of(node).filter(|mark| mark.stage != Stage::Cordoned).and_then(|mark| mark.baseline),
     };
     let kept = upgraded_mark(node).filter(|_| stage == Stage::Cordoned);
     let mark = kept.map_or(mark, |kept| Mark { by: by.into(), lifts, ..kept });
@@ -125,7 +129,7 @@ pub fn leave_pool(node: &Node) -> Option<Write> {
         Stage::Cordoned => None,
         Stage::Draining if mark.lifts && is_ours(node) => Some(uncordon(node, None)),
         Stage::Upgrading | Stage::Upgraded if mark.lifts && is_ours(node) => {
-            Some(remark(node, Some(&Mark { stage: Stage::Cordoned, ..mark })))
+            Some(remark(node, Some(&Mark { stage: Stage::Cordoned, baseline: None, ..mark })))
         }
         _ => Some(remark(node, None)),
     }
@@ -149,7 +153,12 @@ fn cordon_setting(cordoned: bool) -> Settings {
 fn write(node: &Node, mark: Option<&Mark>, cordoned: bool) -> Write {
     let guard =
         json!({"op": "test", "path": UNSCHEDULABLE, "value": Value::from(node.cordoned.then_some(true))});
-    let amendment = amendment(node, ANNOTATION).along_with(vec![guard]).setting(&cordon_setting(cordoned));
+    let mut guards = vec![guard];
+    // A baseline must be of the boot that is being left behind.
+    if mark.is_some_and(|mark| mark.stage == Stage::Upgrading) && !node.boot_id.is_empty() {
+        guards.push(json!({"op": "test", "path": "/status/nodeInfo/bootID", "value": node.boot_id}));
+    }
+    let amendment = amendment(node, ANNOTATION).along_with(guards).setting(&cordon_setting(cordoned));
     amendment.write(mark.and_then(|mark| serde_json::to_string(mark).ok()))
 }
 

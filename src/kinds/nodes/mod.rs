@@ -22,8 +22,8 @@ use super::{
 use crate::{
     model::{Amount, Node, Reader, Resource, Side, Source},
     rollout::{
-        Ability, Code, Finding, Profile, Record, Revision, Rollout, Settings, Successor, Summary, Target,
-        Unit,
+        Ability, Code, Finding, NodeBaseline, Profile, Record, Revision, Rollout, Settings, Successor,
+        Summary, Target, Unit,
     },
     safety::{WhatIf, nodes_of},
 };
@@ -90,6 +90,10 @@ impl Kind for Nodes {
     fn differs(&self, _: &Rollout, unit: &Unit, target: &Revision) -> bool {
         let wanted = target.template["version"].as_str().unwrap_or_default();
         unit.node.as_ref().is_some_and(|node| !is_version(&node.kubelet_version, wanted))
+    }
+
+    fn baseline(&self, reader: &Reader, rollout: &Rollout) -> Option<NodeBaseline> {
+        hosts::usual(reader, rollout)
     }
 
     fn gate(&self, _: &Rollout, _: Purpose) -> Settings {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{PROFILE, cordon, record};
 use crate::{
-    model::{Node, Reader, Resource, Source},
-    rollout::{Driver, Rollout, Target},
+    model::{Node, Pod, PodPhase, Reader, Resource, Source},
+    rollout::{Driver, Target},
 };
 
 /// Who is driving the upgrade that has this node in flight.
@@ -21,9 +21,25 @@ pub fn upgrader(reader: &Reader, node: &Node) -> Option<Driver> {
     pools.iter().find_map(|selector| Driver::wait_for(reader, &Target::new(&PROFILE, "", selector)))
 }
 
-/// A control-plane node that is in flight outside this pool.
-pub fn control_plane_away<'a>(reader: &Reader<'a>, rollout: &Rollout) -> Option<&'a Arc<Node>> {
-    reader.list::<Node>(Source::all(Resource::NODES)).iter().find(|node| {
-        node.is_control_plane() && cordon::is_in_upgrade(node) && rollout.unit(node.meta.name()).is_none()
+/// Why the control plane cannot spare this node now: another is in an upgrade, is down, or has a static pod
+/// that is not ready.
+pub fn control_plane_at_risk(reader: &Reader, going: &str) -> Option<String> {
+    let (nodes, pods) =
+        (reader.list::<Node>(Source::all(Resource::NODES)), reader.list::<Pod>(Source::all(Resource::PODS)));
+    let mut others = nodes.iter().filter(|node| node.is_control_plane() && node.meta.name() != going);
+    others.find_map(|node| {
+        let name = node.meta.name();
+        if cordon::is_in_upgrade(node) {
+            return Some(format!("control-plane node {name} is in flight"));
+        }
+        let unready = || {
+            let is_unready =
+                |pod: &&Arc<Pod>| pod.is_mirror() && !pod.is_serving() && pod.phase != PodPhase::Succeeded;
+            Some(format!(
+                "static pod {} is not ready on control-plane node {name}",
+                pods.on_node(name).find(is_unready)?.meta.key
+            ))
+        };
+        node.outage().map(|outage| format!("control-plane {outage}")).or_else(unready)
     })
 }

@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     kinds::{
-        Unavailable,
-        hosts::{Tenants, every_budget},
+        Unavailable, departures,
+        hosts::{self, NodeJudge, Tenants, every_budget},
         version::{is_version, version_numbers},
         workload,
     },
@@ -22,7 +22,7 @@ use crate::{
     safety::Fate,
 };
 
-/// The overview passes no `tenants`, and so costs no list of pods.
+/// The overview passes no `tenants`, and so costs no list of pods until an upgrade is under way.
 pub fn read(reader: &Reader, target: &Target, tenants: Option<&Tenants>) -> Result<Rollout, Unavailable> {
     let selector = &target.key.name;
     let nodes = workload::needed(reader.list::<Node>(Source::all(Resource::NODES).labelled(selector)))?;
@@ -44,15 +44,21 @@ pub fn read(reader: &Reader, target: &Target, tenants: Option<&Tenants>) -> Resu
     rollout.driver = Driver::read(reader, target);
 
     let latest = nodes.iter().max_by_key(|node| (version_numbers(&node.kubelet_version), node.meta.created));
-    let pool = Pool { record: parsed.as_ref(), latest, now: reader.now, rollout: &rollout };
+    let judge = parsed
+        .as_ref()
+        .map(|_| NodeJudge::read(reader, &rollout, nodes.iter().filter(|node| Mark::of(node).is_none())));
+    let pool = Pool { record: parsed.as_ref(), latest, judge, now: reader.now, rollout: &rollout };
     let mut units: Vec<_> = nodes.iter().map(|node| pool.unit(node, tenants)).collect();
     let entries: Vec<_> = pool.upgrading().cloned().collect();
-    for (entry, _) in successions(&units, &entries).into_iter().filter(|(_, successor)| successor.is_none()) {
+    let successions = successions(&units, &entries);
+    units.iter_mut().for_each(|unit| pool.judge_upgraded(unit, &successions));
+    for (entry, _) in successions.into_iter().filter(|(_, successor)| successor.is_none()) {
         let mut unit = Unit::missing(entry.node.clone(), None);
         unit.reason = Some("gone; waiting for it to come back, or for a new node in the pool".into());
         units.push(unit);
     }
-    rollout.revisions = pool.revisions(&units);
+    let revisions = pool.revisions(&units);
+    rollout.revisions = revisions;
     rollout.budgets =
         tenants.map_or_else(|| every_budget(reader, &rollout.side), |tenants| tenants.budgets(&units));
     rollout.total = units.len();
@@ -65,6 +71,7 @@ pub fn read(reader: &Reader, target: &Target, tenants: Option<&Tenants>) -> Resu
                 .filter(|event| event.about_kind == "Node" && nodes.get("", &event.about_name).is_some()),
         );
     }
+    departures::forget_canaries(reader, &mut rollout);
     Ok(rollout.conclude(reader.now))
 }
 
@@ -86,15 +93,16 @@ pub fn successions<'a>(units: &[Unit], entries: &'a [Upgrading]) -> Vec<(&'a Upg
     entries.iter().filter(|entry| nodes().all(|(unit, _)| unit.name != entry.node)).map(succeed).collect()
 }
 
-struct Pool<'a> {
+struct Pool<'a, 'store> {
     record: Option<&'a Record>,
     /// With no upgrade under way, the node that the others are measured against.
     latest: Option<&'a Arc<Node>>,
+    judge: Option<NodeJudge<'a, 'store>>,
     rollout: &'a Rollout,
     now: Timestamp,
 }
 
-impl Pool<'_> {
+impl Pool<'_, '_> {
     fn kubelet(&self) -> Option<&Name> {
         self.record?.pool.as_ref()?.kubelet.as_ref()
     }
@@ -107,8 +115,43 @@ impl Pool<'_> {
         self.record.is_some_and(|record| node.meta.created > record.started_at)
     }
 
+    fn has_just_joined(&self, node: &Node) -> bool {
+        let is_young = self.now.duration_since(node.meta.created) <= self.rollout.ready_within();
+        is_young && self.joined_since_start(node)
+    }
+
+    /// A new node that is Ready is healthy only if what runs on it is.
+    fn judge_upgraded(&self, unit: &mut Unit, successions: &[(&Upgrading, Option<Uid>)]) {
+        let node = unit.node.clone().filter(|_| unit.is_new() && unit.is_ready());
+        let (Some(judge), Some(node)) = (&self.judge, node) else { return };
+        let mark = Mark::of(&node).filter(|mark| mark.stage != Stage::Cordoned);
+        let succeeded = successions.iter().find(|(_, successor)| successor.as_ref() == Some(&node.meta.uid));
+        let entry = succeeded
+            .map(|(entry, _)| *entry)
+            .or_else(|| self.upgrading().find(|entry| entry.node == unit.name));
+        let own = mark
+            .as_ref()
+            .map_or(entry.and_then(|entry| entry.baseline.as_ref()), |mark| mark.baseline.as_ref());
+        let is_arriving = unit.moving
+            || mark.is_none() && (entry.is_some() || self.has_just_joined(&node) && !self.was_healthy(unit));
+        judge.judge(
+            unit,
+            &node,
+            own,
+            if is_arriving { hosts::Stage::Arriving } else { hosts::Stage::Arrived },
+        );
+    }
+
+    fn was_healthy(&self, unit: &Unit) -> bool {
+        self.record.iter().flat_map(|record| &record.canaries).any(|canary| canary.id == unit.id)
+    }
+
     fn unit(&self, node: &Arc<Node>, tenants: Option<&Tenants>) -> Unit {
-        let mut unit = Unit { created: Some(node.meta.created), ..Unit::named(node.meta.name().clone()) };
+        let mut unit = Unit {
+            created: Some(node.meta.created),
+            system_pods: Some(Vec::new()),
+            ..Unit::named(node.meta.name().clone())
+        };
         unit.place(node.meta.name(), Some(node));
         unit.cells = vec![node.os_image.clone(), cordon::cordoned_by(node).unwrap_or("-".into())];
         tenants.into_iter().for_each(|tenants| tenants.move_in(&mut unit));
@@ -133,8 +176,7 @@ impl Pool<'_> {
         let attempt =
             mark.as_ref().filter(|_| !is_new).map(|mark| format!("/{}", mark.since)).unwrap_or_default();
         unit.id = format!("{}/{}{attempt}", node.meta.uid, node.boot_id).as_str().into();
-        let young = self.now.duration_since(node.meta.created) <= self.rollout.ready_within();
-        let arriving = mark.is_none() && (recreated || is_new && young && self.joined_since_start(node));
+        let arriving = mark.is_none() && (recreated || is_new && self.has_just_joined(node));
         self.judge(&mut unit, node, mark.as_ref(), arriving);
         unit
     }
@@ -155,11 +197,9 @@ impl Pool<'_> {
                 .kubelet()
                 .map(|wanted| format!(" at {wanted} (it is at {})", node.kubelet_version))
                 .unwrap_or_default();
-            let daemon = unit.pods.iter().find(|pod| pod.is_owned_by_kind("DaemonSet") && !pod.is_serving());
             let wait = (!unit.is_new())
                 .then(|| format!("drained; waiting for a new boot ID or a new Node{wanted}"))
-                .or_else(|| node.outage())
-                .or_else(|| daemon.map(|pod| format!("its DaemonSet pod {} is not ready", pod.meta.key)));
+                .or_else(|| node.outage());
             if let Some(wait) = wait {
                 unit.moving = true;
                 return unit.set_health(Health::Starting, wait);
@@ -169,7 +209,8 @@ impl Pool<'_> {
             Some(outage) => unit.mark_down(outage),
             None => {
                 unit.health = Health::Ready;
-                unit.ready_since = node.ready_changed.max(mark.map(|mark| mark.since)).max(unit.created);
+                unit.ready_since = node.ready_changed.or(unit.created);
+                unit.ready_reported = mark.map(|mark| mark.since).max(unit.created);
             }
         }
     }

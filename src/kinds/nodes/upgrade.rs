@@ -6,9 +6,9 @@ use super::{
     evicting_all, loan, neighbours, record, units,
 };
 use crate::{
-    kinds::{Advance, State, Step, Write, WriteId},
+    kinds::{Advance, State, Step, Write, WriteId, hosts::NodeJudge},
     model::{Node, Reader, Uid},
-    rollout::{Health, Rollout, Unit, Upgrading},
+    rollout::{Health, NodeBaseline, Rollout, Unit, Upgrading},
     safety::nodes_of,
 };
 
@@ -18,6 +18,7 @@ pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
     let ground = evicting_all(reader);
     let mut advance = Advance::default();
     let mut emptying = Emptying::new(&ground, step.attempts, step.accepted, None);
+    let judge = NodeJudge::read(reader, rollout, std::iter::empty());
     let mut drained = Vec::new();
     let tended = rollout
         .units
@@ -26,10 +27,12 @@ pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
     for (unit, node) in tended.filter_map(|unit| Some((unit, unit.node.as_deref()?))) {
         match Mark::of(node) {
             Some(mark) if mark.stage == Stage::Draining => {
-                drained.extend(emptying.empty(node, mark.since, &mut advance).then_some((node, mark)));
+                if emptying.empty(node, mark.since, &mut advance) {
+                    drained.push((node, with_baseline(mark, &judge, node)));
+                }
             }
             Some(mark) if mark.stage == Stage::Upgrading => {
-                upgrade(reader, rollout, step, (unit, node, mark), &mut advance)
+                upgrade(reader, rollout, step, &judge, (unit, node, mark), &mut advance)
             }
             _ => {}
         }
@@ -46,12 +49,9 @@ pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
         rollout.units.iter().filter(|unit| unit.moving).chain(step.starting.iter().copied()).collect();
     for unit in step.candidates.iter().take(step.room) {
         if unit.is_on_control_plane()
-            && let Some(other) = neighbours::control_plane_away(reader, rollout)
+            && let Some(cause) = neighbours::control_plane_at_risk(reader, &unit.name)
         {
-            let (unit, other) = (&unit.name, other.meta.name());
-            advance.waits.push(format!(
-                "{unit} waits for control-plane node {other}, which another pool has in flight"
-            ));
+            advance.waits.push(format!("{} waits, since {cause}", unit.name));
             break;
         }
         away.retain(|other| other.name != unit.name);
@@ -76,6 +76,16 @@ pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
     advance
 }
 
+/// A second try keeps what was ready before the first, since the first may be what broke it.
+fn with_baseline(mut mark: Mark, judge: &NodeJudge, node: &Node) -> Mark {
+    let now = judge.baseline(node);
+    mark.baseline = Some(match mark.baseline.take() {
+        Some(first) => NodeBaseline { reports: now.reports, ..first },
+        None => now,
+    });
+    mark
+}
+
 /// Lists drained nodes in the pool's record before anything may make them vanish, and drops those that are done.
 fn hand_over(reader: &Reader, rollout: &Rollout, drained: Vec<(&Node, Mark)>) -> Vec<Write> {
     let Some(mut record) = rollout.record.clone() else { return Vec::new() };
@@ -91,10 +101,11 @@ fn hand_over(reader: &Reader, rollout: &Rollout, drained: Vec<(&Node, Mark)>) ->
     let (succeeded, successors): (Vec<_>, Vec<_>) =
         succeeded.filter_map(|(entry, uid)| Some((entry, uid.filter(is_done)?))).unzip();
     pool.upgrading.retain(|entry| {
-        !succeeded.contains(&entry) && rollout.unit(&entry.node).is_none_or(|unit| unit.moving)
+        !succeeded.contains(&entry)
+            && rollout.unit(&entry.node).is_none_or(|unit| unit.moving && !rollout.is_waived(unit))
     });
     pool.upgrading.iter_mut().for_each(|entry| entry.taken.extend(successors.iter().cloned()));
-    for (node, _) in &drained {
+    for (node, mark) in &drained {
         if !pool.upgrading.iter().any(|entry| entry.uid == node.meta.uid) {
             let (uid, boot_id) = (node.meta.uid.clone(), node.boot_id.clone());
             pool.upgrading.retain(|entry| entry.node != *node.meta.name());
@@ -104,6 +115,7 @@ fn hand_over(reader: &Reader, rollout: &Rollout, drained: Vec<(&Node, Mark)>) ->
                 boot_id,
                 since: reader.now,
                 taken: Vec::new(),
+                baseline: mark.baseline.clone(),
             };
             // Creation times are whole seconds, so a Node that is here already could pass for a later one.
             let present = rollout.units.iter().filter_map(|unit| Some(&unit.node.as_ref()?.meta));
@@ -128,6 +140,7 @@ fn upgrade(
     reader: &Reader,
     rollout: &Rollout,
     step: &Step,
+    judge: &NodeJudge,
     (unit, node, mut mark): (&Unit, &Node, Mark),
     advance: &mut Advance,
 ) {
@@ -137,6 +150,11 @@ fn upgrade(
         (Some(State::Sent), _) => advance.waits.push(format!("{}: {EXEC} is running", unit.name)),
         (Some(State::Refused(_)), _) => {}
         _ if unit.is_new() && unit.is_ready() => {
+            // Only earlier restarts still matter, and the mark stays on every node to the end.
+            if let Some(baseline) = &mut mark.baseline {
+                baseline.reports.retain(|report| report.restarts.iter().any(|count| *count > 0));
+                baseline.ready.retain(|owner| owner.starts_with("static pod "));
+            }
             let done = mark.at(Stage::Upgraded, reader.now);
             let lift = done.lifts && cordon::is_ours(node);
             advance.writes.push(if lift {
@@ -147,6 +165,8 @@ fn upgrade(
         }
         (Some(State::Landed), _) if !mark.ran => {
             mark.ran = true;
+            // The command may have restarted pods before the reboot that it set off.
+            let mark = if mark.boot_id == node.boot_id { with_baseline(mark, judge, node) } else { mark };
             advance.writes.push(cordon::remark(node, Some(&mark)));
         }
         (None, Some(command)) if !mark.ran && mark.boot_id == node.boot_id && node.ready => {

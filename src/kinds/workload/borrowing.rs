@@ -30,12 +30,35 @@ pub fn clear(rollout: &Rollout) -> Vec<Write> {
     vec![Amendment::of(rollout.resource, object, ANNOTATION).along_with(operations).write(None)]
 }
 
-/// Saves in the record what these settings replace in `object`, and who owned it.
+/// Saves in the record what these settings replace in `object`, who owned it, and how they leave the gate.
 pub fn borrow(rollout: &Rollout, record: &mut Record, settings: &Settings, object: &Value) {
     record.borrowed.remember(settings, object);
+    let mut after = object.clone();
+    settings.apply_to(&mut after);
+    let fields = rollout.gate_fields.iter().map(|pointer| ((*pointer).to_owned(), Value::Null));
+    record.gate = Settings(fields.collect()).values_in(&after);
     if let Some(object) = &rollout.object {
         field_owners::merge(&mut record.owners, &field_owners::owners_under(object, settings.0.keys()));
     }
+}
+
+/// Who has opened the gate, or has had it open for long enough that units went past the approval.
+pub fn gate_writer(rollout: &Rollout) -> Option<String> {
+    let (object, record) = (rollout.object.as_ref()?, rollout.record.as_ref()?);
+    let fields = || rollout.gate_fields.iter().copied();
+    let mut written: Vec<_> = if rollout.is_reopened() {
+        fields().filter(|pointer| record.gate.get(pointer) != Some(object.at(pointer))).collect()
+    } else if record.approved.is_some_and(|approved| rollout.updated() > approved) {
+        let is_set_by_us =
+            |pointer: &&str| record.borrowed.get(pointer).is_some() && !object.at(pointer).is_null();
+        fields().filter(is_set_by_us).filter(|pointer| !field_owners::is_ours(object, pointer)).collect()
+    } else {
+        return None;
+    };
+    if written.is_empty() && rollout.is_reopened() {
+        written.extend(fields());
+    }
+    field_owners::last_writer(object, &written).filter(|_| !written.is_empty())
 }
 
 /// The latch's default, if rollgate was the last to write it.

@@ -14,18 +14,22 @@ pub use disruption::{binding_budgets, budgets, review_budgets, suggest, what_if}
 pub use events::{creation_failure, gather_events, latest};
 pub use services::{review_traffic, traffic};
 
-use super::{Layout, Unavailable};
+use super::{Layout, Unavailable, departures};
 use crate::{
     model::{
-        Amount, Document, Freshness, Listing, Name, Node, Pod, Reader, Resource, Selector, Source, Stored,
-        text,
+        Amount, Document, Freshness, Listing, Name, Node, Pod, Reader, Resource, Selector, Side, Source,
+        Stored, text,
     },
     rollout::{
-        Ability, Code, Driver, Finding, Gate, Profile, Revision, Rollout, Successor, Summary, Target, Unit,
-        Vitals, fingerprint, images_in,
+        Ability, Code, Driver, Finding, Gate, Health, PodHealth, Profile, Revision, Rollout, Successor,
+        Summary, Target, Unit, fingerprint, images_in,
     },
     safety::{BudgetIndex, Ledger, Removal},
 };
+
+/// A `minReadySeconds` that no pod ever reaches. It is one below the largest value, since
+/// `progressDeadlineSeconds` must be larger still.
+pub const NEVER_AVAILABLE: i64 = 2_147_483_646;
 
 /// What a workload of pods is like unless its kind says otherwise. Each kind adds its names.
 pub const USUAL: Profile = Profile {
@@ -69,7 +73,18 @@ pub fn open(
     };
     let mut rollout = Rollout::of(target, resource, object, fingerprint(&layout.template(&object.body)));
     rollout.driver = Driver::read(reader, target);
+    rollout.gate_fields = [layout.latch].iter().chain(layout.limits).copied().collect();
+    rollout.min_ready =
+        layout.min_ready.map(|pointer| min_ready(&rollout, object, pointer)).unwrap_or_default();
     Ok((rollout, object.clone()))
+}
+
+/// The owner's own value, where a gate has borrowed the field.
+fn min_ready(rollout: &Rollout, object: &Document, pointer: &str) -> SignedDuration {
+    let borrowed = rollout.record.as_ref().and_then(|record| record.borrowed.get(pointer));
+    let seconds =
+        borrowed.unwrap_or(object.at(pointer)).as_i64().filter(|seconds| *seconds != NEVER_AVAILABLE);
+    SignedDuration::from_secs(seconds.unwrap_or(0).max(0))
 }
 
 /// Adds a rollout's image and tightest budget to what its status says.
@@ -147,20 +162,24 @@ pub fn set_target(rollout: &mut Rollout, id: &str) {
     rollout.revisions.iter_mut().for_each(|revision| revision.is_target = revision.id == id);
 }
 
-/// A unit that is one pod.
-pub fn pod_unit(
-    name: &Name,
-    pod: &Arc<Pod>,
-    nodes: &Listing<Node>,
-    reader: &Reader,
-    rollout: &Rollout,
-) -> Unit {
-    let mut unit = Unit::named(name.clone());
-    unit.fill(pod, Vitals::of(pod, reader.now, rollout.ready_within()));
+/// A unit that is one pod, which may take as long as `patience` to start.
+pub fn pod_unit(reader: &Reader, pod: &Arc<Pod>, nodes: &Listing<Node>, patience: SignedDuration) -> Unit {
+    let mut unit = Unit::named(pod.meta.name().clone());
+    unit.fill(pod, PodHealth::read(reader, &Side::Home, pod, patience));
     if let Some(node) = pod.host() {
         unit.place(node, nodes.get("", node));
     }
     unit
+}
+
+/// `heed_outage` for one of a unit's nodes. A pod goes on saying Ready for a while after its Node is deleted.
+pub fn heed_node(unit: &mut Unit, name: &str, nodes: &Listing<Node>) {
+    let node = nodes.get("", name);
+    if node.is_none() && nodes.is_known() && unit.is_new() {
+        unit.set_health(Health::Terminating, format!("node {name} is gone"));
+        unit.moving = true;
+    }
+    heed_outage(unit, node);
 }
 
 /// Marks a unit whose node is down. A network plugin may take its node's network down while it restarts.
@@ -188,5 +207,7 @@ pub fn finish(reader: &Reader, mut rollout: Rollout, removal: Option<Removal>) -
 /// `finish`, for a rollout that has its budgets.
 pub fn conclude(reader: &Reader, mut rollout: Rollout) -> Rollout {
     gather_events(reader, &mut rollout);
+    departures::forget_canaries(reader, &mut rollout);
+    rollout.gate_writer = borrowing::gate_writer(&rollout);
     rollout.conclude(reader.now)
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use prost::Message;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
 use super::{
-    meta::Time,
+    meta::{Time, text_as_bytes},
     prose,
     quantity::{Quantity, resources},
     word,
@@ -88,10 +88,6 @@ struct Terminated {
     message: Vec<u8>,
     #[prost(message, required, tag = "6")]
     finished_at: Time,
-}
-
-fn text_as_bytes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
-    String::deserialize(deserializer).map(String::into_bytes)
 }
 
 impl WireContainer {

@@ -11,6 +11,7 @@ pub fn event(document: Document) -> Event {
         about_kind: word(text("/involvedObject/kind")),
         about_name: word(text("/involvedObject/name")),
         about_uid: text("/involvedObject/uid").into(),
+        container: word(text("/involvedObject/fieldPath").split(['{', '}']).nth(1).unwrap_or_default()),
         warning: text("/type") == "Warning",
         reason: word(text("/reason")),
         message: prose(text("/message")),

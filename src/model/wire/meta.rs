@@ -63,8 +63,13 @@ struct OwnerReference {
 struct ManagedFields {
     #[prost(string, tag = "1")]
     manager: String,
+    #[prost(message, required, tag = "4")]
+    time: Time,
     #[prost(message, required, tag = "7")]
     fields_v1: FieldSet,
+    #[prost(bytes = "bytes", tag = "8")]
+    #[serde(deserialize_with = "text_as_bytes")]
+    subresource: Bytes,
 }
 
 /// JSON in either encoding, and parsed only when someone asks.
@@ -81,7 +86,17 @@ impl From<Box<RawValue>> for FieldSet {
     }
 }
 
+pub fn text_as_bytes<'de, D: Deserializer<'de>, B: From<String>>(deserializer: D) -> Result<B, D::Error> {
+    String::deserialize(deserializer).map(B::from)
+}
+
 impl WireMeta {
+    /// When the status last changed. The API server stamps this itself, whatever the writer's clock says.
+    pub fn status_written(&self) -> Option<Timestamp> {
+        let status = self.managed_fields.iter().filter(|entry| entry.subresource == "status");
+        status.filter_map(|entry| entry.time.get()).max()
+    }
+
     /// Who owns the field at `pointer`, such as `/f:spec/f:unschedulable`.
     pub fn manager_of(&self, pointer: &str) -> Option<Name> {
         let owns = |entry: &&ManagedFields| {
@@ -114,6 +129,7 @@ impl From<WireMeta> for Meta {
             }),
             created: wire.creation_timestamp.get().unwrap_or_default(),
             deleting_since,
+            grace_seconds: wire.deletion_grace_period_seconds.try_into().unwrap_or(0),
             finalizers: wire.finalizers.iter().map(|finalizer| word(finalizer)).collect(),
         }
     }

@@ -79,6 +79,9 @@ impl From<WireNode> for Node {
             value: word(&taint.value),
             effect: taint.effect.parse().unwrap_or_default(),
         };
+        // A controller lifts the cordon's taint a moment after the cordon.
+        let stands = |taint: &&WireTaint| spec.unschedulable || taint.key != Taint::CORDON;
+        let holds = |kind: &&'static str| condition(kind).is_some_and(WireCondition::holds);
         Self {
             provider_id: word(&spec.provider_id),
             cordoned: spec.unschedulable,
@@ -86,13 +89,14 @@ impl From<WireNode> for Node {
                 true => metadata.manager_of("/f:spec/f:unschedulable"),
                 false => None,
             },
-            taints: spec.taints.iter().map(taint).collect(),
+            taints: spec.taints.iter().filter(stands).map(taint).collect(),
             ready: ready.is_some_and(WireCondition::holds),
             ready_changed: ready.and_then(|ready| ready.last_transition_time.get()),
             not_ready_message: ready
                 .filter(|ready| !ready.holds())
                 .map_or_else(String::new, |ready| prose(&ready.message)),
-            network_unavailable: condition("NetworkUnavailable").is_some_and(WireCondition::holds),
+            network_unavailable: holds(&"NetworkUnavailable"),
+            pressure: ["DiskPressure", "MemoryPressure", "PIDPressure"].into_iter().find(holds),
             kubelet_version: word(&status.node_info.kubelet_version),
             os_image: word(&status.node_info.os_image),
             boot_id: word(&status.node_info.boot_id),

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{
     container::{ContainerStatus, Requirements, WireContainer},
-    meta::{WireCondition, WireMeta, labels},
+    meta::{Time, WireCondition, WireMeta, labels},
     placement::{Affinity, WireToleration, shared},
     prose,
     quantity::{Quantity, resources},
@@ -90,6 +90,8 @@ struct Status {
     message: String,
     #[prost(string, tag = "4")]
     reason: String,
+    #[prost(message, required, tag = "7")]
+    start_time: Time,
     #[prost(message, repeated, tag = "8")]
     container_statuses: Vec<ContainerStatus>,
     #[prost(message, repeated, tag = "10")]
@@ -99,11 +101,11 @@ struct Status {
 impl From<WirePod> for Pod {
     fn from(WirePod { mut metadata, spec, status }: WirePod) -> Self {
         metadata.annotations.retain(|key, _| KEPT_ANNOTATIONS.contains(&key.as_str()));
+        let reported = metadata.status_written();
         let meta = Meta::from(metadata);
         let ready = WireCondition::find(&status.conditions, "Ready");
-        let unschedulable = WireCondition::find(&status.conditions, "PodScheduled")
-            .filter(|scheduled| !scheduled.holds() && scheduled.reason == "Unschedulable")
-            .map(|found| (found.last_transition_time.get().unwrap_or(meta.created), prose(&found.message)));
+        let scheduled = WireCondition::find(&status.conditions, "PodScheduled");
+        let unmet = scheduled.into_iter().chain(ready).find(|condition| !condition.holds());
         let pinned_to = spec.affinity.pin();
         let placement = shared(Placement {
             selector: Selector::from_labels(&labels(&spec.node_selector)),
@@ -119,7 +121,9 @@ impl From<WirePod> for Pod {
             status_message: status.explanation(),
             ready: ready.is_some_and(WireCondition::holds),
             ready_changed: ready.and_then(|ready| ready.last_transition_time.get()),
-            unschedulable,
+            start_time: status.start_time.get(),
+            reported,
+            unmet_condition: unmet.map(|unmet| Box::new((word(&unmet.reason), prose(&unmet.message)))),
             containers: spec.containers_with(&status),
             placement,
             requests: spec.requests(),

@@ -103,8 +103,7 @@ impl App {
         }
         let rollout = self.rollout.as_ref().and_then(|screen| screen.rollout());
         let driven = rollout.is_some_and(|rollout| self.world.scene().operation(&rollout.target).is_some());
-        if !rollout
-            .is_some_and(|rollout| (rollout.record.is_some() || driven) && rollout.gate == Gate::Closed)
+        if !rollout.is_some_and(|rollout| (rollout.record.is_some() || driven) && rollout.gate != Gate::Open)
         {
             return self.ask(Verb::Hold);
         }

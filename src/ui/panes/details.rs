@@ -129,6 +129,7 @@ fn write_rollout(page: &mut Page, rollout: &Rollout, clock: &Clock) {
     page.heading(&rollout.target.to_string());
     let gate = match rollout.gate {
         Gate::Open => "open: the controller replaces whatever is old",
+        Gate::Lowered => "none: the partition is at 0, and holds nothing",
         Gate::Closed => "closed: nothing is replaced without an approval",
     };
     page.fact("gate", plain(gate));

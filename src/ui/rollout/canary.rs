@@ -3,7 +3,7 @@
 use super::rows::without_subject;
 use crate::{
     model::{Name, text},
-    rollout::{Ability, Generation, Phase, Rollout, Stage, Verdict},
+    rollout::{Ability, Gate, Generation, Phase, Rollout, Stage, Verdict},
     ui::{
         clock::Clock,
         fit, look,
@@ -29,6 +29,7 @@ pub fn card(rollout: &Rollout, clock: &Clock, width: usize, brief: bool) -> Card
         let why = match rollout.stage() {
             Some(Stage::Aborting) => "An abort needs no canary.",
             _ if rollout.phase == Phase::Complete => "None: no rollout is under way.",
+            _ if rollout.gate == Gate::Open => "None: with no gate, its controller drives.",
             _ if !rollout.observed => "Waiting for the controller.",
             _ if rollout.updated() == rollout.units.len() => "None: nothing is changing.",
             _ => "None yet. The first to be replaced goes alone, and soaks.",
@@ -40,6 +41,9 @@ pub fn card(rollout: &Rollout, clock: &Clock, width: usize, brief: bool) -> Card
         // The sentence above has given the reason.
         Verdict::Failed if brief => {}
         Verdict::Failed => lines.extend(say(Role::Danger, &canary.reason).wrap(width)),
+        Verdict::Unclear => {
+            lines.extend(say(Role::Warning, &canary.reason).wrap_within(width, if brief { 2 } else { 3 }))
+        }
         Verdict::Pending if brief => {
             lines.extend(muted(without_subject(Some(&canary.reason))).wrap_within(width, 2))
         }

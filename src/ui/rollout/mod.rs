@@ -22,7 +22,7 @@ use crate::{
     engine::RolloutView,
     kinds::Verb,
     model::{Name, Pod},
-    rollout::{Ability, Gate, Order, Phase, Rollout, Stage, Target, Unit, Verdict},
+    rollout::{Ability, Gate, Order, Phase, Rollout, Stage, Target, Unit},
 };
 
 #[derive(Debug)]
@@ -124,8 +124,7 @@ impl RolloutScreen {
         let joins = writes && operation.is_some_and(|operation| operation.verb == Verb::Replace);
         let (waiting, ours) = (rollout.waiting_units().next().is_some(), rollout.record.is_some());
         let aborting = rollout.stage() == Some(Stage::Aborting);
-        let approvable = rollout.canary.verdict == Verdict::Healthy
-            || rollout.phase == Phase::AwaitingApproval && !waiting;
+        let approvable = rollout.canary.has_soaked() || rollout.phase == Phase::AwaitingApproval && !waiting;
         let (idle, armed) = (rollout.phase == Phase::Complete, rollout.phase == Phase::Armed);
         let pickable = rollout.order == Order::Any && rollout.gate == Gate::Closed && !idle;
         let undoable = (ours || waiting) && !idle && !armed;
@@ -135,13 +134,14 @@ impl RolloutScreen {
             operation.zip(unit).is_some_and(|(operation, unit)| operation.queue.contains(&unit.name));
         let cordoned = unit.and_then(|unit| unit.node.as_ref()).is_some_and(|node| node.cordoned);
         let offers = [
-            (Action::Approve, free && approvable && !aborting && rollout.gate == Gate::Closed),
+            (Action::Approve, free && approvable && !aborting && rollout.gate != Gate::Open),
             (Action::Start, free && !approvable && !aborting && rollout.phase != Phase::Failed),
             (
                 Action::Hold,
                 writes
                     && (operation.is_some()
                         || rollout.driver.is_some()
+                        || rollout.is_reopened()
                         || rollout.gate == Gate::Open && waiting),
             ),
             (Action::Wider, operation.is_some()),

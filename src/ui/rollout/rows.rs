@@ -3,7 +3,7 @@
 use super::{marks::Marks, units::Extras};
 use crate::{
     model::{Name, Pod},
-    rollout::{Ability, Generation, Revision, Rollout, Unit, Vitals},
+    rollout::{Ability, Generation, PodHealth, Revision, Rollout, Unit},
     ui::{
         clock::Clock,
         fit, look,
@@ -80,7 +80,7 @@ impl Rows<'_> {
     }
 
     pub fn pod(&self, unit: &Unit, pod: &Pod) -> Row {
-        let vitals = Vitals::of(pod, self.clock.now, self.rollout.ready_within());
+        let vitals = PodHealth::of(pod, &[], self.clock.now, self.rollout.ready_within());
         let last = unit.pods.last().is_some_and(|last| last.meta.uid == pod.meta.uid);
         let guest = self.rollout.profile().can(Ability::VacatesNodes);
         let name = if guest { pod.meta.key.to_string() } else { pod.meta.name().to_string() };

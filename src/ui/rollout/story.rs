@@ -6,7 +6,7 @@ use crate::{
     engine::OperationView,
     kinds::Verb,
     model::text,
-    rollout::{Ability, Gate, Order, Phase, Rollout, Stage, Verdict},
+    rollout::{Ability, Code, Gate, Order, Phase, Rollout, Stage, Verdict},
     safety::window,
     ui::{
         canvas::{Canvas, cells, take_left},
@@ -80,6 +80,7 @@ fn steps(rollout: &Rollout, width: usize, running: Option<Verb>) -> (Vec<String>
     let finished = rollout.units.iter().all(|unit| unit.is_done());
     match (rollout.phase, rollout.stage(), rollout.gate) {
         (Phase::Armed, ..) => return (names(&["gate closed", "your change", "canary", "approval"]), 1),
+        _ if rollout.is_reopened() => return (names(&["GATE OPEN: its controller drives"]), 0),
         (_, Some(Stage::Aborting), _) => {
             return (names(&["abort", "put back", "restore"]), 1 + usize::from(finished));
         }
@@ -90,18 +91,18 @@ fn steps(rollout: &Rollout, width: usize, running: Option<Verb>) -> (Vec<String>
         _ => {}
     }
     let at = match rollout.canary.verdict {
-        _ if finished && rollout.canary.verdict != Verdict::Soaking => 4,
+        _ if finished && !matches!(rollout.canary.verdict, Verdict::Soaking | Verdict::Unclear) => 4,
         // There is no verdict while the controller catches up with a step.
         Verdict::None if running == Some(Verb::Approve) && !rollout.observed => 3,
         Verdict::None | Verdict::Pending | Verdict::Failed => 0,
         Verdict::Soaking => 1,
-        Verdict::Healthy
+        Verdict::Healthy | Verdict::Unclear
             if rollout.driver.is_none()
                 && matches!(rollout.phase, Phase::AwaitingApproval | Phase::Blocked) =>
         {
             2
         }
-        Verdict::Healthy => 3,
+        Verdict::Healthy | Verdict::Unclear => 3,
     };
     (names(&["canary", "soak", "approval", &format!("{width} at a time"), "restore"]), at)
 }
@@ -117,7 +118,11 @@ pub fn sentence(rollout: &Rollout, scene: Scene) -> (Phrase, Phrase) {
                     plain(format!("Running {verb}: {done} of {planned} done."))
                 }
                 None => say(
-                    if rollout.phase == Phase::Failed { Role::Danger } else { Role::Text },
+                    if rollout.phase == Phase::Failed || rollout.is_reopened() {
+                        Role::Danger
+                    } else {
+                        Role::Text
+                    },
                     rollout.situation(),
                 ),
             }
@@ -147,14 +152,22 @@ pub fn sentence(rollout: &Rollout, scene: Scene) -> (Phrase, Phrase) {
 
 fn next_step(rollout: &Rollout, width: usize) -> String {
     let (waiting, ours) = (rollout.waiting_units().count(), rollout.record.is_some());
+    let has = |code| rollout.findings.iter().any(|finding| finding.code == code);
+    let in_place = rollout.record.as_ref().is_some_and(|record| record.in_place);
     let advice = match rollout.phase {
         Phase::Complete if rollout.profile().can(Ability::Pool) => {
             "Press `s` to upgrade these nodes, or `D` to drain one."
         }
         Phase::Complete => "Press `s` to start a change.",
         Phase::Armed => "Apply your change, then press `s`. `R` opens the gate again.",
+        _ if has(Code::RecordLost) => "Press `R` to get it moving again.",
+        _ if rollout.is_reopened() => "Press `p` to close the gate.",
         _ if rollout.stage() == Some(Stage::Aborting) => "Press `U` to finish the abort.",
         _ if rollout.gate == Gate::Open && waiting > 0 => "Press `p` to close the gate.",
+        Phase::Failed | Phase::Progressing if rollout.gate == Gate::Open && !ours => {
+            "Its controller drives. Press `d` for details."
+        }
+        _ if has(Code::GateWeak) && !in_place => "The gate is weak: press `p` to close it, or `a` to go on.",
         Phase::Failed if rollout.profile().can(Ability::VacatesNodes) => {
             "Press `U` to abort, or `d` for details."
         }
@@ -164,6 +177,9 @@ fn next_step(rollout: &Rollout, width: usize) -> String {
         Phase::Blocked => "Press `a` to go on as that clears, or `U` to abort.",
         Phase::Soaking => "Nothing else moves until you approve.",
         Phase::Progressing => "Nothing new starts without you.",
+        Phase::AwaitingApproval if rollout.canary.verdict == Verdict::Unclear => {
+            "Press `a` to go on all the same, or `U` to abort."
+        }
         Phase::AwaitingApproval if waiting == 0 => "Press `a` to restore them.",
         Phase::AwaitingApproval if rollout.canary.verdict == Verdict::Healthy => {
             let about =

@@ -57,6 +57,7 @@ pub fn rollout(kind: &str, units: usize, spoil: impl FnOnce(&mut Rollout)) -> Ro
             if index == 1 { (Some(at(3330)), Some(at(3360))) } else { (Some(at(0)), Some(at(0))) };
         (unit.nodes, unit.pods) = (vec![name.into()], vec![Arc::new(pod(&format!("agent-x{index}")))]);
         unit.cells = target.kind.columns.iter().map(|_| "-".into()).collect();
+        unit.ready_reported = unit.ready_since;
         unit
     };
     let mut rollout = Rollout { target: target.clone(), ..gated((0..units).map(one).collect()) };

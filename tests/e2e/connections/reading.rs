@@ -73,7 +73,11 @@ fn a_pod_reads_the_same_from_protobuf_as_from_json() {
     };
     assert_eq!((pod.restarts(), pod.requests.milli_cpu, pod.requests.memory_bytes), (3, 1100, 1 << 30));
     assert!(
-        pod.meta.is_deleting() && pod.has_empty_dir && pod.claims == ["data"] && pod.unschedulable.is_some()
+        pod.meta.is_deleting()
+            && pod.has_empty_dir
+            && pod.claims == ["data"]
+            && pod.unmet_condition.is_some()
+            && pod.reported.is_some()
     );
     assert_eq!(pod.containers[1].last_termination.as_ref().unwrap().message, "last words");
 }

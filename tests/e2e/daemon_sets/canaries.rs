@@ -59,7 +59,8 @@ fn an_image_that_cannot_be_pulled_fails_it() {
 
 #[test]
 fn a_config_error_fails_it_in_the_kubelets_words() {
-    fails_and_is_undone(&lab!(3), &start_with("config"), "secret \"main-config\" not found");
+    let start = format!("{} --ready-within 15s", start_with("config"));
+    fails_and_is_undone(&lab!(3), &start, "secret \"main-config\" not found");
 }
 
 #[test]
@@ -93,10 +94,11 @@ fn a_sidecar_that_crashes_later_fails_it() {
 }
 
 #[test]
-fn a_pod_that_cannot_be_scheduled_fails_it() {
+fn a_pod_that_cannot_be_scheduled_fails_it_at_the_deadline() {
     let lab = lab!(3);
     let greedy = json!({"name": "main", "image": "agent:v2", "resources": {"requests": {"cpu": "1000"}}});
-    fails_and_is_undone(&lab, &start_patched(&lab, json!({"containers": [greedy]})), "Insufficient cpu");
+    let start = format!("{} --ready-within 15s", start_patched(&lab, json!({"containers": [greedy]})));
+    fails_and_is_undone(&lab, &start, "Insufficient cpu");
 }
 
 #[test]
@@ -242,7 +244,7 @@ fn starting_again_and_again_over_a_failure_breaks_one_node_and_abort_goes_back_t
     let agent = lab.daemon_set("agent").spec(strategy).create();
     let (before, history) = (agent.settings(), agent.follow_pods());
     let mut hurt = BTreeSet::new();
-    for tag in ["crash", "pull", "config"] {
+    for tag in ["crash", "pull", "oom"] {
         lab.run(&start_with(tag)).halted();
         agent.rests_at(&[("v1", 3), (tag, 1)]);
         hurt.extend(agent.nodes_with(tag));

@@ -6,7 +6,11 @@ use super::*;
 #[track_caller]
 fn halts_and_aborts(lab: &Lab, web: &Workload, words: &str) {
     let (before, pods) = (web.settings(), web.names_with("v1"));
-    let outcome = lab.run(&format!("{START} --accept surge-at-risk")).halted().says(words).says("abort");
+    let outcome = lab
+        .run(&format!("{START} --accept surge-at-risk --ready-within 15s"))
+        .halted()
+        .says(words)
+        .says("abort");
     assert_eq!(web.ready_with("v1"), pods.len(), "{outcome}");
     lab.run(ABORT).done();
     web.settles_on("v1", pods.len());

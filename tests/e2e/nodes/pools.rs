@@ -81,9 +81,7 @@ fn the_old_node_saying_ready_is_no_proof_and_nor_is_a_reboot_into_the_old_versio
 fn an_upgraded_node_stays_cordoned_until_its_daemon_set_pods_are_ready() {
     let lab = lab!(2);
     let agent = lab.daemon_set("agent").create();
-    // Before the start, since nothing orders the pods' watch with the nodes'.
     let pod = agent.pod_on(&lab.node(0));
-    lab.set_pod_ready(pod.name(), false);
     // So that the kubelet starts it again after the reboot, and leaves its readiness to the test.
     let never = json!({"spec": {"containers": [{"name": "main", "image": "agent:never"}]}});
     lab.api.patch_by_key(&lab.pod_path(pod.name()), never);

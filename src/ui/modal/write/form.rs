@@ -126,6 +126,7 @@ impl Asked {
         match slot {
             Slot::Exec => self.options.exec = given,
             Slot::Check => self.options.check = given,
+            Slot::Reason => self.options.reason = given,
             _ if typed.is_empty() => {}
             Slot::Image(_, now) if now == typed => {}
             Slot::Image(..) if typed.contains(' ') => return Err("an image has no spaces".into()),
@@ -142,8 +143,8 @@ impl Asked {
             Slot::Width => self.options.width = Some(amount(typed)?),
             Slot::Soak => self.options.soak = Some(text::parse_duration(typed)?),
             Slot::Settle => self.options.settle = Some(text::parse_duration(typed)?),
-            Slot::ReadyWithin => self.options.ready_within = Some(text::parse_duration(typed)?),
-            Slot::CheckTimeout => self.options.check_timeout = Some(text::parse_duration(typed)?),
+            Slot::ReadyWithin => self.options.ready_within = Some(text::parse_limit(typed)?),
+            Slot::CheckTimeout => self.options.check_timeout = Some(text::parse_limit(typed)?),
             Slot::Timeout => self.options.timeout = Some(text::parse_duration(typed)?),
             Slot::Until => self.options.until = Some(typed.parse::<Until>()?),
             Slot::GracePeriod => self.drain.grace_seconds = Some(number(typed)?),

@@ -35,6 +35,7 @@ pub enum Slot {
     GracePeriod,
     PodSelector,
     Timeout,
+    Reason,
 }
 
 impl Slot {
@@ -46,7 +47,7 @@ impl Slot {
     }
 
     pub fn is_long(&self) -> bool {
-        matches!(self, Self::Image(..) | Self::Exec | Self::Check)
+        matches!(self, Self::Image(..) | Self::Exec | Self::Check | Self::Reason)
     }
 
     pub fn help(&self) -> &'static str {
@@ -73,6 +74,7 @@ impl Slot {
             Self::CheckTimeout => "how long one check may take, such as 5m",
             Self::GracePeriod => "seconds that each pod has to stop",
             Self::PodSelector => "evict only the pods with these labels",
+            Self::Reason => "why; whoever resumes is shown this",
             Self::Timeout => "give up after this long, such as 30m",
         }
     }
@@ -118,6 +120,7 @@ pub fn slots(verb: Verb, rollout: &Rollout) -> Vec<Slot> {
         ],
         Verb::Replace => vec![Width, Soak, Until, Settle, ByZone, ReadyWithin, Exec, Check, CheckTimeout],
         Verb::Drain => vec![Width, Until, Timeout, GracePeriod, PodSelector],
+        Verb::Hold => vec![Reason],
         _ => Vec::new(),
     });
     let needs = |slot: &Slot| match slot {

@@ -1,11 +1,15 @@
 //! What Machines and nodes share: a unit is a whole node, with other people's pods on it.
 
+mod health;
+
 use std::sync::Arc;
+
+pub use health::{NodeJudge, Stage};
 
 use super::Review;
 use crate::{
     model::{Budget, Listing, Pod, Reader, Resource, Side, Source},
-    rollout::{Finding, Rollout, Unit},
+    rollout::{Finding, NodeBaseline, Rollout, Unit},
     safety::{BudgetIndex, Fate, Ground, nodes_of},
 };
 
@@ -34,6 +38,7 @@ impl<'a> Tenants<'a> {
             .filter(|pod| !pod.is_finished())
             .cloned()
             .collect();
+        unit.grace_ends = unit.pods.iter().filter_map(|pod| pod.meta.grace_ends()).max();
         let budget = match self.budgets(std::slice::from_ref(unit)).as_deref() {
             None => "unknown".into(),
             Some([]) => "-".into(),
@@ -52,6 +57,13 @@ impl<'a> Tenants<'a> {
             units.iter().flat_map(|unit| &unit.pods).filter(|pod| Fate::usual(pod) == Fate::Evicted);
         self.index.as_ref().filter(|_| self.pods.is_known()).map(|index| index.covering_any(evicted))
     }
+}
+
+/// What the old nodes have in common. Before a change is made, that is all of them.
+pub fn usual(reader: &Reader, rollout: &Rollout) -> Option<NodeBaseline> {
+    let old = rollout.old_revision().filter(|_| rollout.object.is_some());
+    let units = rollout.units.iter().filter(|unit| old.is_none_or(|old| unit.revision == old.id));
+    NodeJudge::read(reader, rollout, units.filter_map(|unit| unit.node.as_ref())).usual()
 }
 
 /// Without pods, any of the cluster's budgets may be met. Tightest first.

@@ -1,0 +1,117 @@
+//! What the verdict on the new units means for a request: its findings, and the ways out of a failure.
+
+use jiff::Timestamp;
+
+use super::Plan;
+use crate::{
+    kinds::Verb,
+    model::{Name, text},
+    rollout::{Ability, Code, Doubt, Finding, Rollout, Unit, Verdict},
+};
+
+fn failed_canary(rollout: &Rollout) -> Option<&Name> {
+    rollout.canary.units.first().filter(|_| rollout.canary.verdict == Verdict::Failed)
+}
+
+/// Whether some new unit has soaked and is still well.
+fn is_proven(rollout: &Rollout, now: Timestamp) -> bool {
+    let has_soaked = |unit: &Unit| {
+        rollout.ready_reported(unit).is_some_and(|since| now.duration_since(since) >= rollout.soak())
+    };
+    let is_sound = |unit: &&Unit| unit.is_done() && Some(&unit.name) != failed_canary(rollout);
+    rollout.units.iter().filter(is_sound).any(has_soaked)
+}
+
+/// Each failed unit, and the canary if its history failed it, with the cause.
+pub fn failures(rollout: &Rollout) -> Vec<(Name, String)> {
+    let canary = failed_canary(rollout);
+    let others = rollout.failed_units().filter(|unit| Some(&unit.name) != canary);
+    let canary = canary.map(|name| (name.clone(), rollout.canary.reason.clone()));
+    canary.into_iter().chain(others.map(|unit| (unit.name.clone(), unit.state()))).collect()
+}
+
+/// What stands between the canary and the rest. `retried` are being tried again.
+pub fn review(rollout: &Rollout, verb: Verb, retried: &[&Unit], now: Timestamp) -> Vec<Finding> {
+    let is_retried = |name: &Name| retried.iter().any(|unit| unit.name == name);
+    let mut failed = failures(rollout);
+    // A canary that is gone cannot be retried, so any pick takes its place.
+    failed.retain(|(name, _)| !is_retried(name) && (verb != Verb::Replace || rollout.unit(name).is_some()));
+    let doubts: Vec<_> = rollout.canary.doubts.iter().filter(|doubt| !is_retried(&doubt.unit)).collect();
+    let failure =
+        if failed.is_empty() { missing_canary(rollout, verb) } else { Some(failure(rollout, &failed, now)) };
+    failure.into_iter().chain(unclear(&doubts)).collect()
+}
+
+fn failure(rollout: &Rollout, failed: &[(Name, String)], now: Timestamp) -> Finding {
+    let describe = |(name, cause): &(Name, String)| match rollout
+        .unit(name)
+        .filter(|_| rollout.prior_trouble(name).is_some())
+    {
+        Some(unit) => rollout.failure_in_words(unit),
+        None => format!("{name} failed: {cause}"),
+    };
+    let causes = text::names(failed.iter().map(describe));
+    let ways_out = ways_out(rollout, failed.first().map_or("", |(name, _)| name));
+    if is_proven(rollout, now) {
+        Finding::confirm(Code::UnitFailed, format!("{causes}. {ways_out}; accept this to go on without it"))
+    } else {
+        Finding::block(Code::CanaryFailed, format!("the canary {causes}. {ways_out}"))
+    }
+}
+
+fn unclear(doubts: &[&Doubt]) -> Option<Finding> {
+    let reasons = text::names(doubts.iter().map(|doubt| format!("{}: {}", doubt.unit, doubt.reason)));
+    let message = format!(
+        "nothing has failed, but the verdict is unclear. {reasons}. Accept this to go on all the same"
+    );
+    (!doubts.is_empty()).then(|| Finding::confirm(Code::CanaryUnclear, message))
+}
+
+fn missing_canary(rollout: &Rollout, verb: Verb) -> Option<Finding> {
+    let has_none = rollout.canary.verdict == Verdict::None && rollout.updated() == 0;
+    match verb {
+        Verb::HandOff if !rollout.canary.has_soaked() => Some(Finding::block(
+            Code::NoCanary,
+            "a hand-off needs a canary that has passed its soak; `start` (s) runs one",
+        )),
+        Verb::Approve if has_none && rollout.waiting_units().next().is_some() => Some(Finding::confirm(
+            Code::NoCanary,
+            "there is no canary yet. `start` (s) runs one and waits for you; accept this and the rest follows its soak unasked",
+        )),
+        _ => None,
+    }
+}
+
+/// Starting the same revision again must not wipe out its canary's failure.
+pub fn failed_before(rollout: &Rollout) -> Option<Finding> {
+    let name = failed_canary(rollout).filter(|name| rollout.unit(name).is_some())?;
+    let message = format!("the canary {name} failed: {}. {}", rollout.canary.reason, ways_out(rollout, name));
+    Some(Finding::block(Code::CanaryFailed, message))
+}
+
+/// The commands that would be accepted after this unit's failure.
+pub fn ways_out(rollout: &Rollout, failed: &str) -> String {
+    let (abort, start) = if rollout.profile().can(Ability::Pool) {
+        ("`abort` (U) gives up", None)
+    } else {
+        ("`abort` (U) goes back", Some("`start` (s) tries another change"))
+    };
+    let is_there = |unit: &&Unit| unit.created.is_some() && !unit.is_down();
+    let replace = rollout.unit(failed).filter(is_there).map(|_| "`replace` (x) tries it again");
+    [Some(abort), replace, start].into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// What has gone wrong between the plan and its first write. A prompt may stand open for any time.
+pub fn worsened(rollout: &Rollout, plan: &Plan) -> Option<String> {
+    let is_known = |name: &Name| plan.waives.contains(name) || plan.retries(name);
+    if let Some((name, cause)) = failures(rollout).into_iter().find(|(name, _)| !is_known(name)) {
+        return Some(format!("{name} failed after the plan was made: {cause}"));
+    }
+    if let Some(doubt) = rollout.canary.doubts.iter().find(|doubt| !doubt.is_among(&plan.doubts)) {
+        return Some(format!(
+            "the verdict turned unclear after the plan was made. {}: {}",
+            doubt.unit, doubt.reason
+        ));
+    }
+    missing_canary(rollout, plan.verb).filter(|_| plan.verb == Verb::HandOff).map(|finding| finding.message)
+}
