@@ -10,6 +10,7 @@ mod console;
 mod daemon_sets;
 mod deployments;
 mod groups;
+mod judgment;
 mod machines;
 mod nodes;
 mod self_test;
