@@ -22,4 +22,7 @@ jobs:
           init-shell: none
       - run: rustup update stable --no-self-update
       - run: PATH="$RUNNER_TEMP/bin:$PATH" .ci/run
+        env:
+          # Hosted runners have cgroup v2, and the tests on real nodes need v1. They do not run here.
+          ROLLGATE_TEST_NO_REAL_NODES: "1"
       - run: scripts/check-install --debug
