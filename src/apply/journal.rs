@@ -220,13 +220,13 @@ fn append_line(path: &Path, line: &str) -> io::Result<()> {
 
 /// Writes one operation's entries.
 #[derive(Clone)]
-pub struct Scribe {
+pub struct JournalWriter {
     journal: Journal,
     clusters: Clusters,
     blank: Arc<Entry>,
 }
 
-impl Scribe {
+impl JournalWriter {
     pub fn new(journal: &Journal, clusters: &Clusters, plan: &Plan) -> Self {
         let at = clusters.now();
         let blank = Entry {
@@ -244,13 +244,13 @@ impl Scribe {
         Self { journal: journal.clone(), clusters: clusters.clone(), blank: blank.into() }
     }
 
-    pub fn note(&self, fact: Fact) -> Result<(), String> {
+    pub fn record(&self, fact: Fact) -> Result<(), String> {
         self.journal.append(&Entry { at: self.clusters.now(), fact, ..Entry::clone(&self.blank) })
     }
 
-    /// For what has happened already, and cannot be called off.
-    pub fn note_if_able(&self, fact: Fact) {
-        if let Err(error) = self.note(fact) {
+    /// For what has already happened, where a failure to record it can stop nothing.
+    pub fn record_or_log(&self, fact: Fact) {
+        if let Err(error) = self.record(fact) {
             tracing::error!("{error}");
         }
     }

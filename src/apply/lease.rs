@@ -30,13 +30,13 @@ struct Claim {
     clusters: Clusters,
     key: Key,
     holder: String,
-    standing: Mutex<Standing>,
+    state: Mutex<LeaseState>,
     /// A renewal that overlapped the release would create the Lease again.
     turn: tokio::sync::Mutex<()>,
 }
 
 #[derive(Clone)]
-enum Standing {
+enum LeaseState {
     Held { renewed: Timestamp, waking: Waking, resource_version: Name },
     Taken(String),
     Unreached(String),
@@ -46,25 +46,25 @@ impl Writer {
     /// The lease renews itself until it is dropped.
     pub async fn take_lease(&self, target: &Target, user: &str) -> Result<Arc<Lease>, Refusal> {
         const TRIES: u32 = 5;
-        let standing = Mutex::new(Standing::Unreached(String::new()));
+        let state = Mutex::new(LeaseState::Unreached(String::new()));
         let lease = Arc::new(Claim {
             clusters: self.clusters.clone(),
             key: lease_key(target),
             holder: self.holder(user),
             turn: Default::default(),
-            standing,
+            state,
         });
         let (mut cause, mut turn, mut grace) = (String::new(), 0, Grace::default());
         while turn < TRIES {
             tokio::time::sleep(super::READ_AGAIN * turn / 2).await;
             let was_starting = self.clusters.may_be_starting();
             match lease.claim().await {
-                Standing::Unreached(_) if self.doubts_refusal(was_starting, &mut grace) => {
+                LeaseState::Unreached(_) if self.doubts_refusal(was_starting, &mut grace) => {
                     tokio::time::sleep(super::READ_AGAIN).await;
                 }
-                Standing::Unreached(why) => (cause, turn) = (why, turn + 1),
-                standing => {
-                    lease.set(standing);
+                LeaseState::Unreached(why) => (cause, turn) = (why, turn + 1),
+                state => {
+                    lease.set(state);
                     lease.may_write()?;
                     tokio::spawn(keep(Arc::downgrade(&lease), self.clusters.clone()));
                     return Ok(Arc::new(Lease(lease)));
@@ -95,12 +95,12 @@ async fn keep(lease: Weak<Claim>, clusters: Clusters) {
         waking = clusters.sleep().waking();
         let Some(lease) = lease.upgrade() else { return };
         let _turn = lease.turn.lock().await;
-        if !matches!(lease.standing(), Standing::Held { .. }) {
+        if !matches!(lease.state(), LeaseState::Held { .. }) {
             return;
         }
         match lease.claim().await {
-            Standing::Unreached(cause) => tracing::warn!("could not renew Lease {}: {cause}", lease.key),
-            standing => lease.set(standing),
+            LeaseState::Unreached(cause) => tracing::warn!("could not renew Lease {}: {cause}", lease.key),
+            state => lease.set(state),
         }
     }
 }
@@ -118,22 +118,22 @@ impl Lease {
 
 impl Claim {
     fn may_write(&self) -> Result<(), Refusal> {
-        match self.standing() {
-            Standing::Held { renewed, waking, .. }
+        match self.state() {
+            LeaseState::Held { renewed, waking, .. }
                 if waking == self.clusters.sleep().waking()
                     && self.clusters.now().duration_since(renewed) < WRITABLE_FOR =>
             {
                 Ok(())
             }
-            Standing::Taken(cause) => Err(Refusal::Final(cause)),
+            LeaseState::Taken(cause) => Err(Refusal::Final(cause)),
             _ => Err(Refusal::Unavailable("the lease has not been renewed, so nothing is written".into())),
         }
     }
 
     async fn release(&self) {
         let _turn = self.turn.lock().await;
-        let Standing::Held { resource_version, .. } = self.standing() else { return };
-        self.set(Standing::Unreached("released".into()));
+        let LeaseState::Held { resource_version, .. } = self.state() else { return };
+        self.set(LeaseState::Unreached("released".into()));
         let guard = json!({"preconditions": {"resourceVersion": resource_version}});
         let delete = self
             .clusters
@@ -142,7 +142,7 @@ impl Claim {
     }
 
     /// Takes or renews it, unless someone else holds it. The resource version decides a race.
-    async fn claim(&self) -> Standing {
+    async fn claim(&self) -> LeaseState {
         let attempt = async {
             let (path, waking) = (Resource::LEASES.path(&self.key), self.clusters.sleep().waking());
             let send = |call| async {
@@ -158,8 +158,8 @@ impl Claim {
                 "spec": {"holderIdentity": self.holder, "leaseDurationSeconds": LASTS_SECONDS, "renewTime": format!("{now:.6}")},
             });
             // Whoever had it in the meantime may have held the rollout, or approved something else.
-            let is_renewal = matches!(self.standing(), Standing::Held { .. });
-            let lost = || Ok(Standing::Taken("it lapsed, and someone else has had it since".into()));
+            let is_renewal = matches!(self.state(), LeaseState::Held { .. });
+            let lost = || Ok(LeaseState::Taken("it lapsed, and someone else has had it since".into()));
             let call = match found.code {
                 _ if found.could_be_startup() => return Err(found.status().message),
                 404 if is_renewal => return lost(),
@@ -171,7 +171,7 @@ impl Claim {
                     if let Some(driver) =
                         Driver::of(&current, now).filter(|driver| driver.holder != self.holder)
                     {
-                        return Ok(Standing::Taken(format!(
+                        return Ok(LeaseState::Taken(format!(
                             "{} is driving this rollout; `hold` (p) stops them",
                             driver.user
                         )));
@@ -190,17 +190,17 @@ impl Claim {
                 .then(|| wire::document(&reply.body).ok())
                 .flatten()
                 .ok_or_else(|| reply.status().message)?;
-            Ok(Standing::Held { renewed: now, waking, resource_version: written.meta.resource_version })
+            Ok(LeaseState::Held { renewed: now, waking, resource_version: written.meta.resource_version })
         };
         let in_time = tokio::time::timeout(PATIENCE, attempt).await;
-        in_time.unwrap_or(Err("the API server did not answer".into())).unwrap_or_else(Standing::Unreached)
+        in_time.unwrap_or(Err("the API server did not answer".into())).unwrap_or_else(LeaseState::Unreached)
     }
 
-    fn standing(&self) -> Standing {
-        self.standing.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    fn state(&self) -> LeaseState {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    fn set(&self, standing: Standing) {
-        *self.standing.lock().unwrap_or_else(PoisonError::into_inner) = standing;
+    fn set(&self, state: LeaseState) {
+        *self.state.lock().unwrap_or_else(PoisonError::into_inner) = state;
     }
 }

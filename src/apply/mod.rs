@@ -1,9 +1,9 @@
 //! The only writer. It takes only what the planner built, and journals each write before and after.
 
+mod access_review;
 mod calls;
 mod events;
 mod hook;
-mod inquiry;
 mod journal;
 mod lease;
 #[cfg(test)]
@@ -14,7 +14,7 @@ use std::{sync::Weak, time::Duration};
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
 pub use hook::notify;
-pub use journal::{Entry, Fact, Journal, Scribe};
+pub use journal::{Entry, Fact, Journal, JournalWriter};
 pub use lease::Lease;
 
 use crate::{
@@ -52,15 +52,15 @@ impl Writer {
     pub async fn apply(
         &self,
         permit: &Permit,
-        scribe: &Scribe,
+        journal: &JournalWriter,
         lease: Option<&Weak<Lease>>,
         output: impl Fn(String) + Send + Sync,
     ) -> Result<(), Refusal> {
         let write = permit.write();
         let (waking, slot) = self.admit(&write.action, lease).await?;
         let (summary, units) = (write.summary.clone(), write.starts.clone());
-        scribe
-            .note(Fact::Sending { write: summary.clone(), units: units.clone() })
+        journal
+            .record(Fact::Sending { write: summary.clone(), units: units.clone() })
             .map_err(Refusal::Final)?;
         let (result, printed) = match &write.action {
             Action::Run(hook) => hook::run(hook, output).await,
@@ -68,7 +68,7 @@ impl Writer {
         };
         drop(slot);
         let refusal = result.as_ref().err().map(Refusal::to_string);
-        scribe.note_if_able(Fact::Answer { write: summary, units, refusal, output: printed });
+        journal.record_or_log(Fact::Answer { write: summary, units, refusal, output: printed });
         result
     }
 

@@ -2,7 +2,7 @@
 
 use std::{env, path::PathBuf, time::Duration};
 
-use super::kubeconfig::{Kubeconfig, Profile};
+use super::kubeconfig::{Kubeconfig, ResolvedContext};
 use crate::{files, model::text::names};
 
 #[derive(Clone, Debug, Default)]
@@ -38,16 +38,16 @@ impl Access {
         Ok(self.read()?.context_names())
     }
 
-    pub(super) fn profile(&self) -> Result<Profile, ConnectError> {
-        let profile = self.read().and_then(|kubeconfig| kubeconfig.profile(self.context.as_deref()));
-        let mut profile = match profile {
+    pub(super) fn resolve(&self) -> Result<ResolvedContext, ConnectError> {
+        let resolved = self.read().and_then(|kubeconfig| kubeconfig.resolve(self.context.as_deref()));
+        let mut resolved = match resolved {
             Err(ConnectError::NoKubeconfig(_)) if self.kubeconfig.is_none() && self.context.is_none() => {
-                Profile::in_cluster().map_or(profile, Ok)?
+                ResolvedContext::in_cluster().map_or(resolved, Ok)?
             }
-            _ => profile?,
+            _ => resolved?,
         };
-        profile.impersonate(self.impersonate.as_deref(), &self.impersonate_groups)?;
-        Ok(profile)
+        resolved.impersonate(self.impersonate.as_deref(), &self.impersonate_groups)?;
+        Ok(resolved)
     }
 
     /// A pipe gives its text only once.

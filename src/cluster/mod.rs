@@ -70,12 +70,12 @@ impl Clusters {
     }
 
     async fn open(access: &Access, terminal: Terminal) -> Result<Self, ConnectError> {
-        let profile = access.profile()?;
+        let resolved = access.resolve()?;
         let (context, server, namespace) =
-            (profile.context.clone(), profile.server(), profile.namespace.clone());
-        let home = Link::open(access, profile, terminal).await?;
+            (resolved.context.clone(), resolved.server(), resolved.namespace.clone());
+        let home = Link::open(access, resolved, terminal).await?;
         let named_workload = match access.workload() {
-            Some(workload) => Some(Link::open(&workload, workload.profile()?, terminal).await?),
+            Some(workload) => Some(Link::open(&workload, workload.resolve()?, terminal).await?),
             None => None,
         };
         let patience = access.request_timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(PATIENCE);

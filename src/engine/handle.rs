@@ -6,7 +6,9 @@ use futures::stream::BoxStream;
 use jiff::Timestamp;
 use tokio::sync::{broadcast, mpsc, oneshot, watch};
 
-use super::{Focus, Message, Notice, OperationId, View, conductor, drafting, operation::Order, query::Query};
+use super::{
+    Focus, Message, Notice, OperationId, View, drafting, lifecycle, operation::Control, query::Query,
+};
 use crate::{
     apply::{Entry, Journal, Writer},
     cluster::{Clusters, LogRequest},
@@ -27,8 +29,8 @@ pub struct Handle {
     pub(super) messages: mpsc::UnboundedSender<Message>,
     pub(super) views: watch::Receiver<Arc<View>>,
     pub(super) notices: broadcast::Sender<Notice>,
-    /// Counts the operations that have yet to finish their last words.
-    pub(super) conducting: watch::Sender<usize>,
+    /// Counts the operations that still run, or have yet to release their lease and notify.
+    pub(super) unfinished: watch::Sender<usize>,
     /// The engine stops when the last of these is dropped.
     pub(super) _alive: mpsc::Sender<()>,
 }
@@ -131,28 +133,28 @@ impl Handle {
         &self,
         approved: Approved,
     ) -> Result<(OperationId, impl Future<Output = Outcome> + use<>), Error> {
-        let (id, ended) = conductor::begin(self.clone(), approved).await?;
+        let (id, ended) = lifecycle::begin(self.clone(), approved).await?;
         Ok((id, async move { ended.await.unwrap_or_else(|_| Outcome::stopped()) }))
     }
 
     /// A greater width is a new approval, which the caller must have had confirmed.
     pub fn set_width(&self, id: OperationId, width: usize) {
-        self.send(Message::Order(Some(id), Order::Width(width.max(1))));
+        self.send(Message::Control(Some(id), Control::Width(width.max(1))));
     }
 
     pub fn stop(&self, id: OperationId) {
-        self.send(Message::Order(Some(id), Order::Stop));
+        self.send(Message::Control(Some(id), Control::Stop));
     }
 
     /// Takes picks that have not begun out of a running queue.
     pub fn dequeue(&self, id: OperationId, units: Vec<Name>) {
-        self.send(Message::Order(Some(id), Order::Dequeue(units)));
+        self.send(Message::Control(Some(id), Control::Dequeue(units)));
     }
 
-    /// Stops every operation with its gate closed, and returns once each has let go of its lease.
+    /// Stops every operation with its gate closed, and returns once each has released its lease.
     pub async fn shut_down(&self) {
-        self.send(Message::Order(None, Order::Stop));
-        let _ = self.conducting.subscribe().wait_for(|count| *count == 0).await;
+        self.send(Message::Control(None, Control::Stop));
+        let _ = self.unfinished.subscribe().wait_for(|count| *count == 0).await;
     }
 
     /// Reads the store, once all that `read` asks of it has answered.

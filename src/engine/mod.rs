@@ -1,9 +1,9 @@
 //! One task that owns the store, runs operations, takes messages and publishes views. It never awaits
 //! I/O: watches and writes are spawned, and report back as messages.
 
-mod conductor;
 mod drafting;
 mod handle;
+mod lifecycle;
 mod memo;
 mod operation;
 mod overview;
@@ -26,7 +26,7 @@ pub use overview::Overview;
 pub use view::{Alert, Focus, Notice, NoticeKind, OperationId, OperationView, RolloutView, Screen, View};
 
 use self::{
-    operation::{Begin, Offer, Operations, Order},
+    operation::{Begin, Control, Offer, Operations},
     query::Query,
     screen::Panels,
     watches::Watches,
@@ -57,7 +57,7 @@ enum Message {
     Offer(Box<Offer>),
     Begin(Box<Begin>),
     /// For one operation, or for all.
-    Order(Option<OperationId>, Order),
+    Control(Option<OperationId>, Control),
     Answer(OperationId, Permit, Result<(), Refusal>),
 }
 
@@ -85,7 +85,7 @@ pub fn spawn(clusters: Clusters, setup: Setup) -> Handle {
         messages,
         views,
         notices,
-        conducting: watch::Sender::new(0),
+        unfinished: watch::Sender::new(0),
         _alive: alive,
     }
 }
@@ -133,7 +133,7 @@ impl Engine {
             Message::Query(query) => self.queries.push(query),
             Message::Offer(offer) => self.operations.offer(*offer),
             Message::Begin(begin) => self.operations.begin(*begin),
-            Message::Order(id, order) => self.operations.order(id, &order),
+            Message::Control(id, control) => self.operations.control(id, &control),
             Message::Answer(id, permit, result) => {
                 self.operations.answer(id, &permit, result, self.clusters.now())
             }

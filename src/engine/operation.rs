@@ -14,7 +14,7 @@ use super::{
     memo::{Needs, Pacing},
 };
 use crate::{
-    apply::{Fact, Lease, Scribe, Writer},
+    apply::{Fact, JournalWriter, Lease, Writer},
     kinds::{Refusal, Verb},
     model::{Name, Store, text},
     plan::{self, Approved, Ending, Next, Outcome, Permit, Progress},
@@ -26,7 +26,7 @@ const PACING: Pacing =
 const TICK: Duration = Duration::from_millis(200);
 const MOST_ENDED: usize = 20;
 
-pub enum Order {
+pub enum Control {
     Width(usize),
     Dequeue(Vec<Name>),
     Stop,
@@ -39,7 +39,7 @@ pub struct Offer {
 }
 
 pub enum Reception {
-    Joined(OperationId, Scribe, oneshot::Receiver<Outcome>),
+    Joined(OperationId, JournalWriter, oneshot::Receiver<Outcome>),
     /// It may begin once any operation that it supersedes has ended, with that one's lease.
     Begin(OperationId, Box<Approved>, Option<(oneshot::Receiver<Outcome>, Option<Arc<Lease>>)>),
 }
@@ -48,7 +48,7 @@ pub struct Begin {
     pub id: OperationId,
     pub approved: Approved,
     pub writer: Arc<Writer>,
-    pub scribe: Scribe,
+    pub journal: JournalWriter,
     pub lease: Option<Arc<Lease>>,
     pub ended: oneshot::Sender<Outcome>,
 }
@@ -57,7 +57,7 @@ struct Operation {
     id: OperationId,
     approved: Approved,
     writer: Arc<Writer>,
-    scribe: Scribe,
+    journal: JournalWriter,
     lease: Option<Arc<Lease>>,
     listeners: Vec<oneshot::Sender<Outcome>>,
     progress: Progress,
@@ -111,7 +111,7 @@ impl Operations {
                 true => approved,
                 false => match driver.approved.absorb(approved) {
                     Ok(()) => {
-                        return drop(reply.send(Reception::Joined(driver.id, driver.scribe.clone(), ended)));
+                        return drop(reply.send(Reception::Joined(driver.id, driver.journal.clone(), ended)));
                     }
                     Err(approved) => *approved,
                 },
@@ -125,13 +125,13 @@ impl Operations {
         drop(reply.send(Reception::Begin(OperationId(self.count), Box::new(approved), superseded)));
     }
 
-    pub fn begin(&mut self, Begin { id, approved, writer, scribe, lease, ended }: Begin) {
+    pub fn begin(&mut self, Begin { id, approved, writer, journal, lease, ended }: Begin) {
         let (progress, needs, writes) = (Progress::default(), Needs::new(PACING), JoinSet::new());
         self.running.push(Operation {
             id,
             approved,
             writer,
-            scribe,
+            journal,
             lease,
             listeners: vec![ended],
             progress,
@@ -141,26 +141,26 @@ impl Operations {
         self.changed = true;
     }
 
-    pub fn order(&mut self, id: Option<OperationId>, order: &Order) {
+    pub fn control(&mut self, id: Option<OperationId>, control: &Control) {
         for operation in self.running.iter_mut().filter(|operation| id.is_none_or(|id| id == operation.id)) {
-            let summary = match order {
-                Order::Width(width) => {
+            let summary = match control {
+                Control::Width(width) => {
                     operation.approved.set_width(*width);
                     format!("Go on at a width of {width}.")
                 }
-                Order::Dequeue(units) => {
+                Control::Dequeue(units) => {
                     let queued: Vec<_> =
                         units.iter().filter(|unit| !operation.progress.has_begun(unit)).cloned().collect();
                     operation.approved.dequeue(&queued);
                     format!("Leave out {}.", text::names(queued))
                 }
-                Order::Stop => {
+                Control::Stop => {
                     operation.progress.stop(Outcome::stopped());
                     operation.needs.hurry();
                     continue;
                 }
             };
-            operation.scribe.note_if_able(Fact::approval(operation.approved.plan(), summary, &[]));
+            operation.journal.record_or_log(Fact::approval(operation.approved.plan(), summary, &[]));
             operation.needs.hurry();
             self.changed = true;
         }
@@ -195,7 +195,7 @@ impl Operations {
                 outcome.message.clone(),
                 std::mem::take(&mut operation.progress.left_changed),
             );
-            operation.scribe.note_if_able(Fact::Outcome { ending, message, left_changed });
+            operation.journal.record_or_log(Fact::Outcome { ending, message, left_changed });
             self.ended.push_back(OperationView {
                 outcome: Some(outcome.clone()),
                 waits: Vec::new(),
@@ -242,7 +242,7 @@ impl Operation {
                     if self.approved.plan().verb == Verb::Drain { "empty" } else { "ready" }
                 ),
             );
-            self.scribe.note_if_able(Fact::UnitDone { unit });
+            self.journal.record_or_log(Fact::UnitDone { unit });
         }
         for wait in self.progress.waits.iter().filter(|wait| !waits_before.contains(wait)) {
             announce(NoticeKind::Wait, wait.clone());
@@ -263,13 +263,13 @@ impl Operation {
         messages: UnboundedSender<Message>,
         announce: impl Fn(NoticeKind, String) + Send + Sync + 'static,
     ) {
-        let (id, writer, scribe, lease) =
-            (self.id, self.writer.clone(), self.scribe.clone(), self.lease.as_ref().map(Arc::downgrade));
+        let (id, writer, journal, lease) =
+            (self.id, self.writer.clone(), self.journal.clone(), self.lease.as_ref().map(Arc::downgrade));
         while self.writes.try_join_next().is_some() {}
         self.writes.spawn(async move {
             let unit = permit.write().unit().unwrap_or_default().to_owned();
             let output = |line| announce(NoticeKind::Output, format!("{unit}: {line}"));
-            let result = writer.apply(&permit, &scribe, lease.as_ref(), output).await;
+            let result = writer.apply(&permit, &journal, lease.as_ref(), output).await;
             drop(messages.send(Message::Answer(id, permit, result)));
         });
     }

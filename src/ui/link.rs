@@ -1,4 +1,4 @@
-//! Runs the console's errands on the engine, and brings back what happens.
+//! Sends the console's commands to the engine, and turns the engine's updates into messages.
 
 use std::{future::Future, path::PathBuf, sync::Arc, time::Duration};
 
@@ -23,7 +23,7 @@ use crate::{
 /// A log that outruns the screen waits here, and so in its connection, not in our memory.
 const MOST_REPLIES: usize = 256;
 
-/// Tells the answer to the latest question from those to earlier ones.
+/// A request's id, by which the replies to earlier requests are ignored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Ticket(u64);
 
@@ -42,11 +42,11 @@ pub struct Draft {
 }
 
 #[derive(Debug)]
-pub enum Errand {
+pub enum EngineCommand {
     Focus(Focus),
     Mark(Vec<Name>),
     Suggest(Target),
-    /// After a pause, in which more typing takes its place.
+    /// Debounced by the duration.
     Propose(Ticket, Box<Draft>, Duration),
     Execute(Ticket, Box<Approved>),
     /// Holds with no dialog, unless there is something to read first.
@@ -54,7 +54,7 @@ pub enum Errand {
     Stop(OperationId),
     SetWidth(OperationId, usize),
     Dequeue(OperationId, Vec<Name>),
-    /// Takes the place of the log that was being followed.
+    /// Replaces the log stream that was being followed.
     Follow(Option<(Ticket, Side, LogRequest)>),
     ListNamespaces,
     ReadHistory,
@@ -107,11 +107,11 @@ impl Link {
         }
     }
 
-    /// A new channel of replies leaves behind every answer from the old cluster.
+    /// A new channel drops every pending reply from the old cluster.
     fn adopt(&mut self, handle: Handle, defaults: &Defaults) -> Message {
         match Session::of(&handle, defaults, Default::default()) {
             Ok(session) => {
-                self.send(Errand::Follow(None));
+                self.send(EngineCommand::Follow(None));
                 let old = std::mem::replace(self, Self::new(handle, self.connect.clone()));
                 tokio::spawn(async move { old.handle.shut_down().await });
                 Message::Connected(Box::new(session))
@@ -120,49 +120,49 @@ impl Link {
         }
     }
 
-    pub fn send(&mut self, errand: Errand) {
+    pub fn send(&mut self, command: EngineCommand) {
         let handle = self.handle.clone();
-        match errand {
-            Errand::Focus(focus) => handle.focus(focus),
-            Errand::Mark(units) => handle.mark(units),
-            Errand::Stop(operation) => handle.stop(operation),
-            Errand::SetWidth(operation, width) => handle.set_width(operation, width),
-            Errand::Dequeue(operation, units) => handle.dequeue(operation, units),
-            Errand::Suggest(target) => drop(self.answer(async move {
+        match command {
+            EngineCommand::Focus(focus) => handle.focus(focus),
+            EngineCommand::Mark(units) => handle.mark(units),
+            EngineCommand::Stop(operation) => handle.stop(operation),
+            EngineCommand::SetWidth(operation, width) => handle.set_width(operation, width),
+            EngineCommand::Dequeue(operation, units) => handle.dequeue(operation, units),
+            EngineCommand::Suggest(target) => drop(self.answer(async move {
                 let batch = handle.suggest(target.clone()).await;
                 batch.map_or_else(
                     |error| Message::Trouble(error.to_string()),
                     |batch| Message::Suggested(target, batch),
                 )
             })),
-            Errand::Propose(ticket, draft, pause) => {
+            EngineCommand::Propose(ticket, draft, pause) => {
                 self.proposing.take().iter().for_each(AbortHandle::abort);
                 self.proposing = Some(self.answer(async move {
                     tokio::time::sleep(pause).await;
                     Message::Proposed(ticket, propose(&handle, *draft).await.map(Box::new))
                 }));
             }
-            Errand::Execute(ticket, approved) => drop(self.answer(async move {
+            EngineCommand::Execute(ticket, approved) => drop(self.answer(async move {
                 Message::Began(
                     ticket,
                     handle.execute(*approved).await.map(drop).map_err(|error| error.to_string()),
                 )
             })),
-            Errand::Hold(request) => drop(self.answer(hold(handle, *request))),
-            Errand::Follow(log) => {
+            EngineCommand::Hold(request) => drop(self.answer(hold(handle, *request))),
+            EngineCommand::Follow(log) => {
                 self.following.take().iter().for_each(AbortHandle::abort);
                 let sender = self.sender.clone();
                 self.following = log.map(|log| tokio::spawn(follow(handle, log, sender)).abort_handle());
             }
-            Errand::ListNamespaces => {
+            EngineCommand::ListNamespaces => {
                 drop(self.answer(async move { Message::Namespaces(handle.namespaces().await) }))
             }
-            Errand::ReadHistory => drop(self.answer(async move {
+            EngineCommand::ReadHistory => drop(self.answer(async move {
                 let entries =
                     spawn_blocking(move || handle.history().map_err(|error| error.to_string())).await;
                 Message::History(entries.unwrap_or_else(|error| Err(error.to_string())))
             })),
-            Errand::Connect(context) => {
+            EngineCommand::Connect(context) => {
                 let (Some(connect), sender) = (self.connect.clone(), self.sender.clone()) else { return };
                 tokio::spawn(async move {
                     let reply = match connect(context).await {

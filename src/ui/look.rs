@@ -73,14 +73,14 @@ pub fn revision(revision: &Revision) -> Phrase {
 
 /// Where a rollout stands, in the order of the overview.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum DisplayPhase {
     Unfinished(Phase),
     /// A pool whose nodes differ, with no upgrade under way. Its phase is complete, but its nodes are not.
     Mixed,
     Complete,
 }
 
-impl Standing {
+impl DisplayPhase {
     pub fn new(target: &Target, phase: Phase, all_updated: bool) -> Self {
         match phase {
             Phase::Complete if !all_updated && target.kind.can(Ability::Pool) => Self::Mixed,

@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use super::{
     canvas::{Canvas, cells, take_bottom},
     fit,
-    look::{self, Standing},
+    look::{self, DisplayPhase},
     page::Page,
     phrase::{Phrase, muted, plain, say, strong},
     theme::Role,
@@ -38,11 +38,11 @@ impl Overview {
         let kept = |at: &usize| {
             let summary @ Summary { target, image, .. } = &summaries[*at];
             let fields = [&target.key.name, &target.key.namespace, image].map(|field| field.as_str());
-            let words = [target.kind.name, target.kind.short_name(), Standing::of(summary).look().2];
+            let words = [target.kind.name, target.kind.short_name(), DisplayPhase::of(summary).look().2];
             self.filter.keeps(fields.into_iter().chain(words))
         };
         self.rows = (0..summaries.len()).filter(kept).collect();
-        self.rows.sort_by_key(|at| (Standing::of(&summaries[*at]), &summaries[*at].target));
+        self.rows.sort_by_key(|at| (DisplayPhase::of(&summaries[*at]), &summaries[*at].target));
         self.table.cursor.follow(self.rows.iter().map(|at| summaries[*at].target.clone()).collect());
     }
 
@@ -62,7 +62,7 @@ impl Overview {
         let names = unfinished.iter().map(|summary| fit::width(name(&summary.target))).max().unwrap_or(0);
         let names = names.min(page.width / 4);
         for summary in unfinished {
-            let (role, symbol, _) = Standing::of(summary).look();
+            let (role, symbol, _) = DisplayPhase::of(summary).look();
             let lead = say(role, format!("{symbol} ")).plain(fit::middle(name(&summary.target), names));
             page.hanging(lead.padded(names + 4), muted(situation(summary)));
         }
@@ -109,7 +109,7 @@ pub fn name(target: &Target) -> &str {
 
 pub fn situation(summary: &Summary) -> String {
     let Summary { ready, total, .. } = summary;
-    let by_phase = || format!("It is {}, with {ready} of {total} ready.", Standing::of(summary).look().2);
+    let by_phase = || format!("It is {}, with {ready} of {total} ready.", DisplayPhase::of(summary).look().2);
     summary.situation.clone().unwrap_or_else(by_phase)
 }
 
@@ -126,9 +126,9 @@ fn row(summary: &Summary, driven: &[&Target], width: u16) -> Row {
         Some(None) => (muted("-"), ""),
         Some(Some(budget)) => (look::allowance(budget), budget.meta.name().as_str()),
     };
-    let standing = Standing::of(summary);
-    let (role, symbol, phase) = standing.look();
-    let phase = if narrow { standing.word() } else { phase };
+    let display_phase = DisplayPhase::of(summary);
+    let (role, symbol, phase) = display_phase.look();
+    let phase = if narrow { display_phase.word() } else { phase };
     let cells = vec![
         muted(target.kind.name),
         muted(target.key.namespace.as_str()),
@@ -149,15 +149,15 @@ fn row(summary: &Summary, driven: &[&Target], width: u16) -> Row {
 
 /// "12 rollouts  ✗ 1 failed  ▶ 2 awaiting approval", in fewer words if that is wider than `room`.
 pub fn tally(summaries: &[Summary], room: usize) -> Phrase {
-    let mut standings: Vec<_> = summaries.iter().map(Standing::of).collect();
-    standings.sort_unstable();
-    let worded = |name: fn(Standing) -> &'static str| {
-        let counts = standings.chunk_by(PartialEq::eq).map(|same| {
+    let mut phases: Vec<_> = summaries.iter().map(DisplayPhase::of).collect();
+    phases.sort_unstable();
+    let worded = |name: fn(DisplayPhase) -> &'static str| {
+        let counts = phases.chunk_by(PartialEq::eq).map(|same| {
             let (role, symbol, _) = same[0].look();
             say(role, symbol).plain(format!(" {} ", same.len())).muted(name(same[0]))
         });
         Phrase::joined([plain(text::count(summaries.len(), "rollout"))].into_iter().chain(counts), "  ")
     };
-    let full = worded(|standing| standing.look().2);
-    if full.width() <= room { full } else { worded(Standing::word) }
+    let full = worded(|display_phase| display_phase.look().2);
+    if full.width() <= room { full } else { worded(DisplayPhase::word) }
 }

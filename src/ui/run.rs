@@ -39,9 +39,9 @@ pub async fn run(launch: Launch) -> anyhow::Result<()> {
     let mut link = Link::new(handle, connect);
     let mut terminal = Terminal::open()?;
     let mut inputs = Input::listen()?;
-    let ended = converse(&mut app, &mut link, &mut terminal, &mut inputs).await;
+    let ended = event_loop(&mut app, &mut link, &mut terminal, &mut inputs).await;
     terminal.close();
-    Terminal::say(&app.farewell());
+    Terminal::say(&app.exit_messages());
     // A server that does not answer must not hold the shell hostage: a lease that is not let go lapses.
     let interrupted = async { while !matches!(inputs.recv().await, Some(Input::Signalled) | None) {} };
     tokio::select! {
@@ -51,13 +51,13 @@ pub async fn run(launch: Launch) -> anyhow::Result<()> {
     ended
 }
 
-async fn converse(
+async fn event_loop(
     app: &mut App,
     link: &mut Link,
     terminal: &mut Terminal,
     inputs: &mut Inputs,
 ) -> anyhow::Result<()> {
-    let (mut due, mut next_news) = (Instant::now(), Instant::now());
+    let (mut due, mut next_update) = (Instant::now(), Instant::now());
     let mut effects = app.update(Message::Nothing);
     loop {
         for effect in effects {
@@ -65,7 +65,7 @@ async fn converse(
                 Effect::Quit => return Ok(()),
                 Effect::Suspend => terminal.suspend()?,
                 Effect::Alert(message) => terminal.alert(&message)?,
-                Effect::Ask(errand) => link.send(errand),
+                Effect::Ask(command) => link.send(command),
             }
         }
         if due <= Instant::now() {
@@ -77,22 +77,22 @@ async fn converse(
             biased;
             input = inputs.recv() => {
                 // The engine's answer to a key should not wait its turn either.
-                next_news = Instant::now();
+                next_update = Instant::now();
                 (match input {
                     Some(Input::Events(events)) => Message::Events(events),
                     Some(Input::Background(shade)) => Message::Background(shade),
                     Some(Input::Resumed) => terminal.retake().map(|()| Message::Nothing)?,
                     Some(Input::Signalled | Input::Closed) | None => return Ok(()),
-                }, next_news)
+                }, next_update)
             }
             message = link.next() => {
                 let message = message?;
                 let now = Instant::now();
-                if next_news <= now || app.is_waiting() {
-                    next_news = now + BUSY_FRAME;
+                if next_update <= now || app.is_waiting() {
+                    next_update = now + BUSY_FRAME;
                     (message, now)
                 } else {
-                    (message, next_news)
+                    (message, next_update)
                 }
             }
             () = sleep_until(due) => (Message::Nothing, due),

@@ -37,7 +37,7 @@ pub struct Kubeconfig {
 }
 
 /// One context, with all that it refers to.
-pub struct Profile {
+pub struct ResolvedContext {
     pub context: String,
     pub namespace: String,
     url: Uri,
@@ -70,12 +70,12 @@ impl Kubeconfig {
     }
 
     /// Whoever can write a Secret must not thereby run programs or read files on this machine.
-    pub fn untrusted_profile(text: &str) -> Result<Profile, String> {
+    pub fn resolve_untrusted(text: &str) -> Result<ResolvedContext, String> {
         let kubeconfig = Self::parse(Path::new("value"), text).map_err(|error| error.to_string())?;
         let only = kubeconfig.contexts.keys().next().filter(|_| kubeconfig.contexts.len() == 1);
         let context = kubeconfig.current.as_ref().or(only).map(String::as_str);
-        let profile = kubeconfig.profile(context).map_err(|error| error.to_string())?;
-        let Profile { cluster, user, .. } = &profile;
+        let resolved = kubeconfig.resolve(context).map_err(|error| error.to_string())?;
+        let ResolvedContext { cluster, user, .. } = &resolved;
         let local = [
             ("exec", user.exec.is_some()),
             ("auth-provider", user.auth_provider.is_some()),
@@ -88,7 +88,7 @@ impl Kubeconfig {
             Some((key, _)) => {
                 Err(format!("it has `{key}`, and a Secret may not run a program or name a file"))
             }
-            None => Ok(profile),
+            None => Ok(resolved),
         }
     }
 
@@ -108,7 +108,7 @@ impl Kubeconfig {
     }
 
     /// The named context, or the current one.
-    pub fn profile(&self, wanted: Option<&str>) -> Result<Profile, ConnectError> {
+    pub fn resolve(&self, wanted: Option<&str>) -> Result<ResolvedContext, ConnectError> {
         let unusable = |cause: String| ConnectError::Unusable(printable(&cause).into());
         let known = || self.contexts.keys().map(String::as_str);
         if self.contexts.is_empty() {
@@ -134,7 +134,7 @@ impl Kubeconfig {
         let url = server_url(&cluster.server).ok_or_else(|| {
             unusable(format!("cluster {} needs a server such as https://host:6443", context.cluster))
         })?;
-        Ok(Profile {
+        Ok(ResolvedContext {
             context: printable(name).into(),
             namespace: context.namespace.clone().unwrap_or_else(|| "default".into()),
             url,
@@ -144,7 +144,7 @@ impl Kubeconfig {
     }
 }
 
-impl Profile {
+impl ResolvedContext {
     /// The service account of the pod that this process runs in, if it does.
     pub fn in_cluster() -> Option<Self> {
         let (host, port) =

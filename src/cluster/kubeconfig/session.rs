@@ -13,7 +13,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::{SignedDuration, Timestamp};
 use kube::config::{AuthInfo, AuthProviderConfig};
 
-use super::{Profile, Terminal, proxy, schema::User};
+use super::{ResolvedContext, Terminal, proxy, schema::User};
 use crate::{
     cluster::{ConnectError, failure},
     files,
@@ -46,8 +46,8 @@ impl Session {
         }
     }
 
-    pub async fn open(profile: &Profile, terminal: Terminal) -> Result<Self, ConnectError> {
-        let Profile { url, cluster, user, .. } = profile;
+    pub async fn open(resolved: &ResolvedContext, terminal: Terminal) -> Result<Self, ConnectError> {
+        let ResolvedContext { url, cluster, user, .. } = resolved;
         let authority = material(
             "certificate-authority",
             &cluster.certificate_authority_data,
@@ -66,12 +66,12 @@ impl Session {
 
         let mut due = None;
         if url.scheme_str() == Some("https") {
-            (config.auth_info, due) = credentials(profile, authority.as_deref(), terminal).await?;
+            (config.auth_info, due) = credentials(resolved, authority.as_deref(), terminal).await?;
         } else {
             // Nothing is verified, and a machine may have no trust store to load.
             config.root_cert.get_or_insert_default();
             if proxy::is_loopback(url) {
-                (config.auth_info, due) = credentials(profile, None, terminal).await?;
+                (config.auth_info, due) = credentials(resolved, None, terminal).await?;
             }
         }
         config.auth_info.impersonate = user.impersonate.clone();
@@ -80,9 +80,9 @@ impl Session {
         config.auth_info.impersonate_user_extra = user.impersonate_extra.clone();
 
         let client =
-            kube::Client::try_from(config.clone()).map_err(|error| unusable(&profile.context, &error))?;
+            kube::Client::try_from(config.clone()).map_err(|error| unusable(&resolved.context, &error))?;
         let config = user.auth_provider.is_none().then_some(config);
-        Ok(Self { due, config, ..Self::lasting(client, &profile.server()) })
+        Ok(Self { due, config, ..Self::lasting(client, &resolved.server()) })
     }
 
     pub fn client(&self) -> kube::Client {
@@ -111,7 +111,7 @@ impl Session {
 
 /// What to log in with, and when to fetch it again.
 async fn credentials(
-    Profile { cluster, user, .. }: &Profile,
+    ResolvedContext { cluster, user, .. }: &ResolvedContext,
     authority: Option<&[u8]>,
     terminal: Terminal,
 ) -> Result<(AuthInfo, Option<Timestamp>), ConnectError> {

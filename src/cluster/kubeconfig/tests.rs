@@ -11,7 +11,7 @@ fn parse(text: &str) -> Kubeconfig {
 }
 
 fn refusal(text: &str, context: Option<&str>) -> String {
-    parse(text).profile(context).err().unwrap().to_string()
+    parse(text).resolve(context).err().unwrap().to_string()
 }
 
 #[test]
@@ -19,9 +19,9 @@ fn the_first_file_to_define_a_name_wins() {
     let mut merged = parse("current-context: ''\nclusters: null\nusers: [{name: me, user: {token: first}}]");
     merged.merge(parse(&format!("{LAB}users: [{{name: me, user: {{token: second, as: boss}}}}]")));
     merged.merge(parse("current-context: other\ncontexts: [{name: other, context: null}]"));
-    let profile = merged.profile(None).unwrap();
-    assert_eq!((profile.context.as_str(), profile.namespace.as_str()), ("lab", "default"));
-    assert_eq!((profile.user.token.as_deref(), profile.user.impersonate), (Some("first"), None));
+    let resolved = merged.resolve(None).unwrap();
+    assert_eq!((resolved.context.as_str(), resolved.namespace.as_str()), ("lab", "default"));
+    assert_eq!((resolved.user.token.as_deref(), resolved.user.impersonate), (Some("first"), None));
     assert_eq!(merged.context_names(), ["lab", "other"]);
 }
 
@@ -47,7 +47,7 @@ fn each_gap_is_named_with_the_way_out() {
     assert!(refusal(&LAB.replace("current-context: lab", ""), None).contains("no current-context"));
     assert!(refusal(&LAB.replace("cluster: lab,", "cluster: gone,"), None).contains("\"gone\""));
     assert!(refusal(&LAB.replace("https://lab.example", ""), None).contains("needs a server"));
-    assert!(parse(LAB).profile(None).unwrap().impersonate(None, &["ops".into()]).is_err());
+    assert!(parse(LAB).resolve(None).unwrap().impersonate(None, &["ops".into()]).is_err());
 }
 
 #[test]
@@ -93,20 +93,23 @@ fn a_secret_may_neither_run_a_program_nor_name_a_file() {
         ("certificate-authority", LAB.replace("{server:", "{certificate-authority: ca, server:")),
     ];
     for (key, text) in cases {
-        assert!(Kubeconfig::untrusted_profile(&text).err().unwrap().contains(&format!("`{key}`")));
+        assert!(Kubeconfig::resolve_untrusted(&text).err().unwrap().contains(&format!("`{key}`")));
     }
     assert!(
-        Kubeconfig::untrusted_profile(&with_user("token: t").replace("current-context: lab", "")).is_ok()
+        Kubeconfig::resolve_untrusted(&with_user("token: t").replace("current-context: lab", "")).is_ok()
     );
 }
 
 #[test]
 fn a_pod_uses_its_service_account() {
     let folder = tempfile::tempdir().unwrap();
-    let profile = || Profile::of_service_account(folder.path(), "2001:db8::1", "443");
-    assert!(profile().is_none());
+    let resolved = || ResolvedContext::of_service_account(folder.path(), "2001:db8::1", "443");
+    assert!(resolved().is_none());
     std::fs::write(folder.path().join("token"), "t").unwrap();
     std::fs::write(folder.path().join("namespace"), "ops\n").unwrap();
-    let profile = profile().unwrap();
-    assert_eq!((profile.server().as_str(), profile.namespace.as_str()), ("https://[2001:db8::1]:443", "ops"));
+    let resolved = resolved().unwrap();
+    assert_eq!(
+        (resolved.server().as_str(), resolved.namespace.as_str()),
+        ("https://[2001:db8::1]:443", "ops")
+    );
 }

@@ -15,7 +15,7 @@ use super::{
     Access, Call, ConnectError, Reply, Unanswered,
     call::JSON,
     clock::Clock,
-    kubeconfig::{Profile, Session, Terminal},
+    kubeconfig::{ResolvedContext, Session, Terminal},
 };
 use crate::model::Key;
 use origin::Origin;
@@ -43,12 +43,12 @@ struct Login {
 impl Link {
     pub async fn open(
         access: &Access,
-        profile: Profile,
+        resolved: ResolvedContext,
         terminal: Terminal,
     ) -> Result<Arc<Self>, ConnectError> {
-        let session = Session::open(&profile, terminal).await?;
-        let access = Access { context: Some(profile.context.clone()), ..access.clone() };
-        Ok(Self::new(Origin::Files { access, profile: Box::new(profile) }, Ok(Arc::new(session))))
+        let session = Session::open(&resolved, terminal).await?;
+        let access = Access { context: Some(resolved.context.clone()), ..access.clone() };
+        Ok(Self::new(Origin::Files { access, resolved: Box::new(resolved) }, Ok(Arc::new(session))))
     }
 
     pub fn fixed(client: kube::Client, server: &str) -> Arc<Self> {

@@ -8,7 +8,7 @@ use super::Link;
 use crate::{
     cluster::{
         Access, Call, Unanswered,
-        kubeconfig::{Kubeconfig, Profile, Session, Terminal},
+        kubeconfig::{Kubeconfig, ResolvedContext, Session, Terminal},
     },
     model::{Key, Resource, wire},
 };
@@ -21,7 +21,7 @@ pub enum Origin {
     /// `access` names the context, since the current one may be switched in another terminal.
     Files {
         access: Access,
-        profile: Box<Profile>,
+        resolved: Box<ResolvedContext>,
     },
     /// Where Cluster API keeps a workload cluster's kubeconfig.
     Secret {
@@ -35,9 +35,9 @@ impl Origin {
     pub async fn log_in(&mut self) -> Result<Session, Unanswered> {
         match self {
             Self::Fixed { client, server } => Ok(Session::lasting(client.clone(), server)),
-            Self::Files { access, profile } => {
-                read_again(access, profile)?;
-                Session::open(profile, Terminal::Taken)
+            Self::Files { access, resolved } => {
+                read_again(access, resolved)?;
+                Session::open(resolved, Terminal::Taken)
                     .await
                     .map_err(|error| Unanswered::Login(error.to_string()))
             }
@@ -46,23 +46,23 @@ impl Origin {
                     Unanswered::NoWayIn(format!("the kubeconfig in Secret {secret} is unusable: {cause}"))
                 };
                 let text = read_secret(home, secret, *patience).await?;
-                let profile = Kubeconfig::untrusted_profile(&text).map_err(unusable)?;
-                Session::open(&profile, Terminal::Taken).await.map_err(|error| unusable(error.to_string()))
+                let resolved = Kubeconfig::resolve_untrusted(&text).map_err(unusable)?;
+                Session::open(&resolved, Terminal::Taken).await.map_err(|error| unusable(error.to_string()))
             }
         }
     }
 }
 
-/// A file that is half written or gone leaves the profile as it was.
-fn read_again(access: &Access, profile: &mut Profile) -> Result<(), Unanswered> {
-    let Some(Ok(newer)) = access.can_be_read_again().then(|| access.profile()) else { return Ok(()) };
-    if newer.server() != profile.server() {
-        let (context, old, new) = (&profile.context, profile.server(), newer.server());
+/// A file that is half written or gone leaves the context as it was.
+fn read_again(access: &Access, resolved: &mut ResolvedContext) -> Result<(), Unanswered> {
+    let Some(Ok(newer)) = access.can_be_read_again().then(|| access.resolve()) else { return Ok(()) };
+    if newer.server() != resolved.server() {
+        let (context, old, new) = (&resolved.context, resolved.server(), newer.server());
         return Err(Unanswered::Login(format!(
             "context {context} now leads to {new}, and rollgate stays with {old}"
         )));
     }
-    *profile = newer;
+    *resolved = newer;
     Ok(())
 }
 

@@ -24,7 +24,7 @@ pub enum ListFrom {
     Cache,
 }
 
-pub struct Listing<'a> {
+pub struct ListRequest<'a> {
     pub link: &'a Link,
     pub source: &'a Source,
     pub from: ListFrom,
@@ -33,7 +33,7 @@ pub struct Listing<'a> {
     pub patience: Duration,
 }
 
-impl Listing<'_> {
+impl ListRequest<'_> {
     /// The objects, and the resource version to watch from.
     pub async fn fetch(self) -> Result<(Vec<Object>, Name), Fault> {
         let mut page = match self.from {

@@ -32,7 +32,7 @@ use crate::model::{
 use batch::Batch;
 use fault::Fault;
 pub use list::ListFrom;
-use list::Listing;
+use list::ListRequest;
 
 const WATCH_SECONDS: &str = "8";
 /// A watch that has been silent for this long, or has outlived its end by as much, is stale.
@@ -175,7 +175,7 @@ impl Watcher {
         let from = std::mem::replace(&mut self.list_from, ListFrom::Storage);
         let patience = self.clusters.shared.patience;
         let listing =
-            Listing { link: &link, source: &source, from, protobuf: self.protobuf, patience }.fetch();
+            ListRequest { link: &link, source: &source, from, protobuf: self.protobuf, patience }.fetch();
         tokio::pin!(listing);
         let (objects, version) = tokio::select! {
             listed = &mut listing => listed,

@@ -25,7 +25,7 @@ struct Asked {
 /// A reply's body. Dropping it ends the reply.
 struct Stream(mpsc::UnboundedSender<Result<Frame<Bytes>, Infallible>>);
 
-struct Stage {
+struct Fixture {
     requests: mpsc::UnboundedReceiver<Asked>,
     updates: mpsc::UnboundedReceiver<Update>,
     guard: WatchGuard,
@@ -66,7 +66,7 @@ impl Stream {
     }
 }
 
-impl Stage {
+impl Fixture {
     fn new(prepare: fn(Clusters) -> Clusters) -> Self {
         let ((asked, requests), (sink, updates)) = (mpsc::unbounded(), mpsc::unbounded());
         let server = tower::service_fn(move |request: Request<Body>| {
@@ -111,7 +111,7 @@ impl Stage {
 
 #[tokio::test(start_paused = true)]
 async fn pages_make_one_list_that_no_cache_may_answer() {
-    let mut stage = Stage::new(|clusters| clusters);
+    let mut stage = Fixture::new(|clusters| clusters);
     for (query, next, name) in [("limit=1000", "p/2", "a"), ("limit=1000&continue=p%2F2", "", "b")] {
         let asked = stage.asked().await;
         assert_eq!(asked.query, query);
@@ -123,7 +123,7 @@ async fn pages_make_one_list_that_no_cache_may_answer() {
 
 #[tokio::test(start_paused = true)]
 async fn a_watch_resumes_where_it_ended_and_says_nothing_of_it() {
-    let (mut stage, watch) = Stage::live().await;
+    let (mut stage, watch) = Fixture::live().await;
     watch.event("ADDED", "b", "2");
     watch.event("BOOKMARK", "", "9");
     sleep(Duration::from_secs(8)).await;
@@ -134,7 +134,7 @@ async fn a_watch_resumes_where_it_ended_and_says_nothing_of_it() {
 
 #[tokio::test(start_paused = true)]
 async fn churn_is_held_briefly_and_a_lone_event_not_at_all() {
-    let (mut stage, watch) = Stage::live().await;
+    let (mut stage, watch) = Fixture::live().await;
     for (events, delay) in [(1, 0), (100, 80), (1, 0)] {
         sleep(Duration::from_secs(1)).await;
         let began = Instant::now();
@@ -148,7 +148,7 @@ async fn churn_is_held_briefly_and_a_lone_event_not_at_all() {
 
 #[tokio::test(start_paused = true)]
 async fn what_is_held_when_a_watch_ends_is_passed_on() {
-    let (mut stage, watch) = Stage::live().await;
+    let (mut stage, watch) = Fixture::live().await;
     sleep(Duration::from_secs(8)).await;
     (0..100).for_each(|at| watch.event("ADDED", "b", &at.to_string()));
     drop(watch);
@@ -157,7 +157,7 @@ async fn what_is_held_when_a_watch_ends_is_passed_on() {
 
 #[tokio::test(start_paused = true)]
 async fn a_silent_connection_is_stale_in_time_and_then_listed_again() {
-    let (mut stage, _dead) = Stage::live().await;
+    let (mut stage, _dead) = Fixture::live().await;
     let began = Instant::now();
     assert!(stage.told().await.starts_with("stale: the API server has stopped answering"));
     assert!(began.elapsed() < Duration::from_secs(15));
@@ -167,7 +167,7 @@ async fn a_silent_connection_is_stale_in_time_and_then_listed_again() {
 
 #[tokio::test(start_paused = true)]
 async fn a_long_outage_ends_soon_after_the_server_is_back() {
-    let (mut stage, watch) = Stage::live().await;
+    let (mut stage, watch) = Fixture::live().await;
     drop(watch);
     for _ in 0..40 {
         stage.asked().await;
@@ -182,7 +182,7 @@ async fn a_long_outage_ends_soon_after_the_server_is_back() {
 
 #[tokio::test(start_paused = true)]
 async fn an_expired_version_is_listed_again_from_storage_without_going_stale() {
-    let mut stage = Stage::new(Clusters::with_cached_first_lists);
+    let mut stage = Fixture::new(Clusters::with_cached_first_lists);
     let first = stage.asked().await;
     assert_eq!(first.query, "resourceVersion=0");
     first.list("1", "", &["a"]);
@@ -195,7 +195,7 @@ async fn an_expired_version_is_listed_again_from_storage_without_going_stale() {
 
 #[tokio::test(start_paused = true)]
 async fn an_event_that_cannot_be_read_is_made_up_by_a_list_and_a_slow_list_is_stale() {
-    let (mut stage, watch) = Stage::live().await;
+    let (mut stage, watch) = Fixture::live().await;
     watch.send(json!({"type": "MODIFIED", "object": {"metadata": 5}}));
     let slow = stage.asked().await;
     assert_eq!(stage.told().await, "stale: the API server is slow to list");
@@ -205,7 +205,7 @@ async fn an_event_that_cannot_be_read_is_made_up_by_a_list_and_a_slow_list_is_st
 
 #[tokio::test(start_paused = true)]
 async fn protobuf_that_cannot_be_read_is_asked_for_as_json() {
-    let mut stage = Stage::new(|clusters| clusters);
+    let mut stage = Fixture::new(|clusters| clusters);
     let first = stage.asked().await;
     assert!(first.accept.contains("protobuf"));
     first.open(200).0.unbounded_send(Ok(Frame::data(Bytes::from_static(b"k8s\0\xff")))).unwrap();
@@ -217,7 +217,7 @@ async fn protobuf_that_cannot_be_read_is_asked_for_as_json() {
 
 #[tokio::test(start_paused = true)]
 async fn throttling_is_waited_out_for_as_long_as_the_server_asks() {
-    let mut stage = Stage::new(|clusters| clusters);
+    let mut stage = Fixture::new(|clusters| clusters);
     stage.asked().await.open(503);
     stage.asked().await.open(429).send(json!({"details": {"retryAfterSeconds": 3}}));
     let began = Instant::now();
@@ -234,7 +234,7 @@ async fn a_refused_first_list_says_why_at_once() {
         (404, "Absent", 60),
     ];
     for (code, told, pause) in cases {
-        let (mut stage, began) = (Stage::new(|clusters| clusters), Instant::now());
+        let (mut stage, began) = (Fixture::new(|clusters| clusters), Instant::now());
         stage.asked().await.open(code).send(json!({"message": "no"}));
         assert!(stage.told().await.starts_with(told) && began.elapsed().is_zero(), "{code}");
         stage.asked().await.list("1", "", &["a"]);
@@ -244,7 +244,7 @@ async fn a_refused_first_list_says_why_at_once() {
 
 #[tokio::test(start_paused = true)]
 async fn a_right_to_list_without_the_right_to_watch_is_forbidden() {
-    let mut stage = Stage::new(|clusters| clusters);
+    let mut stage = Fixture::new(|clusters| clusters);
     stage.asked().await.list("1", "", &["a"]);
     stage.asked().await.open(403).send(json!({"message": "cannot watch"}));
     assert_eq!([stage.told().await, stage.told().await], ["listed a", "Forbidden(\"cannot watch\")"]);
@@ -253,7 +253,7 @@ async fn a_right_to_list_without_the_right_to_watch_is_forbidden() {
 #[tokio::test(start_paused = true)]
 async fn a_live_watch_that_a_starting_server_refuses_is_stale_and_soon_live_again() {
     for code in [403, 404] {
-        let (mut stage, watch) = Stage::live().await;
+        let (mut stage, watch) = Fixture::live().await;
         let began = Instant::now();
         drop(watch);
         stage.asked().await.open(code).send(json!({"message": "no"}));
@@ -266,7 +266,7 @@ async fn a_live_watch_that_a_starting_server_refuses_is_stale_and_soon_live_agai
 
 #[tokio::test(start_paused = true)]
 async fn a_refusal_that_lasts_a_minute_is_settled() {
-    let (mut stage, watch) = Stage::live().await;
+    let (mut stage, watch) = Fixture::live().await;
     let began = Instant::now();
     drop(watch);
     while began.elapsed() < Duration::from_secs(61) {
@@ -279,7 +279,7 @@ async fn a_refusal_that_lasts_a_minute_is_settled() {
 
 #[tokio::test(start_paused = true)]
 async fn a_first_list_that_is_refused_while_another_watch_is_cut_off_is_asked_again() {
-    let (mut stage, watch) = Stage::live().await;
+    let (mut stage, watch) = Fixture::live().await;
     drop(watch);
     let _unanswered = stage.asked().await;
     let (sink, updates) = mpsc::unbounded();
@@ -293,7 +293,7 @@ async fn a_first_list_that_is_refused_while_another_watch_is_cut_off_is_asked_ag
 
 #[tokio::test(start_paused = true)]
 async fn dropping_the_guard_ends_the_watch() {
-    let (mut stage, _watch) = Stage::live().await;
+    let (mut stage, _watch) = Fixture::live().await;
     drop(stage.guard);
     assert!(stage.updates.next().await.is_none());
 }

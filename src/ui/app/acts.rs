@@ -10,7 +10,7 @@ use crate::{
     rollout::{Ability, Gate, Target},
     ui::{
         keys::Action,
-        link::{Errand, Ticket},
+        link::{EngineCommand, Ticket},
         modal::{
             Modal,
             question::Question,
@@ -53,7 +53,7 @@ impl App {
         let ticket = self.tickets.next();
         dialog.plan_again(ticket);
         match dialog.form.draft() {
-            Ok(draft) => self.send(Errand::Propose(ticket, Box::new(draft), pause)),
+            Ok(draft) => self.send(EngineCommand::Propose(ticket, Box::new(draft), pause)),
             Err(mistake) => dialog.fail(mistake),
         }
     }
@@ -96,7 +96,7 @@ impl App {
         let here = self.world.scene().running().filter(|running| Some(&running.target) == self.open_target());
         let (drains, others): (Vec<_>, Vec<_>) =
             here.map(|running| (running.id, running.verb)).partition(|(_, verb)| *verb == Verb::Drain);
-        drains.iter().for_each(|(drain, _)| self.send(Errand::Stop(*drain)));
+        drains.iter().for_each(|(drain, _)| self.send(EngineCommand::Stop(*drain)));
         if !drains.is_empty() && others.is_empty() {
             self.flash = Some(Flash::StoppingDrain);
             return;
@@ -108,7 +108,7 @@ impl App {
             return self.ask(Verb::Hold);
         }
         if let Some(Ok(draft)) = self.form(Verb::Hold).map(|form| form.draft()) {
-            self.send(Errand::Hold(Box::new(draft.request)));
+            self.send(EngineCommand::Hold(Box::new(draft.request)));
             self.remark("Holding: what is in flight will finish, and nothing more starts.");
         }
     }
@@ -125,7 +125,7 @@ impl App {
         match action {
             Action::Wider => self.modal = Some(Modal::Question(Question::Widen(id, width + 1))),
             Action::Narrower if width <= 1 => self.remark("It is already one at a time. `p` holds it."),
-            Action::Narrower => self.send(Errand::SetWidth(id, width - 1)),
+            Action::Narrower => self.send(EngineCommand::SetWidth(id, width - 1)),
             _ => {
                 let leaving: Vec<_> =
                     screen.picks().into_iter().filter(|name| operation.queue.contains(name)).collect();
@@ -133,7 +133,7 @@ impl App {
                     return self.remark("That is not waiting in the queue.");
                 }
                 screen.mark_only(&[]);
-                self.send(Errand::Dequeue(id, leaving));
+                self.send(EngineCommand::Dequeue(id, leaving));
             }
         }
     }

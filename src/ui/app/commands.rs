@@ -9,7 +9,7 @@ use crate::{
     rollout::{Ability, Profile, Unit},
     ui::{
         command::{self, Command},
-        link::Errand,
+        link::EngineCommand,
         modal::{
             Modal,
             picker::{Picker, Subject},
@@ -65,7 +65,7 @@ impl App {
         };
         self.modal = Some(Modal::Picker(Picker::new(subject, choices, current)));
         if subject == Subject::Namespace {
-            self.send(Errand::ListNamespaces);
+            self.send(EngineCommand::ListNamespaces);
         }
     }
 
@@ -101,7 +101,7 @@ impl App {
 
     pub(super) fn connect(&mut self, context: String) {
         self.flash = Some(Flash::Remark(say(Role::Busy, "◐ ").plain(format!("Connecting to {context}…"))));
-        self.send(Errand::Connect(context));
+        self.send(EngineCommand::Connect(context));
     }
 
     /// `name` may be `NAMESPACE/NAME`. With none, the overview is narrowed to the kind.

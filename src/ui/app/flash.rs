@@ -12,9 +12,9 @@ use crate::{
 #[derive(Debug)]
 pub enum Flash {
     Remark(Phrase),
-    /// Gives way to the news that the drain has stopped.
+    /// Replaced by the notice that the drain has stopped.
     StoppingDrain,
-    /// Bad news of the rollout that is open.
+    /// A halt or a failure of the rollout that is open.
     Halt(Notice),
 }
 

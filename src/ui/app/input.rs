@@ -7,7 +7,7 @@ use super::{App, Effect, acts::TYPING_PAUSE};
 use crate::ui::{
     canvas::Hit,
     keys::Action,
-    link::Errand,
+    link::EngineCommand,
     modal::{
         Modal, Press, Reply,
         picker::Subject,
@@ -150,11 +150,11 @@ impl App {
             Some(Modal::Question(Question::Quit)) => self.effects.push(Effect::Quit),
             Some(Modal::Question(Question::Switch(context))) => self.connect(context),
             Some(Modal::Question(Question::Widen(operation, width))) => {
-                self.send(Errand::SetWidth(operation, width))
+                self.send(EngineCommand::SetWidth(operation, width))
             }
             Some(Modal::Write(mut dialog)) => {
                 if let Some(approved) = dialog.take_approval() {
-                    self.send(Errand::Execute(dialog.ticket, Box::new(approved)));
+                    self.send(EngineCommand::Execute(dialog.ticket, Box::new(approved)));
                 }
                 self.modal = Some(Modal::Write(dialog));
             }

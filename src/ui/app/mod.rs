@@ -8,7 +8,7 @@ mod hints;
 mod input;
 mod lead;
 mod navigate;
-mod news;
+mod updates;
 
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ use super::{
     canvas::Hits,
     clock::Clock,
     guide::Guide,
-    link::{Errand, Ticket},
+    link::{EngineCommand, Ticket},
     look,
     modal::Modal,
     overview::Overview,
@@ -62,7 +62,7 @@ pub enum Message {
 
 #[derive(Debug)]
 pub enum Effect {
-    Ask(Errand),
+    Ask(EngineCommand),
     Alert(String),
     Suspend,
     Quit,
@@ -177,11 +177,11 @@ impl App {
             Message::Connected(session) => self.on_connected(*session),
             Message::Trouble(cause) => self.complain(&cause),
         }
-        self.state_wants();
+        self.sync_subscriptions();
         std::mem::take(&mut self.effects)
     }
 
-    /// Whether the operator is waiting for the engine's next word, which should then be drawn at once.
+    /// Whether the operator is waiting for the engine's next update, which should then be drawn at once.
     pub fn is_waiting(&self) -> bool {
         let scene = self.world.scene();
         let loading = !scene.answered || scene.view.freshness == Freshness::Syncing;
@@ -190,15 +190,15 @@ impl App {
     }
 
     /// What quitting leaves behind, for the shell's scrollback.
-    pub fn farewell(&self) -> Vec<String> {
+    pub fn exit_messages(&self) -> Vec<String> {
         let running = self.world.scene().running();
         running
             .map(|it| format!("Stopped the {} of {}. {}", it.verb, it.target, look::titled(it.if_stopped)))
             .collect()
     }
 
-    fn send(&mut self, errand: Errand) {
-        self.effects.push(Effect::Ask(errand));
+    fn send(&mut self, command: EngineCommand) {
+        self.effects.push(Effect::Ask(command));
     }
 
     fn open_target(&self) -> Option<&Target> {
@@ -214,7 +214,7 @@ impl App {
     }
 
     /// Tells the engine what the screen now needs, where that has changed.
-    fn state_wants(&mut self) {
+    fn sync_subscriptions(&mut self) {
         let namespace = &self.world.session.namespace;
         let (focus, marks) = match (&self.pane, &self.rollout) {
             (Some(Pane::Budgets(_)), _) => (Focus::Budgets(namespace.clone()), &[][..]),
@@ -225,11 +225,11 @@ impl App {
         let moved = wants.focus != focus;
         if moved {
             wants.focus = focus.clone();
-            self.effects.push(Effect::Ask(Errand::Focus(focus)));
+            self.effects.push(Effect::Ask(EngineCommand::Focus(focus)));
         }
         if moved || wants.marks != marks {
             wants.marks = marks.to_vec();
-            self.effects.push(Effect::Ask(Errand::Mark(marks.to_vec())));
+            self.effects.push(Effect::Ask(EngineCommand::Mark(marks.to_vec())));
         }
         let log = if let Some(Pane::Logs(logs)) = &self.pane { Some(logs.request()) } else { None };
         if wants.log.as_ref().map(|(_, request)| request) != log.as_ref() {
@@ -237,7 +237,7 @@ impl App {
             let side =
                 self.rollout.as_ref().and_then(RolloutScreen::rollout).map(|rollout| rollout.side.clone());
             let log = wants.log.clone().map(|(ticket, request)| (ticket, side.unwrap_or_default(), request));
-            self.send(Errand::Follow(log));
+            self.send(EngineCommand::Follow(log));
         }
     }
 

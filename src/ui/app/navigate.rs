@@ -8,7 +8,7 @@ use crate::{
     rollout::Target,
     ui::{
         keys::Action,
-        link::Errand,
+        link::EngineCommand,
         modal::{
             Modal,
             prompt::{Prompt, Purpose},
@@ -48,7 +48,7 @@ impl App {
             Action::Nodes => self.open(Target::new(&nodes::PROFILE, "", "")),
             Action::History => {
                 self.pane = Some(Pane::reading(Topic::History(None)));
-                self.send(Errand::ReadHistory);
+                self.send(EngineCommand::ReadHistory);
             }
             _ if self.act_on_pane(action) => {}
             _ if self.rollout.is_some() => self.act_on_rollout(action),
@@ -107,8 +107,8 @@ impl App {
             Action::Hold => return self.hold(),
             Action::Wider | Action::Narrower | Action::Dequeue => return self.steer(action),
             Action::Suggest => {
-                let errand = Errand::Suggest(screen.target.clone());
-                return self.send(errand);
+                let command = EngineCommand::Suggest(screen.target.clone());
+                return self.send(command);
             }
             Action::Diff => return self.pane = Some(Pane::Revisions(Revisions::of(rollout))),
             Action::Logs => {

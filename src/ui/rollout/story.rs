@@ -11,7 +11,7 @@ use crate::{
     ui::{
         canvas::{Canvas, cells, take_left},
         fit,
-        look::Standing,
+        look::DisplayPhase,
         phrase::{Phrase, muted, plain, say, strong},
         scene::Scene,
         theme::Role,
@@ -25,19 +25,19 @@ pub fn draw_stages(canvas: &mut Canvas, mut line: Rect, rollout: &Rollout, scene
     let bar = if bar >= 8 { progress(updated, total, Role::New, bar).plain(" ") } else { Phrase::default() };
     canvas.line_right(&mut line, &bar.strong(Role::Text, format!("{updated}/{total}")));
     let running = scene.operation(&rollout.target).map(|operation| operation.verb);
-    let standing = match running {
+    let display_phase = match running {
         // A drain changes no phase.
-        Some(_) if rollout.phase == Phase::Complete => Standing::Unfinished(Phase::Progressing),
-        _ => Standing::new(&rollout.target, rollout.phase, updated >= total),
+        Some(_) if rollout.phase == Phase::Complete => DisplayPhase::Unfinished(Phase::Progressing),
+        _ => DisplayPhase::new(&rollout.target, rollout.phase, updated >= total),
     };
     let (steps, at) = match (rollout.phase, running) {
         (Phase::Complete, Some(verb)) => (vec![verb.to_string()], 0),
-        (Phase::Complete, None) => (vec![standing.look().2.to_owned()], 0),
+        (Phase::Complete, None) => (vec![display_phase.look().2.to_owned()], 0),
         _ => steps(rollout, width(rollout, scene), running),
     };
     let images = images(rollout, usize::from(line.width) * 3 / 5);
     let room = usize::from(line.width).saturating_sub(images.width() + 3);
-    let step = |(index, name): (usize, &String)| match (index.cmp(&at), standing.look()) {
+    let step = |(index, name): (usize, &String)| match (index.cmp(&at), display_phase.look()) {
         (std::cmp::Ordering::Less, _) => say(Role::Good, "✓ ").muted(name),
         (std::cmp::Ordering::Equal, (role, symbol, _)) => strong(role, format!("{symbol} {name}")),
         (std::cmp::Ordering::Greater, _) => muted(format!("○ {name}")),

@@ -15,7 +15,7 @@ use crate::{
     ui::{
         app::{Effect, Message},
         keys::{BINDINGS, Group},
-        link::Errand,
+        link::EngineCommand,
     },
 };
 
@@ -55,7 +55,7 @@ fn marks_keep_their_order_and_those_of_what_was_replaced_or_removed_are_dropped(
     })));
     assert_eq!(replaced_by_x(&mut bench), ["node-05", "node-03", "node-00"]);
     assert!(
-        matches!(bench.errands().rfind(|errand| matches!(errand, Errand::Mark(_))), Some(Errand::Mark(marks)) if marks.len() == 3)
+        matches!(bench.engine_commands().rfind(|command| matches!(command, EngineCommand::Mark(_))), Some(EngineCommand::Mark(marks)) if marks.len() == 3)
     );
 }
 
@@ -143,8 +143,8 @@ fn enter_keeps_a_filter_and_escape_clears_it_before_it_goes_back() {
     let mut bench = console(view(waiting()));
     bench.press("/").burst("node-17⏎").sees("1 of 30").lacks("node-16").press("⎋").sees("node-16").press("⎋");
     assert!(matches!(
-        bench.errands().rfind(|errand| matches!(errand, Errand::Focus(_))),
-        Some(Errand::Focus(Focus::Overview(_)))
+        bench.engine_commands().rfind(|command| matches!(command, EngineCommand::Focus(_))),
+        Some(EngineCommand::Focus(Focus::Overview(_)))
     ));
 }
 
@@ -167,7 +167,9 @@ fn the_mouse_selects_opens_and_presses_hints() {
 fn a_pick_leaves_a_running_queue() {
     let mut bench = console(running(Verb::Replace, view(under_way(30))));
     bench.press("/node-15⏎").sees("queued 2").press("X");
-    assert!(matches!(bench.errands().next_back(), Some(Errand::Dequeue(_, units)) if units == &["node-15"]));
+    assert!(
+        matches!(bench.engine_commands().next_back(), Some(EngineCommand::Dequeue(_, units)) if units == &["node-15"])
+    );
 }
 
 #[test]
@@ -227,7 +229,9 @@ fn wide_characters_leave_the_frames_straight_and_control_characters_never_reach_
 fn another_context_starts_from_its_overview_with_nothing_of_the_old_one() {
     let mut bench = console(view(waiting()));
     bench.press(" :ctx⏎↓⏎");
-    assert!(matches!(bench.errands().next_back(), Some(Errand::Connect(context)) if context == "staging"));
+    assert!(
+        matches!(bench.engine_commands().next_back(), Some(EngineCommand::Connect(context)) if context == "staging")
+    );
     let session = crate::ui::scene::Session { context: "staging".into(), ..Default::default() };
     bench.send(Message::Connected(Box::new(session))).sees("staging").sees("loading").lacks("node-01");
 }

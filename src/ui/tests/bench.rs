@@ -15,7 +15,7 @@ use crate::{
         appearance::Appearance,
         clock::Clock,
         fit,
-        link::{Draft, Errand, Ticket},
+        link::{Draft, EngineCommand, Ticket},
         scene::Session,
         theme::{Catalog, Depth},
     },
@@ -102,16 +102,16 @@ impl Bench {
         self.send(Message::Nothing)
     }
 
-    pub fn errands(&self) -> impl DoubleEndedIterator<Item = &Errand> {
+    pub fn engine_commands(&self) -> impl DoubleEndedIterator<Item = &EngineCommand> {
         self.effects
             .iter()
-            .filter_map(|effect| if let Effect::Ask(errand) = effect { Some(errand) } else { None })
+            .filter_map(|effect| if let Effect::Ask(command) = effect { Some(command) } else { None })
     }
 
     /// The latest request for a plan.
     pub fn asked(&self) -> Option<(Ticket, &Draft)> {
-        self.errands().rev().find_map(|errand| match errand {
-            Errand::Propose(ticket, draft, _) => Some((*ticket, draft.as_ref())),
+        self.engine_commands().rev().find_map(|command| match command {
+            EngineCommand::Propose(ticket, draft, _) => Some((*ticket, draft.as_ref())),
             _ => None,
         })
     }
@@ -122,7 +122,7 @@ impl Bench {
     }
 
     pub fn executed(&self) -> usize {
-        self.errands().filter(|errand| matches!(errand, Errand::Execute(..))).count()
+        self.engine_commands().filter(|command| matches!(command, EngineCommand::Execute(..))).count()
     }
 
     pub fn text(&self) -> String {

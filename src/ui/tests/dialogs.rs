@@ -12,7 +12,7 @@ use crate::{
     rollout::{Code, Finding, Gate},
     ui::{
         app::{Effect, Message},
-        link::Errand,
+        link::EngineCommand,
     },
 };
 
@@ -143,7 +143,9 @@ fn a_refusal_by_the_server_stays_in_the_dialog() {
 
 #[test]
 fn hold_asks_first_only_where_rollgate_has_no_gate() {
-    let holds = |bench: &Bench| bench.errands().filter(|errand| matches!(errand, Errand::Hold(_))).count();
+    let holds = |bench: &Bench| {
+        bench.engine_commands().filter(|command| matches!(command, EngineCommand::Hold(_))).count()
+    };
     assert_eq!(holds(console(view(waiting())).press("p")), 1);
     let open = rollout("ds", 4, |rollout| (rollout.gate, rollout.record) = (Gate::Open, None));
     assert_eq!(holds(console(view(open)).press("p").sees("Hold DaemonSet/agent")), 0);
@@ -153,9 +155,9 @@ fn hold_asks_first_only_where_rollgate_has_no_gate() {
 fn narrowing_is_at_once_and_widening_is_confirmed() {
     let mut bench = console(running(Verb::Approve, view(under_way(30))));
     bench.press("-+⏎⎋++y");
-    let widths = bench
-        .errands()
-        .filter_map(|errand| if let Errand::SetWidth(_, width) = errand { Some(*width) } else { None });
+    let widths = bench.engine_commands().filter_map(|command| {
+        if let EngineCommand::SetWidth(_, width) = command { Some(*width) } else { None }
+    });
     assert_eq!(widths.collect::<Vec<_>>(), [2, 5]);
 }
 
@@ -178,7 +180,11 @@ fn a_read_only_console_offers_and_opens_no_write() {
     let mut bench = console(view(waiting()));
     bench.app.world.session.readonly = true;
     bench.press("asxpUR").sees("read-only").lacks("a approve");
-    assert!(bench.errands().all(|errand| matches!(errand, Errand::Focus(_) | Errand::Mark(_))));
+    assert!(
+        bench
+            .engine_commands()
+            .all(|command| matches!(command, EngineCommand::Focus(_) | EngineCommand::Mark(_)))
+    );
 }
 
 #[test]

@@ -6,7 +6,7 @@ use crate::{
     kinds::Verb,
     model::Freshness,
     rollout::{Code, Difference, Finding, fixtures::at},
-    ui::{app::Message, link::Errand},
+    ui::{app::Message, link::EngineCommand},
 };
 
 const SMALL: (u16, u16) = (80, 24);
@@ -35,8 +35,8 @@ fn machines() -> View {
 }
 
 fn logs(bench: &mut Bench) -> &mut Bench {
-    let ticket = bench.press("l").errands().find_map(|errand| match errand {
-        Errand::Follow(log) => log.as_ref().map(|(ticket, ..)| *ticket),
+    let ticket = bench.press("l").engine_commands().find_map(|command| match command {
+        EngineCommand::Follow(log) => log.as_ref().map(|(ticket, ..)| *ticket),
         _ => None,
     });
     let ticket = ticket.unwrap();

@@ -29,8 +29,8 @@ impl Tour {
         let followed = async {
             loop {
                 for effect in std::mem::take(&mut self.bench.effects) {
-                    if let Effect::Ask(errand) = effect {
-                        self.link.send(errand);
+                    if let Effect::Ask(command) = effect {
+                        self.link.send(command);
                     }
                 }
                 let screen = self.bench.text();

@@ -1,4 +1,4 @@
-//! How news from the engine changes the console.
+//! Applies the engine's views and notices to the console's state.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use crate::{
     rollout::Phase,
     ui::{
         activity,
-        link::Errand,
+        link::EngineCommand,
         modal::{Modal, picker::Subject},
         panes::{Pane, Reading, Topic},
         phrase::plain,
@@ -38,7 +38,7 @@ impl App {
             }
             (Screen::Rollout(shown), Some(screen)) => {
                 screen.show(shown, scene);
-                self.effects.extend(worth_a_bell(&before, scene).map(Effect::Alert));
+                self.effects.extend(alert_for_change(&before, scene).map(Effect::Alert));
             }
             (Screen::Unavailable(_), Some(screen)) if matches!(scene.view.focus, Focus::Rollout(_)) => {
                 screen.shown = None
@@ -50,7 +50,7 @@ impl App {
     pub(super) fn on_notice(&mut self, notice: Notice) {
         if let NoticeKind::Alert(alert) = notice.kind {
             self.effects.push(Effect::Alert(format!("{}: {}", notice.target, notice.text)));
-            // On its own screen, good news is already in the sentence and the activity.
+            // On its own screen, a success already shows in the summary and the activity log.
             if self.open_target() != Some(&notice.target) {
                 let subject = plain(format!("{}  ", notice.target));
                 self.flash = Some(Flash::Remark(subject.then(activity::describe(&notice))));
@@ -58,7 +58,7 @@ impl App {
                 self.flash = Some(Flash::Halt(notice.clone()));
             }
             if matches!(self.pane, Some(Pane::Reading(Reading { topic: Topic::History(_), .. }))) {
-                self.send(Errand::ReadHistory);
+                self.send(EngineCommand::ReadHistory);
             }
         }
         if notice.kind == NoticeKind::Stopped && matches!(self.flash, Some(Flash::StoppingDrain)) {
@@ -90,8 +90,8 @@ impl App {
     }
 }
 
-/// What is worth a bell in a rollout that this console only watches.
-fn worth_a_bell(before: &View, now: Scene) -> Option<String> {
+/// The alert, if any, for a change in a rollout that this console only watches.
+fn alert_for_change(before: &View, now: Scene) -> Option<String> {
     let (Screen::Rollout(was), Screen::Rollout(is)) = (&before.screen, &now.view.screen) else { return None };
     let (was, is) = (&was.rollout, &is.rollout);
     let ours = before.operations.iter().any(|it| it.target == is.target && it.outcome.is_none());

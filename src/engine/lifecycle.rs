@@ -1,4 +1,4 @@
-//! The I/O around an operation: its lease, its approval on record, and telling people how it ended.
+//! The I/O before and after an operation: its Lease, journaling its approval, and reporting its outcome.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use super::{
     operation::{Begin, Offer, Reception},
 };
 use crate::{
-    apply::{self, Fact, Lease, Scribe, Writer},
+    apply::{self, Fact, JournalWriter, Lease, Writer},
     kinds::{Refusal, Verb},
     model::text,
     plan::{Approved, Ending, Intent, Options, Outcome, Plan, Request},
@@ -28,8 +28,8 @@ pub fn begin(handle: Handle, approved: Approved) -> BoxFuture<'static, Result<Be
         handle.send(Message::Offer(Box::new(Offer { approved, reply })));
         let (id, approved, superseded) = match reception.await.map_err(|_| stopped())? {
             Reception::Begin(id, approved, superseded) => (id, *approved, superseded),
-            Reception::Joined(id, scribe, ended) => {
-                scribe.note_if_able(approval);
+            Reception::Joined(id, journal, ended) => {
+                journal.record_or_log(approval);
                 return Ok((id, ended));
             }
         };
@@ -44,31 +44,31 @@ pub fn begin(handle: Handle, approved: Approved) -> BoxFuture<'static, Result<Be
             }
             None => None,
         };
-        let scribe = Scribe::new(&handle.journal, &handle.clusters, &plan);
-        if let Err(cause) = scribe.note(approval) {
-            let_go(lease).await;
+        let journal = JournalWriter::new(&handle.journal, &handle.clusters, &plan);
+        if let Err(cause) = journal.record(approval) {
+            release(lease).await;
             return Err(Error::Failed(cause));
         }
 
         let announcement =
             format!("{} approved {} with rollgate: {}", plan.user, plan.verb, approved.summary);
         let ((ended, outcome), (report, reported)) = (oneshot::channel(), oneshot::channel());
-        handle.conducting.send_modify(|count| *count += 1);
+        handle.unfinished.send_modify(|count| *count += 1);
         handle.send(Message::Begin(Box::new(Begin {
             id,
             approved,
             writer: writer.clone(),
-            scribe,
+            journal,
             lease: lease.clone(),
             ended,
         })));
         tokio::spawn(async move {
             let ((), outcome) = tokio::join!(writer.announce_approval(&plan, &announcement), outcome);
             let outcome = outcome.unwrap_or_else(|_| Outcome::stopped());
-            let_go(lease).await;
+            release(lease).await;
             let outcome = conclude(&handle, &writer, id, &plan, outcome).await;
             drop(report.send(outcome));
-            handle.conducting.send_modify(|count| *count -= 1);
+            handle.unfinished.send_modify(|count| *count -= 1);
         });
         Ok((id, reported))
     }
@@ -76,7 +76,7 @@ pub fn begin(handle: Handle, approved: Approved) -> BoxFuture<'static, Result<Be
 }
 
 /// An operation that supersedes another takes over its lease.
-async fn let_go(lease: Option<Arc<Lease>>) {
+async fn release(lease: Option<Arc<Lease>>) {
     if let Some(lease) = lease.and_then(Arc::into_inner) {
         lease.release().await;
     }
@@ -139,7 +139,7 @@ async fn conclude(
     outcome
 }
 
-/// The operator approved this with `--abort-on-failure`, and the findings that they accepted still are.
+/// The operator approved this with `--abort-on-failure`, and the findings that they accepted carry over.
 async fn abort(handle: &Handle, plan: &Plan) -> Result<String, Error> {
     let options = Options { width: plan.options.width, timeout: plan.options.timeout, ..Options::default() };
     let proposal =

@@ -1,4 +1,4 @@
-//! Questions that take a writing verb and change nothing: who am I, may I, and what would this patch do.
+//! Requests that use a writing verb and change nothing: self-subject reviews, access reviews and dry runs.
 
 use http::Method;
 use serde_json::{Value, json};
@@ -27,7 +27,7 @@ impl Writer {
         self.user.get_or_try_init(ask).await.map(String::as_str)
     }
 
-    /// Where the server will not say, the write itself finds out.
+    /// True if the server gives no review: the write itself is then refused, if it must be.
     pub async fn may(&self, right: &Right) -> Result<bool, String> {
         let Right { verb, resource, subresource, namespace, name } = right;
         let attributes = json!({
@@ -53,7 +53,7 @@ impl Writer {
     }
 
     async fn review(&self, path: &str, review: &Value) -> Result<Option<Value>, String> {
-        let reply = self.insist(Call::json(Method::POST, path, review)).await?;
+        let reply = self.call_with_retries(Call::json(Method::POST, path, review)).await?;
         Ok(reply.is_success().then(|| serde_json::from_slice(&reply.body).ok()).flatten())
     }
 
@@ -62,7 +62,7 @@ impl Writer {
         let mut call =
             calls::patch(&draft.resource, &draft.key, draft.content_type, &draft.body, calls::Mode::DryRun);
         call.path.push_str("&fieldValidation=Strict");
-        let reply = self.insist(call).await.map_err(Refusal::Unavailable)?;
+        let reply = self.call_with_retries(call).await.map_err(Refusal::Unavailable)?;
         if reply.is_success() { document(&reply) } else { Err(Refusal::Final(reply.status().message)) }
     }
 
@@ -70,12 +70,12 @@ impl Writer {
         let action = &permit.write().action;
         let (call, _) = calls::request(action, calls::Mode::DryRun)
             .ok_or(Refusal::Final("only a patch can be rehearsed".into()))?;
-        let reply = self.insist(call).await.map_err(Refusal::Unavailable)?;
+        let reply = self.call_with_retries(call).await.map_err(Refusal::Unavailable)?;
         if reply.is_success() { document(&reply) } else { Err(calls::refusal(action, &reply)) }
     }
 
-    /// Asks a few times through a passing fault. Only for requests that do no harm twice.
-    pub(super) async fn insist(&self, call: Call) -> Result<Reply, String> {
+    /// Retries transient errors a few times. Only for idempotent requests.
+    pub(super) async fn call_with_retries(&self, call: Call) -> Result<Reply, String> {
         const TRIES: u32 = 5;
         let mut cause = String::new();
         for turn in 0..TRIES {
@@ -101,7 +101,7 @@ impl Writer {
         }
     }
 
-    /// Someone who lacks a right should hear so at once, so it takes a watch that is cut off to doubt the answer.
+    /// A missing permission should be reported at once, so a refusal is retried only while a watch is disconnected.
     pub(super) fn doubts_refusal(&self, was_starting: bool, grace: &mut Grace) -> bool {
         (was_starting || self.clusters.may_be_starting()) && grace.covers_refusal()
     }
