@@ -2,8 +2,6 @@
 
 use std::io::{BufRead, IsTerminal, Write};
 
-use tokio::signal::unix::{SignalKind, signal};
-
 use super::{
     Exit, REFUSED, Usage,
     args::{Global, WriteCommand},
@@ -13,13 +11,13 @@ use super::{
     request::{self, Asked},
 };
 use crate::{
-    engine::Handle,
+    engine::{Handle, Shutdown},
     files::Defaults,
     plan::{Approved, Ending, Options, Outcome, Proposal, Request},
     rollout::{Ability, Code, Severity},
 };
 
-pub async fn run(global: &Global, command: WriteCommand) -> anyhow::Result<Exit> {
+pub async fn run(global: &Global, command: WriteCommand, shutdown: &Shutdown) -> anyhow::Result<Exit> {
     let Asked { target, intent, pace, consent, reason } = request::read(command, global)?;
     let asked = request::options(pace, &consent.window, &Defaults::default());
     let asked = Options { timeout: consent.timeout, reason, ..asked };
@@ -50,7 +48,7 @@ pub async fn run(global: &Global, command: WriteCommand) -> anyhow::Result<Exit>
     if !consent.yes && !agrees(&proposal).await? {
         return Ok(Exit::Refused);
     }
-    let outcome = carry_out(&handle, approved).await?;
+    let outcome = carry_out(&handle, approved, shutdown).await?;
     let (lead, exit) = match outcome.ending {
         Ending::Finished | Ending::Gated => {
             say(&outcome.message);
@@ -102,37 +100,48 @@ async fn agrees(proposal: &Proposal) -> anyhow::Result<bool> {
     Ok(agreed)
 }
 
-/// A first signal stops it with the gate closed. A second gives up on that.
-async fn carry_out(handle: &Handle, approved: Approved) -> anyhow::Result<Outcome> {
-    let [interrupt, terminate, hangup] =
-        [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
-    let (mut interrupt, mut terminate, mut hangup) = (interrupt?, terminate?, hangup?);
+/// Runs the operation and shows its progress, until it ends or a second interrupt gives up on it.
+async fn carry_out(handle: &Handle, approved: Approved, shutdown: &Shutdown) -> anyhow::Result<Outcome> {
+    let _guard = shutdown.guard(handle);
+    shutdown.listen()?;
     let (mut notices, mut views, progress) = (handle.notices(), handle.views(), Progress::new());
-    let (mut current, ended) = handle.execute(approved).await?;
-    let (mut ended, mut stopping) = (std::pin::pin!(ended), false);
+    let if_stopped = approved.plan().if_stopped();
+    // In a task, since a line that blocks here must not leave it half begun, holding the Lease.
+    let mut outcome = tokio::spawn(execute(handle.clone(), approved, shutdown.clone()));
+    let (mut current, mut stopping) = (None, false);
     loop {
-        let signalled = async {
-            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, _ = hangup.recv() => {} }
-        };
         tokio::select! {
             biased;
-            () = signalled => {
-                if std::mem::replace(&mut stopping, true) {
-                    return Ok(Outcome::stopped());
-                }
-                let consequence = views.borrow().operations.last().map_or("", |operation| operation.if_stopped);
+            () = shutdown.forced() => return Ok(Outcome::stopped()),
+            () = shutdown.requested(), if !stopping => {
+                stopping = true;
+                let consequence = views.borrow().operations.last().map_or(if_stopped, |operation| operation.if_stopped);
                 progress.line(&format!("stopping. {consequence}"));
-                let handle = handle.clone();
-                tokio::spawn(async move { handle.shut_down().await });
             }
             notice = notices.recv() => if let Ok(notice) = notice {
-                if std::mem::replace(&mut current, notice.operation) != notice.operation {
+                if current.replace(notice.operation).is_some_and(|earlier| earlier != notice.operation) {
                     progress.line("a unit failed, so --abort-on-failure is taking the rollout back");
                 }
                 progress.tell(&notice);
             },
-            Ok(()) = views.changed() => views.borrow().operations.last().into_iter().for_each(|operation| progress.show(operation)),
-            outcome = &mut ended => return Ok(outcome),
+            Ok(()) = views.changed() => {
+                // The engine cannot publish while a view is borrowed, and drawing may block.
+                let view = views.borrow().clone();
+                if let Some(operation) = view.operations.last() {
+                    progress.show(operation);
+                }
+            }
+            outcome = &mut outcome => return outcome?,
         }
+    }
+}
+
+async fn execute(handle: Handle, approved: Approved, shutdown: Shutdown) -> anyhow::Result<Outcome> {
+    match handle.execute(approved).await {
+        Ok((_, ended)) => Ok(ended.await),
+        Err(_) if shutdown.is_requested() => {
+            Ok(Outcome::new(Ending::Stopped, "stopped before it began, and nothing was changed"))
+        }
+        Err(error) => Err(error.into()),
     }
 }

@@ -13,12 +13,15 @@ mod request;
 mod session;
 mod status;
 
-use std::process::ExitCode;
+use std::{panic, process::ExitCode, time::Duration};
 
 use clap::CommandFactory;
 
 use self::args::{Arguments, Command};
-use crate::engine;
+use crate::{
+    engine::{self, Shutdown},
+    ui,
+};
 
 const REFUSED: &str = "refused, and nothing was changed";
 
@@ -41,38 +44,57 @@ struct Usage(String);
 pub fn main(demo: fn() -> kube::Client) -> ExitCode {
     clap_complete::CompleteEnv::with_factory(Arguments::command).var(completion::VARIABLE).complete();
     let arguments = parse::arguments().unwrap_or_else(|error| error.exit());
-    let exit = block_on(run(arguments, demo)).unwrap_or_else(|error| {
-        let (prefix, exit) = match error.downcast_ref() {
-            Some(engine::Error::Refused(_)) => (REFUSED, Exit::Refused),
-            _ if error.is::<Usage>() => ("error", Exit::Usage),
-            _ => ("error", Exit::Error),
-        };
-        output::warn(&format!("{prefix}: {error:#}"));
-        exit
-    });
+    let exit = block_on(supervise(arguments, demo)).unwrap_or_else(|error| report_error(&error));
     ExitCode::from(exit as u8)
 }
 
 fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
     let result = runtime.block_on(work);
-    // Tasks are dropped, which ends any command; a thread that waits on stdin or a login plugin is not waited for.
-    runtime.shutdown_timeout(std::time::Duration::from_millis(200));
+    // Tasks are dropped, which ends any command. A thread that is blocked on the terminal is not waited for.
+    runtime.shutdown_timeout(Duration::from_millis(200));
     result
+}
+
+/// Runs the client on a thread of its own, so that a signal can end the process while that is blocked on output.
+async fn supervise(arguments: Arguments, demo: fn() -> kube::Client) -> anyhow::Result<Exit> {
+    let shutdown = Shutdown::default();
+    let client = tokio::task::spawn_blocking({
+        let (runtime, shutdown) = (tokio::runtime::Handle::current(), shutdown.clone());
+        move || runtime.block_on(run(arguments, demo, shutdown)).unwrap_or_else(|error| report_error(&error))
+    });
+    tokio::select! {
+        exit = client => Ok(exit.unwrap_or_else(|error| panic::resume_unwind(error.into_panic()))),
+        () = shutdown.overdue() => {
+            ui::leave_raw_mode();
+            Ok(Exit::Halted)
+        }
+    }
+}
+
+fn report_error(error: &anyhow::Error) -> Exit {
+    let (prefix, exit) = match error.downcast_ref() {
+        Some(engine::Error::Refused(_)) => (REFUSED, Exit::Refused),
+        _ if error.is::<Usage>() => ("error", Exit::Usage),
+        _ => ("error", Exit::Error),
+    };
+    output::warn(&format!("{prefix}: {error:#}"));
+    exit
 }
 
 async fn run(
     Arguments { command, console, global }: Arguments,
     demo: fn() -> kube::Client,
+    shutdown: Shutdown,
 ) -> anyhow::Result<Exit> {
     match command {
-        None => session::console(&global, console).await?,
-        Some(Command::Demo(look)) => session::demo(&global, look, demo()).await?,
+        None => session::console(&global, console, shutdown).await?,
+        Some(Command::Demo(look)) => session::demo(&global, look, demo(), shutdown).await?,
         Some(Command::Status(options)) => status::run(&global, options).await?,
         Some(Command::Report(options)) => report::run(&global, options).await?,
         Some(Command::Completions { shell }) => completion::print_script(&shell)?,
         Some(Command::Man) => man::print(),
-        Some(Command::Write(command)) => return act::run(&global, *command).await,
+        Some(Command::Write(command)) => return act::run(&global, *command, &shutdown).await,
     }
     Ok(Exit::Reached)
 }

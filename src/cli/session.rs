@@ -12,7 +12,7 @@ use super::{
 use crate::{
     apply::Journal,
     cluster::{Access, Clusters},
-    engine::{self, Handle, Setup},
+    engine::{self, Handle, Setup, Shutdown},
     files::{Config, Defaults},
     kinds,
     model::Name,
@@ -91,7 +91,11 @@ impl Look {
     }
 }
 
-pub async fn console(global: &Global, Console { target, look, pace, window }: Console) -> anyhow::Result<()> {
+pub async fn console(
+    global: &Global,
+    Console { target, look, pace, window }: Console,
+    shutdown: Shutdown,
+) -> anyhow::Result<()> {
     global.check_target(target.as_deref())?;
     let (config, access, labels) =
         (Arc::new(Config::load()?), global.access(), look.columns.label_columns.clone());
@@ -121,10 +125,16 @@ pub async fn console(global: &Global, Console { target, look, pace, window }: Co
     let target = target.map(|target| global.target(&target, &handle)).transpose()?;
     let (namespace, contexts) =
         (global.scope(&handle), Some((access.contexts().unwrap_or_default(), connect)));
-    ui::run(ui::Launch { handle, defaults, target, namespace, labels, options, contexts, guide: false }).await
+    let launch = ui::Launch { handle, defaults, target, namespace, labels, options, contexts, guide: false };
+    ui::run(launch, shutdown).await
 }
 
-pub async fn demo(global: &Global, look: Look, client: kube::Client) -> anyhow::Result<()> {
+pub async fn demo(
+    global: &Global,
+    look: Look,
+    client: kube::Client,
+    shutdown: Shutdown,
+) -> anyhow::Result<()> {
     const SOAK: jiff::SignedDuration = jiff::SignedDuration::from_secs(10);
     let setup = Setup { readonly: global.readonly, journal: Journal::in_memory(), notify: None };
     let handle = engine::spawn(Clusters::from_client(client, "demo", "in-process"), setup);
@@ -132,7 +142,7 @@ pub async fn demo(global: &Global, look: Look, client: kube::Client) -> anyhow::
     let options = crate::plan::Options { default_soak: defaults.soak, ..Default::default() };
     let (namespace, labels) =
         (global.namespace.as_deref().unwrap_or_default().into(), look.columns.label_columns);
-    ui::run(ui::Launch {
+    let launch = ui::Launch {
         handle,
         defaults,
         target: None,
@@ -141,6 +151,6 @@ pub async fn demo(global: &Global, look: Look, client: kube::Client) -> anyhow::
         options,
         contexts: None,
         guide: true,
-    })
-    .await
+    };
+    ui::run(launch, shutdown).await
 }

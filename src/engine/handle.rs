@@ -1,6 +1,12 @@
 //! How a client talks to the engine.
 
-use std::{future::Future, sync::Arc};
+use std::{
+    future::Future,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use futures::stream::BoxStream;
 use jiff::Timestamp;
@@ -29,8 +35,9 @@ pub struct Handle {
     pub(super) messages: mpsc::UnboundedSender<Message>,
     pub(super) views: watch::Receiver<Arc<View>>,
     pub(super) notices: broadcast::Sender<Notice>,
-    /// Counts the operations that still run, or have yet to release their lease and notify.
+    /// Counts the operations from before they take their lease until they have released it and notified.
     pub(super) unfinished: watch::Sender<usize>,
+    pub(super) is_shutting_down: Arc<AtomicBool>,
     /// The engine stops when the last of these is dropped.
     pub(super) _alive: mpsc::Sender<()>,
 }
@@ -151,10 +158,16 @@ impl Handle {
         self.send(Message::Control(Some(id), Control::Dequeue(units)));
     }
 
-    /// Stops every operation with its gate closed, and returns once each has released its lease.
+    /// Stops every operation with its gate closed, and returns once each has released its lease. None
+    /// begins afterwards.
     pub async fn shut_down(&self) {
+        self.is_shutting_down.store(true, Ordering::SeqCst);
         self.send(Message::Control(None, Control::Stop));
         let _ = self.unfinished.subscribe().wait_for(|count| *count == 0).await;
+    }
+
+    pub(super) fn is_shutting_down(&self) -> bool {
+        self.is_shutting_down.load(Ordering::SeqCst)
     }
 
     /// Reads the store, once all that `read` asks of it has answered.

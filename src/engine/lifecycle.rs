@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::{FutureExt, future::BoxFuture};
 use serde_json::json;
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 
 use super::{
     Alert, Error, Handle, Message, Notice, NoticeKind, OperationId,
@@ -19,9 +19,30 @@ use crate::{
 
 type Begun = (OperationId, oneshot::Receiver<Outcome>);
 
+/// Makes `Handle::shut_down` wait, for as long as it lives.
+struct Unfinished(watch::Sender<usize>);
+
+impl Unfinished {
+    fn new(handle: &Handle) -> Self {
+        handle.unfinished.send_modify(|count| *count += 1);
+        Self(handle.unfinished.clone())
+    }
+}
+
+impl Drop for Unfinished {
+    fn drop(&mut self) {
+        self.0.send_modify(|count| *count -= 1);
+    }
+}
+
 pub fn begin(handle: Handle, approved: Approved) -> BoxFuture<'static, Result<Begun, Error>> {
     let stopped = || Error::Failed("the engine has stopped".into());
+    let shutting_down = || Error::Refused("rollgate is stopping".into());
     async move {
+        let unfinished = Unfinished::new(&handle);
+        if handle.is_shutting_down() {
+            return Err(shutting_down());
+        }
         let writer = handle.writer.clone().ok_or(Error::Refused("this is read-only mode".into()))?;
         let approval = Fact::approval(approved.plan(), approved.summary.clone(), &approved.raised);
         let (reply, reception) = oneshot::channel();
@@ -44,6 +65,10 @@ pub fn begin(handle: Handle, approved: Approved) -> BoxFuture<'static, Result<Be
             }
             None => None,
         };
+        if handle.is_shutting_down() {
+            release(lease).await;
+            return Err(shutting_down());
+        }
         let journal = JournalWriter::new(&handle.journal, &handle.clusters, &plan);
         if let Err(cause) = journal.record(approval) {
             release(lease).await;
@@ -53,7 +78,6 @@ pub fn begin(handle: Handle, approved: Approved) -> BoxFuture<'static, Result<Be
         let announcement =
             format!("{} approved {} with rollgate: {}", plan.user, plan.verb, approved.summary);
         let ((ended, outcome), (report, reported)) = (oneshot::channel(), oneshot::channel());
-        handle.unfinished.send_modify(|count| *count += 1);
         handle.send(Message::Begin(Box::new(Begin {
             id,
             approved,
@@ -62,13 +86,17 @@ pub fn begin(handle: Handle, approved: Approved) -> BoxFuture<'static, Result<Be
             lease: lease.clone(),
             ended,
         })));
+        // A shutdown since the last check did not find this operation running.
+        if handle.is_shutting_down() {
+            handle.stop(id);
+        }
         tokio::spawn(async move {
             let ((), outcome) = tokio::join!(writer.announce_approval(&plan, &announcement), outcome);
             let outcome = outcome.unwrap_or_else(|_| Outcome::stopped());
             release(lease).await;
             let outcome = conclude(&handle, &writer, id, &plan, outcome).await;
             drop(report.send(outcome));
-            handle.unfinished.send_modify(|count| *count -= 1);
+            drop(unfinished);
         });
         Ok((id, reported))
     }

@@ -9,6 +9,7 @@ mod operation;
 mod overview;
 mod query;
 mod screen;
+mod shutdown;
 #[cfg(test)]
 mod tests;
 mod view;
@@ -23,6 +24,7 @@ use tokio::{
 
 pub use handle::{Error, Handle};
 pub use overview::Overview;
+pub use shutdown::{EngineGuard, Shutdown};
 pub use view::{Alert, Focus, Notice, NoticeKind, OperationId, OperationView, RolloutView, Screen, View};
 
 use self::{
@@ -86,6 +88,7 @@ pub fn spawn(clusters: Clusters, setup: Setup) -> Handle {
         views,
         notices,
         unfinished: watch::Sender::new(0),
+        is_shutting_down: Arc::default(),
         _alive: alive,
     }
 }

@@ -13,7 +13,7 @@ use tokio::{
 use super::{Connect, app::Message, scene::Session};
 use crate::{
     cluster::LogRequest,
-    engine::{Focus, Handle, Notice, OperationId, View},
+    engine::{EngineGuard, Focus, Handle, Notice, OperationId, Shutdown, View},
     files::{self, Defaults},
     model::{Name, Side},
     plan::{Approved, Intent, Proposal, Request},
@@ -66,8 +66,11 @@ enum Reply {
     Connected(Box<(Handle, Defaults)>),
 }
 
+/// Dropping it shuts its engine down.
 pub struct Link {
     handle: Handle,
+    shutdown: Shutdown,
+    _guard: EngineGuard,
     connect: Option<Connect>,
     views: watch::Receiver<Arc<View>>,
     notices: broadcast::Receiver<Notice>,
@@ -78,18 +81,26 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(handle: Handle, connect: Option<Connect>) -> Self {
+    pub fn new(handle: Handle, connect: Option<Connect>, shutdown: Shutdown) -> Self {
         let ((sender, replies), views, notices) =
             (mpsc::channel(MOST_REPLIES), handle.views(), handle.notices());
-        Self { handle, connect, views, notices, sender, replies, proposing: None, following: None }
+        let _guard = shutdown.guard(&handle);
+        Self {
+            handle,
+            shutdown,
+            _guard,
+            connect,
+            views,
+            notices,
+            sender,
+            replies,
+            proposing: None,
+            following: None,
+        }
     }
 
     pub fn now(&self) -> Timestamp {
         self.handle.now()
-    }
-
-    pub async fn shut_down(&self) {
-        self.handle.shut_down().await;
     }
 
     pub async fn next(&mut self) -> anyhow::Result<Message> {
@@ -112,8 +123,7 @@ impl Link {
         match Session::of(&handle, defaults, Default::default()) {
             Ok(session) => {
                 self.send(EngineCommand::Follow(None));
-                let old = std::mem::replace(self, Self::new(handle, self.connect.clone()));
-                tokio::spawn(async move { old.handle.shut_down().await });
+                *self = Self::new(handle, self.connect.clone(), self.shutdown.clone());
                 Message::Connected(Box::new(session))
             }
             Err(error) => Message::Trouble(format!("{error:#}")),

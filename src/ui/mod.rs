@@ -34,6 +34,7 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 pub use run::run;
+pub use terminal::leave_raw_mode;
 
 use crate::{engine::Handle, files::Defaults, model::Name, plan::Options, rollout::Target};
 

@@ -17,11 +17,12 @@ use super::{
     terminal::{Input, Inputs, Terminal},
     theme::{Catalog, Depth},
 };
+use crate::engine::Shutdown;
 
 /// A change after a quiet spell is drawn at once. A stream of them is drawn this often.
 const BUSY_FRAME: Duration = Duration::from_millis(30);
 
-pub async fn run(launch: Launch) -> anyhow::Result<()> {
+pub async fn run(launch: Launch, shutdown: Shutdown) -> anyhow::Result<()> {
     let Launch { handle, defaults, target, namespace, labels, options, contexts, guide } = launch;
     let ascii = defaults.ascii || ascii::locale_needs_it();
     let appearance =
@@ -36,17 +37,19 @@ pub async fn run(launch: Launch) -> anyhow::Result<()> {
     let mut app = App::new(session, appearance, Clock::new(handle.now(), TimeZone::system()), target, guide);
     own_log::collect();
 
-    let mut link = Link::new(handle, connect);
+    let mut link = Link::new(handle, connect, shutdown.clone());
+    shutdown.listen()?;
     let mut terminal = Terminal::open()?;
     let mut inputs = Input::listen()?;
-    let ended = event_loop(&mut app, &mut link, &mut terminal, &mut inputs).await;
+    let ended = event_loop(&mut app, &mut link, &mut terminal, &mut inputs, &shutdown).await;
+    // First, since giving the terminal back may block.
+    shutdown.request();
     terminal.close();
     Terminal::say(&app.exit_messages());
-    // A server that does not answer must not hold the shell hostage: a lease that is not let go lapses.
-    let interrupted = async { while !matches!(inputs.recv().await, Some(Input::Signalled) | None) {} };
+    // A server that does not answer must not hold up the shell: a Lease that is not released lapses.
     tokio::select! {
-        () = link.shut_down() => {}
-        () = interrupted => {}
+        () = shutdown.completed() => {}
+        () = shutdown.forced() => {}
     }
     ended
 }
@@ -56,15 +59,19 @@ async fn event_loop(
     link: &mut Link,
     terminal: &mut Terminal,
     inputs: &mut Inputs,
+    shutdown: &Shutdown,
 ) -> anyhow::Result<()> {
     let (mut due, mut next_update) = (Instant::now(), Instant::now());
     let mut effects = app.update(Message::Nothing);
     loop {
         for effect in effects {
             match effect {
-                Effect::Quit => return Ok(()),
+                Effect::Quit => {
+                    shutdown.interrupt();
+                    return Ok(());
+                }
                 Effect::Suspend => terminal.suspend()?,
-                Effect::Alert(message) => terminal.alert(&message)?,
+                Effect::Alert(message) => terminal.alert(&message),
                 Effect::Ask(command) => link.send(command),
             }
         }
@@ -75,6 +82,7 @@ async fn event_loop(
         }
         let (message, wanted_by) = tokio::select! {
             biased;
+            () = shutdown.requested() => return Ok(()),
             input = inputs.recv() => {
                 // The engine's answer to a key should not wait its turn either.
                 next_update = Instant::now();
@@ -82,7 +90,7 @@ async fn event_loop(
                     Some(Input::Events(events)) => Message::Events(events),
                     Some(Input::Background(shade)) => Message::Background(shade),
                     Some(Input::Resumed) => terminal.retake().map(|()| Message::Nothing)?,
-                    Some(Input::Signalled | Input::Closed) | None => return Ok(()),
+                    Some(Input::Closed) | None => return Ok(()),
                 }, next_update)
             }
             message = link.next() => {

@@ -1,6 +1,10 @@
-//! Keys, mouse and signals, as one stream.
+//! Keys, the mouse and job control, as one stream.
 
-use std::{io, thread, time::Duration};
+use std::{
+    io::{self, IsTerminal},
+    thread,
+    time::Duration,
+};
 
 use crossterm::event::{self, Event};
 use rustix::process::Signal;
@@ -19,7 +23,6 @@ pub enum Input {
     Background(Shade),
     /// The process was stopped, and runs again.
     Resumed,
-    Signalled,
     /// The terminal is gone.
     Closed,
 }
@@ -29,14 +32,11 @@ pub type Inputs = UnboundedReceiver<Input>;
 impl Input {
     pub fn listen() -> io::Result<Inputs> {
         let (sender, inputs) = unbounded_channel();
-        let ending =
-            [Signal::TERM, Signal::INT, Signal::HUP, Signal::QUIT].map(|kind| (kind, Self::Signalled));
-        for (kind, input) in ending.into_iter().chain([(Signal::CONT, Self::Resumed)]) {
-            let (mut signals, sender) = (signal(SignalKind::from_raw(kind.as_raw()))?, sender.clone());
-            tokio::spawn(async move {
-                while signals.recv().await.is_some() && sender.send(input.clone()).is_ok() {}
-            });
-        }
+        let mut resumptions = signal(SignalKind::from_raw(Signal::CONT.as_raw()))?;
+        let resumed = sender.clone();
+        tokio::spawn(async move {
+            while resumptions.recv().await.is_some() && resumed.send(Self::Resumed).is_ok() {}
+        });
         thread::Builder::new().name("keys".into()).spawn(move || {
             let mut listener = Listener::default();
             while let Ok(mut events) = read_together() {
@@ -55,6 +55,17 @@ impl Input {
             let _ = sender.send(Self::Closed);
         })?;
         Ok(inputs)
+    }
+}
+
+/// crossterm reads a terminal that is gone in a busy loop, which would last as long as a running `--exec`. This
+/// gives it a pipe to block on instead.
+pub fn park_reader_if_terminal_is_gone() {
+    if !io::stdin().is_terminal()
+        && let Ok((reader, writer)) = io::pipe()
+    {
+        std::mem::forget(writer);
+        let _ = rustix::stdio::dup2_stdin(reader);
     }
 }
 

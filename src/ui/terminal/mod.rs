@@ -6,7 +6,7 @@ mod input;
 mod tests;
 
 use std::{
-    io::{self, BufWriter, IsTerminal, Stdout, Write},
+    io::{self, BufWriter, IsTerminal, Write},
     panic,
     sync::atomic::{AtomicBool, Ordering},
 };
@@ -25,8 +25,9 @@ const ENTER: &str = "\x1b[?1049h\x1b[2J\x1b[?2004h\x1b[?1000h\x1b[?1006h";
 const LEAVE: &str = "\x1b[?1006l\x1b[?1000l\x1b[?2004l\x1b[0m\x1b[?25h\x1b[?1049l";
 
 static TAKEN: AtomicBool = AtomicBool::new(false);
+static WRITE_FAILED: AtomicBool = AtomicBool::new(false);
 
-type Surface = ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>;
+type Surface = ratatui::Terminal<CrosstermBackend<BufWriter<Output>>>;
 
 pub struct Terminal(Surface);
 
@@ -43,7 +44,7 @@ impl Terminal {
         }));
         let mut terminal = Self(surface()?);
         terminal.retake().context("cannot set up the terminal")?;
-        send(background::QUESTION)?;
+        send(background::QUESTION);
         Ok(terminal)
     }
 
@@ -51,6 +52,7 @@ impl Terminal {
         // A panic in another task has given the terminal back, and its report should stay readable.
         ensure!(TAKEN.load(Ordering::SeqCst), "the console stopped after an internal error");
         self.0.draw(draw).context("cannot draw on the terminal")?;
+        ensure!(!WRITE_FAILED.load(Ordering::SeqCst), "cannot write to the terminal");
         Ok(())
     }
 
@@ -67,11 +69,13 @@ impl Terminal {
         disable_raw_mode()?;
         enable_raw_mode()?;
         self.0 = surface()?;
-        send(ENTER)
+        send(ENTER);
+        Ok(())
     }
 
     pub fn close(&mut self) {
         give_back();
+        input::park_reader_if_terminal_is_gone();
     }
 
     /// Leaves lines in the shell's scrollback, if there is still a terminal to take them.
@@ -82,9 +86,9 @@ impl Terminal {
     }
 
     /// Rings the bell and raises a desktop notification, in the two dialects that terminals speak.
-    pub fn alert(&mut self, message: &str) -> io::Result<()> {
+    pub fn alert(&mut self, message: &str) {
         let message = printable(message).replace(';', ",");
-        send(&format!("\x07\x1b]9;rollgate: {message}\x1b\\\x1b]777;notify;rollgate;{message}\x1b\\"))
+        send(&format!("\x07\x1b]9;rollgate: {message}\x1b\\\x1b]777;notify;rollgate;{message}\x1b\\"));
     }
 }
 
@@ -94,20 +98,41 @@ impl Drop for Terminal {
     }
 }
 
-fn surface() -> io::Result<Surface> {
-    Surface::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout())))
+/// Stdout, with a failure left for `draw` to report. When ratatui cannot show the cursor as it is dropped, it says
+/// so with `eprintln!`, which panics if the terminal is gone.
+struct Output;
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut stdout = io::stdout().lock();
+        if stdout.write_all(bytes).and_then(|()| stdout.flush()).is_err() {
+            WRITE_FAILED.store(true, Ordering::SeqCst);
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
-fn send(sequence: &str) -> io::Result<()> {
-    let mut out = io::stdout().lock();
-    out.write_all(sequence.as_bytes())?;
-    out.flush()
+fn surface() -> io::Result<Surface> {
+    Surface::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, Output)))
+}
+
+fn send(sequence: &str) {
+    let _ = Output.write_all(sequence.as_bytes());
 }
 
 fn give_back() {
     if TAKEN.swap(false, Ordering::SeqCst) {
-        // These fail only when the terminal is gone, and then there is nothing to restore.
-        let _ = send(LEAVE);
-        let _ = disable_raw_mode();
+        send(LEAVE);
+        leave_raw_mode();
     }
+}
+
+/// All that can be restored on a terminal that takes no output. It does nothing unless the console was open.
+pub fn leave_raw_mode() {
+    // It fails only when the terminal is gone, and then there is nothing to restore.
+    let _ = disable_raw_mode();
 }

@@ -52,7 +52,7 @@ async fn the_guide_leads_through_an_approval_a_machine_and_an_abort_that_run_sid
     let app = App::new(Session::default(), appearance, Clock::new(handle.now(), TimeZone::UTC), None, true);
     let mut bench = Bench { app, effects: Vec::new(), ..Bench::new((120, 30), View::default()) };
     bench.send(Message::Nothing);
-    let mut tour = Tour { bench, link: Link::new(handle, None) };
+    let mut tour = Tour { bench, link: Link::new(handle.clone(), None, Default::default()) };
 
     tour.step("", &["● live", "Select node-agent"]).await;
     tour.step("/node-agent⏎⏎", &["● live", "Press a, read the plan"]).await;
@@ -73,5 +73,5 @@ async fn the_guide_leads_through_an_approval_a_machine_and_an_abort_that_run_sid
     tour.step("⎋", &["That is the tour"]).await;
     tour.step("H", &["History"]).await;
     tour.step("/aborted⏎", &["aborted:"]).await;
-    tour.link.shut_down().await;
+    handle.shut_down().await;
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
+use std::os::{fd::OwnedFd, unix::net::UnixStream};
 use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
 use std::{env, fmt};
@@ -61,26 +62,35 @@ impl Rollgate<'_> {
     }
 
     pub fn spawn(self) -> Running {
-        self.spawn_into(|file| file.into())
+        self.spawn_into(Stdio::from, Stdio::from)
+    }
+
+    /// With a stderr that is full, and that no one reads for as long as the other end is kept.
+    pub fn spawn_with_blocked_stderr(self) -> (Running, UnixStream) {
+        let (mut stderr, other_end) = UnixStream::pair().expect("a socket pair");
+        stderr.set_nonblocking(true).expect("a mode");
+        while stderr.write(b".").is_ok() {}
+        stderr.set_nonblocking(false).expect("a mode");
+        (self.spawn_into(Stdio::from, |_| OwnedFd::from(stderr).into()), other_end)
     }
 
     /// As `rollgate ... | head -1` does: reads one line, closes the pipe, and waits for the end.
     #[track_caller]
     pub fn run_into_head(self) -> Outcome {
-        let mut running = self.spawn_into(|_| Stdio::piped());
+        let mut running = self.spawn_into(|_| Stdio::piped(), Stdio::from);
         let mut line = String::new();
         BufReader::new(running.child.stdout.take().expect("a pipe")).read_line(&mut line).expect("a line");
         Outcome { stdout: line, ..running.finish() }
     }
 
-    fn spawn_into(self, output: impl FnOnce(File) -> Stdio) -> Running {
+    fn spawn_into(self, output: impl FnOnce(File) -> Stdio, errors: impl FnOnce(File) -> Stdio) -> Running {
         let stem = self.lab.folder().join(format!("run-{}", fastrand::u64(..)));
         let [stdout, stderr] = ["out", "err"].map(|stream| stem.with_extension(stream));
         let mut command = Command::new(BINARY);
         command.args(self.arguments()).env_clear().envs(self.environment()).current_dir(self.lab.folder());
         command.stdin(Stdio::null());
         command.stdout(output(File::create(&stdout).expect("a file")));
-        command.stderr(File::create(&stderr).expect("a file"));
+        command.stderr(errors(File::create(&stderr).expect("a file")));
         Running {
             line: format!("rollgate {}", self.line),
             child: reaper::spawn(&mut command),

@@ -2,11 +2,14 @@
 
 use std::io::{Read, Write};
 use std::num::NonZeroU16;
+use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal, kill_process};
+use rustix::termios::{Action, LocalModes, tcflow, tcgetattr};
 
 use super::command::BINARY;
 use super::{Rollgate, eventually};
@@ -39,16 +42,21 @@ impl Rollgate<'_> {
             keyboard: pty.master.take_writer().expect("a keyboard"),
             received: Vec::new(),
             background,
+            is_closed: false,
         }));
         let mut output = pty.master.try_clone_reader().expect("the output");
         let shared = Arc::clone(&terminal);
         let reader = thread::spawn(move || {
             let mut buffer = [0; 16384];
             while let Ok(count @ 1..) = output.read(&mut buffer) {
-                shared.lock().unwrap_or_else(PoisonError::into_inner).receive(&buffer[..count]);
+                let mut terminal = shared.lock().unwrap_or_else(PoisonError::into_inner);
+                if terminal.is_closed {
+                    break;
+                }
+                terminal.receive(&buffer[..count]);
             }
         });
-        Console { terminal, child, reader, pty: pty.master }
+        Console { terminal, child, reader, pty: Some(pty.master) }
     }
 }
 
@@ -65,6 +73,7 @@ struct Terminal {
     keyboard: Box<dyn Write + Send>,
     received: Vec<u8>,
     background: String,
+    is_closed: bool,
 }
 
 impl Terminal {
@@ -90,7 +99,7 @@ pub struct Console {
     terminal: Arc<Mutex<Terminal>>,
     child: Box<dyn Child + Send + Sync>,
     reader: JoinHandle<()>,
-    pty: Box<dyn MasterPty + Send>,
+    pty: Option<Box<dyn MasterPty + Send>>,
 }
 
 impl Console {
@@ -143,8 +152,41 @@ impl Console {
 
     pub fn resize(&self, columns: u16, rows: u16) -> &Self {
         self.terminal().parser.set_size(cells(rows), cells(columns));
-        self.pty.resize(size(columns, rows)).expect("a resize");
+        self.pty().resize(size(columns, rows)).expect("a resize");
         self
+    }
+
+    fn pty(&self) -> &dyn MasterPty {
+        self.pty.as_deref().expect("an open terminal")
+    }
+
+    /// The program's side of the terminal.
+    fn device(&self) -> OwnedFd {
+        let path = self.pty().tty_name().expect("a device");
+        rustix::fs::open(path, OFlags::RDWR | OFlags::NOCTTY, Mode::empty()).expect("the device")
+    }
+
+    /// From now on every write to the terminal blocks, as over an ssh link that has stalled.
+    pub fn stall(&self) {
+        tcflow(self.device(), Action::OOff).expect("flow control");
+    }
+
+    pub fn is_raw(&self) -> bool {
+        !tcgetattr(self.device()).expect("the modes").local_modes.contains(LocalModes::ICANON)
+    }
+
+    /// Closes the terminal's window: the kernel sends a hang-up, and every write fails.
+    pub fn close(&mut self) {
+        self.terminal().is_closed = true;
+        // The reader holds the terminal open until some output wakes it.
+        rustix::io::write(self.device(), b" ").expect("a write");
+        eventually("the reader to end", || self.reader.is_finished().then_some(()).ok_or_else(String::new));
+        self.terminal().keyboard = Box::new(std::io::sink());
+        self.pty = None;
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(None))
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -164,7 +206,7 @@ impl Console {
 
 impl Drop for Console {
     fn drop(&mut self) {
-        if matches!(self.child.try_wait(), Ok(None)) {
+        if self.is_running() {
             self.signal(Signal::KILL);
             let _ = self.child.wait();
         }

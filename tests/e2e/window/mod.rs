@@ -8,6 +8,7 @@ mod left_changed;
 mod record;
 mod restarts;
 mod rights;
+mod signals;
 mod time;
 
 use crate::daemon_sets::{ABORT, APPROVE, START, approve_until_midway, start_with, strategy};
