@@ -1,14 +1,6 @@
 //! Runs `--exec`, `--check` and `--notify` through `sh -c`, apart from the terminal.
 
-use std::{
-    collections::VecDeque,
-    fs::File,
-    io,
-    os::unix::fs::{FileExt, OpenOptionsExt},
-    process::Stdio,
-    sync::atomic::{AtomicU64, Ordering},
-    time::Duration,
-};
+use std::{collections::VecDeque, fs::File, io, os::unix::fs::FileExt, process::Stdio, time::Duration};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{io::AsyncWriteExt, process::Command};
@@ -113,11 +105,7 @@ struct Transcript {
 
 impl Transcript {
     fn create() -> io::Result<(Self, File)> {
-        static COUNT: AtomicU64 = AtomicU64::new(0);
-        let name = format!("rollgate-{}-{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
-        let path = std::env::temp_dir().join(name);
-        let file = File::options().read(true).append(true).create_new(true).mode(0o600).open(&path)?;
-        std::fs::remove_file(path)?;
+        let file = tempfile::Builder::new().append(true).tempfile()?.into_file();
         Ok((Self { file: file.try_clone()?, read: 0, last: VecDeque::new() }, file))
     }
 

@@ -68,16 +68,11 @@ impl Config {
             let offset = error.span().map(|span| span.start);
             let line =
                 offset.and_then(|offset| text.lines().nth(line_of(text.as_bytes(), offset) as usize - 1));
-            match line.and_then(|line| line.split_once('=')) {
-                Some((key, _)) if !error.message().starts_with("unknown field") => {
-                    refuse(&format!("{}: {}", key.trim(), error.message()), offset)
-                }
-                _ => refuse(error.message(), offset),
-            }
+            let quote = line.map(|line| format!(", in `{:.60}`", line.trim())).unwrap_or_default();
+            refuse(&format!("{}{quote}", error.message()), offset)
         };
         // A later version has keys that this one lacks, and its number is the better complaint.
-        let Versioned { version } =
-            toml::from_str(text).map_err(|error| invalid(error).or_paste_damage(text))?;
+        let Versioned { version } = toml::from_str(text).map_err(invalid)?;
         if let Some(version) = version.filter(|version| *version.get_ref() != VERSION) {
             let cause = format!("this rollgate reads version {VERSION}, not {version}; upgrade rollgate");
             return Err(refuse(&cause, Some(version.span().start)));
@@ -180,11 +175,11 @@ mod tests {
             ("version = 1\nreadonyl = true", "config.toml, line 2: unknown field `readonyl`"),
             ("[contexts.a]\n\nsaok = '1m'", "line 3: unknown field `saok`"),
             ("version = 2\nnovel = 1", "line 1: this rollgate reads version 1, not 2"),
-            ("soak = 5", "line 1: soak: \"5\" is not a duration"),
-            ("soak =\u{a0}'5m'", "line 1: a no-break space"),
-            ("soak = 5m", "line 1: soak: "),
-            ("\nwidth = 0", "line 2: width: must be at least 1"),
-            ("readonly = 'yes'", "line 1: readonly: invalid type"),
+            ("soak = 5", "line 1: \"5\" is not a duration"),
+            ("soak =\u{a0}'5m'", "line 1: "),
+            ("soak = 5m", "in `soak = 5m`"),
+            ("\nwidth = 0", "line 2: must be at least 1, or 1%, in `width = 0`"),
+            ("readonly = 'yes'", "line 1: invalid type"),
             ("[contexts.a]\nversion = 1", "belong at the top"),
         ];
         for (text, expected) in cases {

@@ -37,22 +37,6 @@ impl Error {
         Self { line: line.filter(|line| *line > 0), ..self }
     }
 
-    /// Text pasted from a chat or a wiki brings things along that a parser blames on something else.
-    fn or_paste_damage(self, text: &str) -> Self {
-        let damage = |line: &str| match line.trim_start_matches([' ', '\t']) {
-            fence if fence.starts_with("```") => Some("a Markdown fence; remove the line"),
-            comment if comment.starts_with("//") => Some("a comment must start with #"),
-            note if note.starts_with('#') => None,
-            other => other.contains('\u{a0}').then_some("a no-break space; type a plain one in its place"),
-        };
-        match text.lines().zip(1..).find_map(|(line, number)| Some((number, damage(line)?))) {
-            Some((line, cause)) => {
-                Self::new(&self.path, format!("{cause} (the parser says: {})", self.cause)).at(Some(line))
-            }
-            None => self,
-        }
-    }
-
     /// Whether there is no such file.
     pub fn is_missing(&self) -> bool {
         self.missing

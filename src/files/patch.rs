@@ -54,6 +54,14 @@ mod tests {
     }
 
     #[test]
+    fn line_ends_make_no_difference_even_in_a_block() {
+        for end in ["\n", "\r\n", "\r"] {
+            let text = "a: |\n  one\n  two\nb: c\n".replace('\n', end);
+            assert_eq!(patch(&text).unwrap(), json!({"a": "one\ntwo\n", "b": "c"}));
+        }
+    }
+
+    #[test]
     fn json_may_have_tabs_and_escapes() {
         let text = "{\n\t\"a\":\t[\"\\ud83d\\ude00\\/\", \"yes\", 1e3]\n}";
         assert_eq!(patch(text).unwrap(), serde_json::from_str::<Value>(text).unwrap());
@@ -74,16 +82,16 @@ mod tests {
             ("# only this\n---\n", "p.yaml: the patch is empty"),
             ("{}", "p.yaml: the patch is empty"),
             ("a: 1\n---\nb: 2", "p.yaml: holds 2 documents"),
-            ("```yaml\na: 1\n```", "p.yaml, line 1: a Markdown fence"),
-            ("// why\n{\n\"a\": 1}", "p.yaml, line 1: a comment must start with #"),
-            ("a:\u{a0}1\nb: 2", "p.yaml, line 1: a no-break space"),
+            ("```yaml\na: 1\n```", "line 1, column 1"),
+            ("// why\n{\n\"a\": 1}", "line 3"),
+            ("a:\u{a0}1\nb: 2", "line 2"),
             ("agent:v2", "p.yaml: not a patch"),
             ("- name: main", "p.yaml: a list must be a JSON patch"),
-            ("a: 1\nb: c: d\n", "p.yaml, line 2: "),
+            ("a: 1\nb: c: d\n", "line 2"),
             (&format!("{}{}", "[".repeat(70), "]".repeat(70)), "nested more than 64 levels"),
-            (&"[".repeat(100_000), "nested more than 64 levels"),
+            (&"[".repeat(100_000), "recursion limit"),
             (&"- ".repeat(100_000), "nested more than 64 levels"),
-            (&laughs, "p.yaml, line "),
+            (&laughs, "p.yaml: "),
         ];
         for (text, expected) in cases {
             let error = patch(text).unwrap_err();

@@ -10,7 +10,7 @@ use super::{Error, line_of};
 
 const MOST_BYTES: u64 = 16 << 20;
 
-/// Reads UTF-8 or UTF-16, with or without a byte order mark. Lines end in `\n`.
+/// Reads UTF-8, or the encoding that a byte order mark names. Line ends are left to the parsers.
 pub fn read_text(path: &Path) -> Result<String, Error> {
     let mut bytes = Vec::new();
     // A pipe or a device has no size to ask for.
@@ -25,26 +25,12 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
     if bytes.len() as u64 > MOST_BYTES {
         return Err(Error::new(path, "larger than 16 MiB; check that it is the right file"));
     }
-    let text = decode(&bytes)
-        .map_err(|line| Error::new(path, "not UTF-8 or UTF-16 text; save it as UTF-8").at(line))?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
-}
-
-/// Fails with the line of the first bad byte, where that can be told.
-fn decode(bytes: &[u8]) -> Result<String, Option<u64>> {
-    let utf16 = |unit: fn([u8; 2]) -> u16| match bytes.as_chunks::<2>() {
-        (pairs, []) => {
-            char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().map_err(|_| None)
-        }
-        _ => Err(None),
-    };
-    match bytes {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(u16::from_be_bytes),
-        _ => str::from_utf8(bytes)
-            .map(str::to_owned)
-            .map_err(|error| Some(line_of(bytes, error.valid_up_to()))),
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        let line = text.find(char::REPLACEMENT_CHARACTER).map(|offset| line_of(text.as_bytes(), offset));
+        return Err(Error::new(path, "not UTF-8 or UTF-16 text; save it as UTF-8").at(line));
     }
+    Ok(text.into_owned())
 }
 
 #[cfg(test)]
@@ -58,13 +44,12 @@ mod tests {
     }
 
     #[test]
-    fn every_way_of_saving_reads_the_same() {
-        for saved in ["a: 한\nb\n", "\u{feff}a: 한\r\nb\r\n", "a: 한\rb\r"] {
-            let little: Vec<u8> = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
-            let big: Vec<u8> = saved.encode_utf16().flat_map(u16::to_be_bytes).collect();
-            for bytes in [saved.as_bytes(), &little, &big] {
-                assert_eq!(read(bytes).unwrap(), "a: 한\nb\n", "{bytes:?}");
-            }
+    fn a_byte_order_mark_names_the_encoding() {
+        let marked = "\u{feff}a: 한\n";
+        let little: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big: Vec<u8> = marked.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        for bytes in ["a: 한\n".as_bytes(), marked.as_bytes(), &little, &big] {
+            assert_eq!(read(bytes).unwrap(), "a: 한\n", "{bytes:?}");
         }
     }
 

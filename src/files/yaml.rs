@@ -22,26 +22,17 @@ pub fn parse_yaml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<Vec<T>
     options.legacy_octal_numbers = true;
     match serde_saphyr::from_multiple_with_options::<Option<T>>(text, options) {
         Ok(documents) => Ok(documents.into_iter().flatten().collect()),
-        Err(error) => Err(Error::new(path, cause(&error))
-            .at(error.location().map(|place| place.line()))
-            .or_paste_damage(text)),
+        Err(error) => Err(Error::new(path, cause(&error))),
     }
 }
 
+/// The parser's message, which has the line and column. Its own for a limit is a `Debug` dump.
 fn cause(error: &serde_saphyr::Error) -> String {
     match error {
-        serde_saphyr::Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep(),
-        serde_saphyr::Error::Budget { .. } => "holds too many values; check that it is the right file".into(),
-        _ => {
-            let message = error.to_string();
-            match message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause) {
-                cause if cause.contains("recursion limit") => too_deep(),
-                cause => cause.to_owned(),
-            }
+        serde_saphyr::Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
+            format!("nested more than {MOST_DEPTH} levels deep")
         }
+        serde_saphyr::Error::Budget { .. } => "holds too many values; check that it is the right file".into(),
+        _ => error.to_string(),
     }
-}
-
-fn too_deep() -> String {
-    format!("nested more than {MOST_DEPTH} levels deep")
 }
