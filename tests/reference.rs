@@ -83,10 +83,11 @@ fn the_man_page_has_every_flag_exit_code_and_variable() {
         let mut sections = page.split("\n.SH ").map(|section| section.trim_start_matches('"'));
         sections.find(|section| section.starts_with(title)).unwrap_or_else(|| panic!("there is no {title}"))
     };
-    let options: Words = section("OPTIONS").split(['\n', ' ', ',', '[', '.']).map(String::from).collect();
+    let options: Words =
+        page.replace("\\fI", "").split(['\n', ' ', ',', '[', '.', '=']).map(String::from).collect();
     let flags: Words = commands().iter().flat_map(|command| flags_of(command)).collect();
-    assert_eq!(Vec::from_iter(&flags - &options), ["-V", "-h"]);
-    assert!(section("OPTIONS").contains("--yes\nDo not ask.\n"), "a switch lists no values");
+    assert_eq!(&flags - &options, Words::new());
+    assert!(section("ROLLGATE START").contains("--yes\nDo not ask\n."), "a switch lists no values");
     let (_, codes) = REFERENCE.split_once("## Exit codes").unwrap();
     for row in codes.lines().skip(4).take_while(|line| !line.is_empty()) {
         let entry = row.trim_matches(['|', ' ']).replace(" | ", "\n").replace('`', "");

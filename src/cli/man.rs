@@ -1,7 +1,12 @@
 //! The man page, from the same definitions as `--help`.
 
-use clap::{Arg, Command, CommandFactory};
-use clap_mangen::roff::{Inline, Roff, bold, italic, roman};
+use std::io::{self, Write};
+
+use clap::{Command, CommandFactory};
+use clap_mangen::{
+    Man,
+    roff::{Roff, bold, roman},
+};
 
 use super::{args::Arguments, output};
 
@@ -10,7 +15,8 @@ const DESCRIPTION: [&str; 3] = [
      rest follows in batches; abort, and it all goes back. What holds a rollout is a setting in the cluster, so it \
      stays held if rollgate dies.",
     "With no command it opens the console, on the overview or on TARGET. A TARGET is KIND/NAME (ds, deploy, sts, \
-     lws, md), or nodes with -l SELECTOR. D is a duration such as 90s or 1h30m.",
+     lws, md), or nodes with -l SELECTOR. D is a duration such as 90s or 1h30m. Every command takes the \
+     options under CONNECTION.",
     "A command that writes prints its plan and asks first. Plans and results go to standard output, and progress \
      and refusals to standard error.",
 ];
@@ -57,116 +63,60 @@ const FILES: &[(&str, &str)] = &[
     ),
 ];
 
-pub fn print() {
-    let program = Arguments::command();
-    let (version, about) = (program.get_version().unwrap_or_default(), about(&program));
-    let mut page = Roff::new();
-    page.control("TH", ["ROLLGATE", "1", "\"\"", &format!("rollgate {version}"), "User Commands"]);
+pub fn print() -> io::Result<()> {
+    let program = Arguments::command().long_about(DESCRIPTION.join("\n\n"));
+    let usage = "rollgate [OPTIONS] [TARGET]\nrollgate COMMAND [OPTIONS]";
+    let man = Man::new(program.clone().override_usage(usage)).title("ROLLGATE").manual("User Commands");
+    // An empty date would be left out, and the fields after it would shift.
+    let man = man.date("\"\"");
+    let mut page = Vec::new();
+    man.render_title(&mut page)?;
     // A flag that is hyphenated or stretched cannot be searched for.
-    page.control("nh", []).control("ad", ["l"]);
-    page.control("SH", ["NAME"]).text([roman(format!("rollgate - {about}"))]);
-    page.control("SH", ["SYNOPSIS"]).text([bold("rollgate"), roman(" [OPTIONS] [TARGET]")]);
-    page.control("br", []).text([bold("rollgate"), roman(" COMMAND [OPTIONS]")]);
-    page.control("SH", ["DESCRIPTION"]);
-    for paragraph in DESCRIPTION {
-        page.control("PP", []).text([roman(paragraph)]);
+    Roff::new().control("nh", []).control("ad", ["l"]).to_writer(&mut page)?;
+    man.render_name_section(&mut page)?;
+    man.render_synopsis_section(&mut page)?;
+    man.render_description_section(&mut page)?;
+    man.render_options_section(&mut page)?;
+    examples(&program).to_writer(&mut page)?;
+    for command in program.get_subcommands() {
+        command_section(command, &mut page)?;
     }
-    page.control("SH", ["COMMANDS"]);
-    command(&mut page, "rollgate", "Open the console", &program);
-    for one in program.get_subcommands() {
-        command(&mut page, &format!("rollgate {}", one.get_name()), &self::about(one), one);
+    extra_sections().to_writer(&mut page)?;
+    output::verbatim(&page);
+    Ok(())
+}
+
+/// clap_mangen makes a page for each command. Here that page's sections become subsections of this one.
+fn command_section(command: &Command, page: &mut Vec<u8>) -> io::Result<()> {
+    let name = format!("rollgate {}", command.get_name());
+    let man = Man::new(command.clone().bin_name(&name).disable_help_flag(true));
+    let mut sections = Vec::new();
+    man.render_synopsis_section(&mut sections)?;
+    man.render_description_section(&mut sections)?;
+    man.render_options_section(&mut sections)?;
+    Roff::new().control("SH", [name.to_uppercase().as_str()]).to_writer(page)?;
+    page.write_all(String::from_utf8_lossy(&sections).replace("\n.SH ", "\n.SS ").as_bytes())?;
+    examples(command).to_writer(page)
+}
+
+/// The end of `--help`, with its columns kept.
+fn examples(command: &Command) -> Roff {
+    let mut roff = Roff::new();
+    if let Some(text) = command.get_after_help() {
+        roff.control("PP", []).control("nf", []).text([roman(text.to_string())]).control("fi", []);
     }
-    options(&mut page, &program);
+    roff
+}
+
+fn extra_sections() -> Roff {
+    let mut roff = Roff::new();
     for (title, entries) in [("EXIT STATUS", EXIT_STATUS), ("ENVIRONMENT", ENVIRONMENT), ("FILES", FILES)] {
-        page.control("SH", [title]);
+        roff.control("SH", [title]);
         for (term, meaning) in entries {
-            page.control("TP", []).text([bold(*term)]).text([roman(*meaning)]);
+            roff.control("TP", []).text([bold(*term)]).text([roman(*meaning)]);
         }
     }
-    page.control("SH", ["SEE ALSO"])
+    roff.control("SH", ["SEE ALSO"])
         .text([bold("kubectl"), roman("(1), and the manual in rollgate's docs folder.")]);
-    output::verbatim(page.render().as_bytes());
-}
-
-fn about(command: &Command) -> String {
-    command.get_about().map(ToString::to_string).unwrap_or_default()
-}
-
-/// What it does, its arguments, the names of its flags, and its examples.
-fn command(page: &mut Roff, name: &str, about: &str, command: &Command) {
-    let operands = command.get_positionals().map(|operand| format!(" {}", operand_name(operand)));
-    page.control("SS", [format!("{name}{}", operands.collect::<String>()).as_str()]);
-    page.text([roman(format!("{about}."))]);
-    let after = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-    let (remarks, examples) = after.split_once("Example").unwrap_or((&after, ""));
-    if !remarks.is_empty() {
-        page.text([roman(remarks.trim())]);
-    }
-    let own = command.get_arguments().filter(|flag| !flag.is_global_set());
-    let flags: Vec<_> = own.filter_map(|flag| Some(format!("--{}", flag.get_long()?))).collect();
-    if !flags.is_empty() {
-        page.control("PP", []).text([roman(format!("Options: {}", flags.join(", ")))]);
-    }
-    page.control("PP", []).control("nf", []);
-    for example in examples.lines().filter(|line| line.starts_with("  ")) {
-        page.text([roman(example)]);
-    }
-    page.control("fi", []);
-}
-
-fn operand_name(operand: &Arg) -> String {
-    let many = if matches!(operand.get_action(), clap::ArgAction::Append) { "..." } else { "" };
-    let name = format!("{}{many}", value_name(operand));
-    if operand.is_required_set() { name } else { format!("[{name}]") }
-}
-
-fn value_name(arg: &Arg) -> String {
-    let named = arg.get_value_names().and_then(|names| names.first());
-    named.map_or(arg.get_id().as_str().to_uppercase(), ToString::to_string)
-}
-
-/// Each flag once, under its heading in `--help`, or else under its command.
-fn options(page: &mut Roff, program: &Command) {
-    let mut groups: Vec<(&str, Vec<&Arg>)> = Vec::new();
-    for command in program.get_subcommands().chain([program]) {
-        for flag in command.get_arguments().filter(|arg| !arg.is_positional()) {
-            let heading = flag.get_help_heading().unwrap_or(command.get_name());
-            match groups.iter_mut().find(|(known, _)| *known == heading) {
-                Some((_, flags)) if flags.iter().any(|known| known.get_long() == flag.get_long()) => {}
-                Some((_, flags)) => flags.push(flag),
-                None => groups.push((heading, vec![flag])),
-            }
-        }
-    }
-    page.control("SH", ["OPTIONS"]);
-    page.text([roman("Every command takes --help and the options under Connection. Alone, --version prints rollgate's own.")]);
-    for (heading, flags) in groups {
-        page.control("SS", [heading]);
-        for flag in flags {
-            page.control("TP", []).text(spelling(flag)).text([roman(meaning(flag))]);
-        }
-    }
-}
-
-fn spelling(flag: &Arg) -> Vec<Inline> {
-    let short = flag.get_short().map(|short| format!("-{short}, ")).unwrap_or_default();
-    let value = match (flag.get_action().takes_values(), flag.is_require_equals_set()) {
-        (false, _) => vec![],
-        (true, false) => vec![roman(" "), italic(value_name(flag))],
-        (true, true) => vec![roman("[="), italic(value_name(flag)), roman("]")],
-    };
-    [vec![bold(format!("{short}--{}", flag.get_long().unwrap_or_default()))], value].concat()
-}
-
-fn meaning(flag: &Arg) -> String {
-    let mut meaning = flag.get_help().map(ToString::to_string).unwrap_or_default();
-    let choices = flag.get_possible_values();
-    if flag.get_action().takes_values() && !choices.is_empty() && !flag.is_hide_possible_values_set() {
-        meaning +=
-            &format!(": {}", choices.iter().map(|choice| choice.get_name()).collect::<Vec<_>>().join(" or "));
-    }
-    if let [default] = flag.get_default_values() {
-        meaning += &format!(" ({} unless given)", default.display());
-    }
-    meaning + "."
+    roff
 }

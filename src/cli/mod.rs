@@ -93,7 +93,7 @@ async fn run(
         Some(Command::Status(options)) => status::run(&global, options).await?,
         Some(Command::Report(options)) => report::run(&global, options).await?,
         Some(Command::Completions { shell }) => completion::print_script(&shell)?,
-        Some(Command::Man) => man::print(),
+        Some(Command::Man) => man::print()?,
         Some(Command::Write(command)) => return act::run(&global, *command, &shutdown).await,
     }
     Ok(Exit::Reached)
