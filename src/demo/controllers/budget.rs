@@ -16,13 +16,8 @@ pub fn reconcile(pass: &mut Pass) {
         let selector = Selector::of(&spec["selector"]);
         let pods = pass.world.within(PODS, budget.namespace()).filter(|pod| selector.matches(pod.labels()));
         let pods: Vec<_> = pods.collect();
-        let (expected, needed) = match spec["minAvailable"].as_i64() {
-            Some(needed) => (count(&pods), needed),
-            None => {
-                let scale = scale(pass.world, &pods);
-                (scale, scale - spec["maxUnavailable"].share(scale, f64::ceil).unwrap_or_default())
-            }
-        };
+        let expected = if spec["minAvailable"].is_i64() { count(&pods) } else { scale(pass.world, &pods) };
+        let needed = desired_healthy(pass.world, budget, &pods);
         let healthy = count(pods.iter().filter(|pod| pod.is_healthy()));
         let allowed = (healthy - needed).max(0);
         let why =
@@ -37,6 +32,15 @@ pub fn reconcile(pass: &mut Pass) {
         });
         pass.report(budget, status);
     }
+}
+
+/// How many of the `pods` that it selects the budget needs.
+pub fn desired_healthy(world: &World, budget: &Object, pods: &[&Object]) -> i64 {
+    let spec = &budget["spec"];
+    spec["minAvailable"].as_i64().unwrap_or_else(|| {
+        let scale = scale(world, pods);
+        scale - spec["maxUnavailable"].share(scale, f64::ceil).unwrap_or_default()
+    })
 }
 
 /// The replicas of the pods' workloads, each counted once.
