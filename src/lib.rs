@@ -17,6 +17,8 @@ pub mod model;
 mod plan;
 mod rollout;
 mod safety;
+#[cfg(test)]
+mod simulation;
 mod ui;
 
 #[doc(hidden)]

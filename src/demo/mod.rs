@@ -6,6 +6,8 @@
 
 mod cluster;
 mod controllers;
+#[cfg(test)]
+pub(crate) mod embedded;
 mod object;
 mod pass;
 mod resource;

@@ -12,6 +12,7 @@ const CLUSTER_API: &str = "cluster.x-k8s.io/v1beta2";
 
 pub const ENDPOINT_SLICES: Resource = Resource::new("discovery.k8s.io/v1", "EndpointSlice", "endpointslices");
 pub const EVENTS: Resource = Resource::new("v1", "Event", "events");
+pub const LEASES: Resource = Resource::new("coordination.k8s.io/v1", "Lease", "leases");
 pub const NAMESPACES: Resource = Resource::new("v1", "Namespace", "namespaces").cluster_wide();
 pub const NODES: Resource = Resource::new("v1", "Node", "nodes").cluster_wide();
 pub const PODS: Resource = Resource::new("v1", "Pod", "pods");
@@ -53,7 +54,7 @@ pub const SERVED: &[Resource] = &[
     Resource::new("v1", "ResourceQuota", "resourcequotas"),
     Resource::new("v1", "Secret", "secrets"),
     Resource::new("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers"),
-    Resource::new("coordination.k8s.io/v1", "Lease", "leases"),
+    LEASES,
     Resource::new(CLUSTER_API, "MachineDrainRule", "machinedrainrules"),
 ];
 

@@ -17,8 +17,6 @@ mod propose;
 mod refusals;
 mod request;
 mod roll;
-#[cfg(test)]
-mod simulation;
 mod slots;
 mod soak;
 mod standing;

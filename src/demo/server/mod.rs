@@ -1,7 +1,7 @@
 //! As much of the Kubernetes API as rollgate uses, as a function from request to response.
 
 mod logs;
-mod patch;
+pub(super) mod patch;
 mod read;
 mod reviews;
 mod write;

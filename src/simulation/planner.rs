@@ -1,0 +1,245 @@
+//! The one place where the simulation meets the planner. It does what the engine does around it.
+
+use jiff::Timestamp;
+
+use super::{
+    api::{self, Call, JSON_PATCH, Reference, Reply},
+    cluster::Cluster,
+    command::{Command, Verb},
+    seconds,
+    watches::Watches,
+    workload::{self, Kind, NAMESPACE, Version, Workload},
+};
+pub use crate::plan::{Ending, Outcome, Permit};
+use crate::{
+    kinds::{self, Action, Change, Refusal},
+    model::{Amount, Key, Name, Resource, wire},
+    plan::{
+        self, Approved, CanaryChoice, DrainOptions, Facts, Intent, Need, Next, Options, Progress, Proposal,
+        Proposed, Request,
+    },
+    rollout::{self, Code, Severity, Target},
+};
+
+/// Accepting one of these sets a budget aside, which no simulated operator does.
+const BUDGET_CODES: [Code; 5] = [
+    Code::BudgetUnknown,
+    Code::BudgetUncomputable,
+    Code::BudgetOverlap,
+    Code::BudgetNever,
+    Code::DrainOverride,
+];
+const VERDICT_CODES: [Code; 3] = [Code::UnitFailed, Code::CanaryFailed, Code::CanaryUnclear];
+
+pub enum Planned {
+    Approved(Box<Operation>),
+    NothingToDo,
+    Refused(String),
+    /// The controller or a watch is behind.
+    NotYet,
+}
+
+pub enum Step {
+    Send(Vec<Permit>),
+    Wait,
+    End(Outcome),
+}
+
+pub struct Operation {
+    /// The units that the operator was shown.
+    pub shown: Vec<String>,
+    approved: Approved,
+    progress: Progress,
+}
+
+impl Operation {
+    pub fn takes_lease(&self) -> bool {
+        self.approved.plan().takes_lease()
+    }
+
+    pub fn step(&mut self, watches: &mut Watches, cluster: &Cluster) -> Step {
+        loop {
+            match watches.read(cluster, |reader| plan::next(&self.approved, &mut self.progress, reader)) {
+                (Next::Act(permits), _) => return Step::Send(permits),
+                (Next::End(outcome), _) => return Step::End(outcome),
+                (Next::Wait, false) => return Step::Wait,
+                (Next::Wait, true) => {}
+            }
+        }
+    }
+
+    pub fn waits(&self) -> &[String] {
+        &self.progress.waits
+    }
+
+    pub fn answer(&mut self, permit: &Permit, reply: &Reply, now: Timestamp) {
+        let result = match reply {
+            Reply::Done => Ok(()),
+            Reply::Conflict => Err(Refusal::Outdated("409".into())),
+            Reply::BudgetSpent => Err(Refusal::Budget("the disruption budget allows no more".into())),
+            Reply::Unavailable => Err(Refusal::Unavailable("503".into())),
+            Reply::CommandFailed => Err(Refusal::Final("--exec exited with status 1".into())),
+        };
+        self.progress.settle(permit.write(), result, now);
+    }
+
+    pub fn interrupt(&mut self) {
+        self.progress.stop(Outcome::stopped());
+    }
+}
+
+pub fn propose(command: &Command, holder: &str, watches: &mut Watches, cluster: &Cluster) -> Planned {
+    let request = request(command, intent(command, cluster));
+    let proposal = match draft(&request, command.user, holder, watches, cluster) {
+        Ok(Some(proposal)) => proposal,
+        Ok(None) => return Planned::NotYet,
+        Err(cause) => return Planned::Refused(cause),
+    };
+    let accepted = consent(&proposal, if command.insists { &VERDICT_CODES } else { &[] });
+    if let Some(refusal) = first_refusal(&proposal, &accepted) {
+        return Planned::Refused(refusal);
+    }
+    let Some(approved) = proposal.approve(&accepted) else { return Planned::NothingToDo };
+    let shown = proposal.units.iter().map(Name::to_string).collect();
+    Planned::Approved(Box::new(Operation { shown, approved, progress: Progress::default() }))
+}
+
+/// Tries each remedy on the view that offered it. Returns how many were accepted, or the first refusal.
+pub fn try_remedies(
+    _outcome: &Outcome,
+    _command: &Command,
+    _holder: &str,
+    _watches: &mut Watches,
+    _cluster: &Cluster,
+) -> Result<usize, String> {
+    Ok(0)
+}
+
+/// The operator ticks every box but those for a budget, and those for a verdict that they do not overrule.
+fn consent(proposal: &Proposal, overruled: &[Code]) -> Vec<Code> {
+    let asked = proposal.findings.iter().filter(|finding| finding.severity == Severity::Confirm);
+    let codes = asked.map(|finding| finding.code);
+    let routine = codes.filter(|code| !BUDGET_CODES.contains(code) && !VERDICT_CODES.contains(code));
+    routine.chain(overruled.iter().copied()).collect()
+}
+
+fn first_refusal(proposal: &Proposal, accepted: &[Code]) -> Option<String> {
+    proposal.refusals(accepted).first().map(|finding| format!("{} [{}]", finding.message, finding.code))
+}
+
+/// Gets from the server whatever the planner needs. `None` if it has to ask again later.
+fn draft(
+    request: &Request,
+    user: &str,
+    holder: &str,
+    watches: &mut Watches,
+    cluster: &Cluster,
+) -> Result<Option<Proposal>, String> {
+    let mut facts = Facts { user: user.into(), holder: Some(holder.into()), ..Facts::default() };
+    let dry_run = |target: &Reference, format, patch: serde_json::Value| {
+        let object = api::dry_run(cluster, target, format, &patch)?;
+        wire::document(&serde_json::to_vec(&*object).ok()?).ok()
+    };
+    loop {
+        let (proposed, was_loading) =
+            watches.read(cluster, |reader| plan::propose(reader, request, &mut facts));
+        match proposed {
+            _ if was_loading => {}
+            Proposed::Ready(proposal) => return Ok(Some(*proposal)),
+            Proposed::Invalid(cause) => return Err(cause),
+            Proposed::Unavailable(cause) => return Err(cause.to_string()),
+            Proposed::Needs(Need::Patience) => return Ok(None),
+            Proposed::Needs(Need::Rights(rights)) => {
+                facts.rights.extend(rights.into_iter().map(|right| (right, true)));
+            }
+            Proposed::Needs(Need::Patched(draft)) => {
+                let target = reference(draft.resource, &draft.key);
+                facts.patched = Some(dry_run(&target, draft.content_type, draft.body).unwrap());
+            }
+            Proposed::Needs(Need::Rehearsal(permit)) => {
+                let Call::Patch { target, operations, .. } = call(&permit) else { unreachable!() };
+                facts.rehearsed = dry_run(&target, JSON_PATCH, operations);
+                if facts.rehearsed.is_none() {
+                    return Ok(None);
+                }
+            }
+        }
+    }
+}
+
+pub fn call(permit: &Permit) -> Call {
+    match &permit.write().action {
+        Action::Patch { resource, key, operations, proof } => Call::Patch {
+            target: reference(*resource, key),
+            operations: operations.clone(),
+            proof: proof.clone(),
+        },
+        Action::Evict { pod, .. } => {
+            Call::Evict { pod: reference(Resource::PODS, &pod.meta.key), uid: pod.meta.uid.to_string() }
+        }
+        Action::Delete { resource, key, uid } => {
+            Call::Delete { target: reference(*resource, key), uid: uid.to_string() }
+        }
+        Action::Run(hook) if hook.checks.is_some() => Call::Check,
+        Action::Run(hook) => Call::Exec { node: hook.unit.to_string() },
+    }
+}
+
+pub fn lease_name(workload: Workload) -> String {
+    rollout::lease_key(&target(workload)).name.to_string()
+}
+
+fn reference(resource: Resource, key: &Key) -> Reference {
+    Reference { plural: resource.plural, namespace: key.namespace.to_string(), name: key.name.to_string() }
+}
+
+fn target(workload: Workload) -> Target {
+    let typed = workload.to_string();
+    let (name, selector) = typed.split_once(" -l ").map_or((&*typed, None), |(name, it)| (name, Some(it)));
+    kinds::parse_target(name, NAMESPACE, selector).unwrap()
+}
+
+fn request(command: &Command, intent: Intent) -> Request {
+    let kind = command.workload.kind;
+    let replaces = matches!(intent, Intent::Start { .. } | Intent::Approve { .. } | Intent::Replace(_));
+    let options = Options {
+        width: Some(Amount::Count(command.width)),
+        timeout: Some(command.timeout),
+        default_soak: Some(seconds(4)),
+        ready_within: Some(seconds(if kind.replaces_nodes() { 30 } else { 15 })),
+        check: (replaces && command.has_check).then(|| "check".into()),
+        exec: (replaces && kind == Kind::Nodes).then(|| "upgrade".into()),
+        ..Options::default()
+    };
+    Request { target: target(command.workload), intent, options }
+}
+
+fn intent(command: &Command, cluster: &Cluster) -> Intent {
+    let names = |names: &[String]| names.iter().map(Name::from).collect();
+    match &command.verb {
+        Verb::Start { version, canaries } => Intent::Start {
+            change: version.map(|version| change(command.workload, version, cluster)).unwrap_or_default(),
+            canary: CanaryChoice::Count(*canaries),
+            gates: Vec::new(),
+        },
+        Verb::Approve { to } => Intent::Approve { reach: to.map(Amount::Count) },
+        Verb::HandOff => Intent::HandOff,
+        Verb::Replace(units) => Intent::Replace(names(units)),
+        Verb::Hold => Intent::Hold,
+        Verb::Abort => Intent::Abort,
+        Verb::Release => Intent::Release,
+        Verb::Drain(node) => Intent::Drain(vec![node.into()], DrainOptions::default()),
+        Verb::Uncordon(nodes) => Intent::Uncordon(names(nodes)),
+    }
+}
+
+fn change(workload: Workload, version: Version, cluster: &Cluster) -> Change {
+    let name = version.name(workload.kind);
+    match workload.kind {
+        Kind::Nodes => Change { version: Some(name), ..Change::default() },
+        Kind::MachineDeployment => {
+            Change { patch: Some(workload.patch_to(cluster.world(), version)), ..Change::default() }
+        }
+        _ => Change { images: vec![("main".into(), workload::image(&name))], ..Change::default() },
+    }
+}

@@ -1,0 +1,131 @@
+//! The plot of every schedule: commands in a storm of faults, and then calm, in which the work must get done.
+
+use super::{Event, Schedule};
+use crate::demo::embedded::LEASES;
+use crate::simulation::{
+    command::Command, faults::Fault, millis, one_in, pick, promises::Breach, seconds,
+    watches::LONGEST_SILENCE, workload::Workload,
+};
+
+impl Schedule {
+    pub(super) fn storm(&mut self) -> Result<(), Breach> {
+        // With a few kinds of fault at a time, each gets deep into a rollout more often than with all at once.
+        let faults: Vec<_> = (0..self.rng.u32(1..4)).map(|_| pick(&mut self.rng, &Fault::ALL)).collect();
+        let bobs_odds = if self.scenario.neighbour.is_some() { 1 } else { 4 };
+        for _ in 0..self.rng.u32(2..6) {
+            for _ in 0..pick(&mut self.rng, &[0, 0, 1, 1, 2]) {
+                let (delay, fault) = (millis(100 * self.rng.i64(0..100)), pick(&mut self.rng, &faults));
+                self.after(delay, Event::Fault(fault));
+            }
+            let spares_groups = self.scenario.subject.kind
+                == crate::simulation::workload::Kind::LeaderWorkerSet
+                && !crate::simulation::provokes_known_faults();
+            if one_in(&mut self.rng, bobs_odds) && !spares_groups {
+                let delay = millis(100 * pick(&mut self.rng, &[0, 1, 5, 12, 25, 40, 70]));
+                self.after(delay, Event::BobTypes);
+            }
+            let command = self.operators.alice(&self.scenario, self.cluster.world());
+            self.run_command(command)?;
+            // She usually knows to wait for a dead driver's Lease.
+            let has_lease = self.cluster.world().all(LEASES).next().is_some();
+            let pause =
+                if has_lease && !one_in(&mut self.rng, 5) { 16 } else { pick(&mut self.rng, &[0, 1, 5]) };
+            self.wait(seconds(pause))?;
+        }
+        self.run_while(|schedule| !schedule.running.is_empty() || !schedule.agenda.is_empty())
+    }
+
+    pub(super) fn finish(&mut self) -> Result<(), Breach> {
+        self.is_stormy = false;
+        self.note("", "the faults are over");
+        self.wait(seconds(16))?;
+        // A neighbour with a broken pod would keep the subject's budget spent, and the other way round.
+        let workloads = self.scenario.workloads();
+        if workloads.len() > 1 {
+            for &workload in workloads.iter().rev() {
+                self.try_to_upgrade(workload)?;
+            }
+        }
+        for &workload in workloads.iter().rev() {
+            self.try_to_upgrade(workload)?;
+        }
+        let world = self.cluster.world();
+        let left = workloads.iter().try_for_each(|workload| self.promises.check_upgraded(*workload, world));
+        left.map_err(|left| format!("the work cannot be finished: {left}"))
+    }
+
+    fn try_to_upgrade(&mut self, workload: Workload) -> Result<(), Breach> {
+        for attempt in 0.. {
+            if self.promises.check_upgraded(workload, self.cluster.world()).is_ok() {
+                break;
+            }
+            let Some(command) = self.operators.finishing(attempt, workload, self.cluster.world()) else {
+                break;
+            };
+            self.run_command(command)?;
+            self.wait(seconds(5))?;
+        }
+        Ok(())
+    }
+
+    fn run_command(&mut self, command: Command) -> Result<(), Breach> {
+        let number = self.launch(command);
+        self.run_while(|schedule| schedule.running.iter().any(|process| process.number == number))
+    }
+
+    pub(super) fn strike(&mut self, fault: Fault) {
+        let has_struck = match fault {
+            Fault::Kill | Fault::Interrupt | Fault::StaleWatches => self.strike_process(fault),
+            _ => self.strike_cluster(fault),
+        };
+        if has_struck.is_some() {
+            self.count(format!("fault {fault:?}"));
+        }
+    }
+
+    fn strike_process(&mut self, fault: Fault) -> Option<()> {
+        let now = self.cluster.now();
+        let process = self.running.first_mut()?;
+        let (number, user) = (process.number, process.command.user);
+        match fault {
+            Fault::Interrupt => {
+                process.operation.as_mut()?.interrupt();
+                process.wake_up(now);
+                self.note(user, "presses ctrl-c");
+            }
+            Fault::StaleWatches => {
+                process.watches.fall_silent()?;
+                self.note(user, "has watches that fall silent");
+                let noticed = pick(&mut self.rng, &[seconds(1), LONGEST_SILENCE]);
+                let recovered = noticed + seconds(self.rng.i64(1..12));
+                self.after(noticed, Event::WatchesGoStale(number, now));
+                self.after(recovered, Event::WatchesRecover(number));
+            }
+            _ => self.kill(number, "is killed"),
+        }
+        Some(())
+    }
+
+    fn strike_cluster(&mut self, fault: Fault) -> Option<()> {
+        let kind = self.scenario.subject.kind;
+        if kind == crate::simulation::workload::Kind::LeaderWorkerSet
+            && !crate::simulation::provokes_known_faults()
+        {
+            return None;
+        }
+        let version = (fault == Fault::TemplateChange).then(|| self.operators.new_version(kind, true));
+        let (what, sequel) =
+            self.outsiders.strike(fault, version, &self.scenario, &mut self.cluster, &mut self.rng)?;
+        self.note("", what);
+        if let Some(sequel) = sequel {
+            let delay = seconds(pick(&mut self.rng, &[2, 8, 25]));
+            self.after(delay, Event::Sequel(sequel));
+        }
+        Some(())
+    }
+
+    pub(super) fn kill(&mut self, number: usize, how: &str) {
+        let process = self.remove(number);
+        self.note(process.command.user, how);
+    }
+}

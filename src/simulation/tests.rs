@@ -1,0 +1,89 @@
+use std::{
+    collections::BTreeMap,
+    ops::Range,
+    panic::{self, AssertUnwindSafe},
+    sync::{
+        Mutex,
+        atomic::{AtomicU64, Ordering},
+    },
+    thread,
+    time::Instant,
+};
+
+use super::{command::Verb, faults::Fault, schedule::Schedule, workload::Kind};
+
+const USUAL_SEEDS: Range<u64> = 0..96;
+
+/// `ROLLGATE_SEEDS` is one seed, or a range such as `0..100000`.
+fn chosen_seeds() -> Option<Range<u64>> {
+    let text = std::env::var("ROLLGATE_SEEDS").ok()?;
+    let number =
+        |text: &str| text.parse::<u64>().expect("ROLLGATE_SEEDS is a seed, or a range such as 0..1000");
+    Some(match text.split_once("..") {
+        Some((first, end)) => number(first)..number(end),
+        None => number(&text)..number(&text) + 1,
+    })
+}
+
+/// The schedule as it ended, and the promise that it broke. A panic in the planner breaks one too.
+fn play(seed: u64) -> (Schedule, Option<String>) {
+    let mut schedule = Schedule::new(seed);
+    let verdict = panic::catch_unwind(AssertUnwindSafe(|| schedule.run()));
+    (schedule, verdict.unwrap_or(Err("it panicked".into())).err())
+}
+
+#[derive(Default)]
+struct Results {
+    tally: BTreeMap<String, usize>,
+    breaches: BTreeMap<u64, String>,
+}
+
+fn play_on_every_core(seeds: &Range<u64>) -> Results {
+    let (next, results) = (AtomicU64::new(seeds.start), Mutex::new(Results::default()));
+    let work = || {
+        for seed in
+            std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|it| *it < seeds.end)
+        {
+            let (schedule, breach) = play(seed);
+            let mut results = results.lock().unwrap();
+            schedule.tally().for_each(|(what, count)| *results.tally.entry(what).or_default() += count);
+            if let Some(breach) = breach {
+                println!("seed {seed} ({:?}): {breach}", Kind::of_seed(seed));
+                results.breaches.insert(seed, breach);
+            }
+        }
+    };
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    thread::scope(|scope| (0..cores).for_each(|_| drop(scope.spawn(work))));
+    results.into_inner().unwrap()
+}
+
+#[test]
+fn the_promises_hold() {
+    let seeds = chosen_seeds().unwrap_or(USUAL_SEEDS);
+    let (count, began) = (seeds.end - seeds.start, Instant::now());
+    let Results { tally, breaches } = play_on_every_core(&seeds);
+    tally.iter().filter(|_| count > 1).for_each(|(what, count)| println!("{count:>9}  {what}"));
+    println!("{count} schedules in {:.1?}; {} broke a promise", began.elapsed(), breaches.len());
+    if let Some(seed) = breaches.keys().next().or((count == 1).then_some(&seeds.start)) {
+        println!("\n{}", play(*seed).0.transcript());
+    }
+    if let Some((seed, breach)) = breaches.first_key_value() {
+        panic!("{breach}\nTo see it again: ROLLGATE_SEEDS={seed} cargo test --lib the_promises_hold");
+    }
+
+    // A run in which nothing happens would keep every promise.
+    let verbs = Verb::NAMES.map(|verb| format!("approved {verb}"));
+    let faults = Fault::ALL.map(|fault| format!("fault {fault:?}"));
+    let work = Kind::ALL.map(|kind| format!("replaced units of {kind:?}"));
+    for what in verbs.iter().chain(&faults).chain(&work).filter(|_| count >= USUAL_SEEDS.end) {
+        assert!(tally.get(what).is_some_and(|count| *count > 0), "no schedule had this: {what}");
+    }
+}
+
+#[test]
+fn a_seed_tells_the_same_story_every_time() {
+    for seed in 0..6 {
+        assert_eq!(play(seed).0.transcript(), play(seed).0.transcript());
+    }
+}
