@@ -11,7 +11,7 @@ use jiff::Timestamp;
 
 use super::{
     api::Call,
-    census::Census,
+    census::{Census, Unit},
     cluster::{Actor, Change, Cluster},
     command::{Command, Verb},
     workload::{Kind, Workload},
@@ -54,7 +54,7 @@ struct Approval {
     /// The template that its first write left.
     version: Option<String>,
     /// Each unit that it has set going, and when.
-    taken: Vec<(String, Timestamp)>,
+    taken: Vec<(Unit, Timestamp)>,
     has_ended: bool,
 }
 

@@ -35,7 +35,10 @@ impl Promises {
         self.check_still_valid(landing, after)?;
         self.units_replaced += taken.len();
         let now = landing.cluster.now();
-        self.approvals[process].taken.extend(taken.iter().map(|unit| (unit.name.clone(), now)));
+        let known = &mut self.approvals[process].taken;
+        // A hold can call off a step, which a write that was already on its way then takes again.
+        known.retain(|(earlier, _)| taken.iter().all(|unit| unit.object.uid() != earlier.object.uid()));
+        known.extend(taken.iter().map(|&unit| (unit.clone(), now)));
         if after.workload.kind == Kind::Deployment {
             return self.check_replica_sets(landing, after, surge);
         }
@@ -152,13 +155,13 @@ fn check_width(approval: &Approval, cluster: &Cluster, after: &Census) -> Result
     if in_flight > approval.command.width {
         return Err(format!("{in_flight} units are in flight, at a width of {}", approval.command.width));
     }
-    let is_away = |(name, since): &&(String, Timestamp)| {
+    let is_away = |(Unit { name, .. }, since): &&(Unit, Timestamp)| {
         let is_back =
             |change: &Change| is_arrival(workload, change) && workload.unit_name(&change.after) == name;
         after.units.iter().any(|unit| unit.name == *name && unit.is_on_control_plane)
             && !cluster.changes_since(*since).iter().any(is_back)
     };
-    let away: Vec<_> = approval.taken.iter().filter(is_away).map(|(name, _)| name.as_str()).collect();
+    let away: Vec<_> = approval.taken.iter().filter(is_away).map(|(unit, _)| unit.name.as_str()).collect();
     if away.len() > 1 {
         return Err(format!("the control-plane nodes {} are in flight together", away.join(" and ")));
     }
