@@ -109,6 +109,12 @@ impl Census {
         wanted.map_or(self.units.len(), |replicas| replicas as usize)
     }
 
+    pub fn has_flawed_template(&self) -> bool {
+        let is_broken =
+            |object: &Object| object["spec"]["template"]["spec"]["infrastructureRef"]["name"] == "broken";
+        self.version.contains('-') || self.object.as_ref().is_some_and(is_broken)
+    }
+
     pub fn staying(&self) -> impl Iterator<Item = &Unit> {
         self.units.iter().filter(|unit| !unit.is_going)
     }

@@ -75,9 +75,11 @@ impl Operators {
         match self.rng.u32(..20) {
             0..2 if kind == Kind::DaemonSet => Verb::HandOff,
             0..3 => Verb::Approve { to: None },
+            5..8 if can_be_picked(kind) => self.replace(census),
             3..8 => {
                 Verb::Approve { to: Some(self.rng.u32(2..=census.replicas().max(3) as u32 - 1) as usize) }
             }
+
             8..11 => self.replace(census),
             11..14 if kind != Kind::Nodes => self.start(kind),
             11..15 => resume,
@@ -92,12 +94,15 @@ impl Operators {
         Verb::Start { version: Some(self.new_version(kind, true)), canaries: pick(&mut self.rng, &[1, 1, 2]) }
     }
 
+    fn start_sound(&mut self, kind: Kind) -> Verb {
+        Verb::Start { version: Some(self.new_version(kind, false)), canaries: 1 }
+    }
+
     /// Tries the broken units again, or else picks some old ones.
     fn replace(&mut self, census: &Census) -> Verb {
         let mut names = broken(census);
-        let can_be_picked =
-            matches!(census.workload.kind, Kind::DaemonSet | Kind::MachineDeployment | Kind::Nodes);
-        if names.is_empty() && (can_be_picked || one_in(&mut self.rng, 3)) {
+
+        if names.is_empty() && (can_be_picked(census.workload.kind) || one_in(&mut self.rng, 3)) {
             names.extend(census.old().filter(|_| !one_in(&mut self.rng, 4)).map(|unit| unit.name.clone()));
         }
         if names.is_empty() { Verb::Approve { to: None } } else { Verb::Replace(names) }
@@ -127,12 +132,16 @@ impl Operators {
             _ if !cordoned.is_empty() && attempt.is_multiple_of(4) => {
                 (Workload { kind: Kind::Nodes, name: "app" }, Verb::Uncordon(cordoned))
             }
+            0 if is_under_way && census.has_flawed_template() && one_in(&mut self.rng, 2) => {
+                (workload, Verb::Abort)
+            }
+            0 if census.has_flawed_template() => (workload, self.start_sound(workload.kind)),
             2 | 3 if is_under_way && !broken(&census).is_empty() => {
                 (workload, Verb::Replace(broken(&census)))
             }
             5 | 6 if is_under_way => (workload, Verb::Abort),
             _ if !is_under_way || attempt == 7 || census.record()["stage"] == "armed" => {
-                (workload, Verb::Start { version: Some(self.new_version(workload.kind, false)), canaries: 1 })
+                (workload, self.start_sound(workload.kind))
             }
             _ if census.record()["stage"] == "aborting" => (workload, Verb::Abort),
             _ => (workload, Verb::Approve { to: None }),
@@ -148,6 +157,10 @@ impl Operators {
             insists,
         })
     }
+}
+
+fn can_be_picked(kind: Kind) -> bool {
+    matches!(kind, Kind::DaemonSet | Kind::MachineDeployment | Kind::Nodes)
 }
 
 fn broken(census: &Census) -> Vec<String> {

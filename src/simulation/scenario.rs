@@ -32,7 +32,7 @@ impl Scenario {
         let kind = Kind::of_seed(seed);
         let shares_budget = !kind.replaces_nodes() && one_in(rng, 3);
         let neighbour_kind = pick(rng, &[Kind::StatefulSet, Kind::Deployment]);
-        let has_control_plane = matches!(kind, Kind::Nodes | Kind::DaemonSet) && one_in(rng, 3);
+        let has_control_plane = matches!(kind, Kind::Nodes | Kind::DaemonSet) && one_in(rng, 2);
         let is_heavy = kind.replaces_nodes() || kind == Kind::LeaderWorkerSet;
         Self {
             subject: Workload { kind, name: "app" },
@@ -66,7 +66,7 @@ impl Scenario {
         let mut cluster = Cluster::new();
         let kind = self.subject.kind;
         let nodes = match kind {
-            Kind::MachineDeployment => 0,
+            Kind::MachineDeployment => i64::from(!super::provokes_known_faults()),
             Kind::DaemonSet | Kind::Nodes => self.units,
             _ if self.in_place => self.units,
             _ => 2,

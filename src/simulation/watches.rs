@@ -9,7 +9,7 @@ use super::{
     millis, pick,
 };
 use crate::{
-    demo::embedded::{Json, Object, Selector},
+    demo::embedded::{Json, LEASES, Object, Selector},
     model::{self, Freshness, Key, Reader, Source, Store, Update, wire},
 };
 
@@ -112,7 +112,8 @@ impl Watches {
                 };
                 self.store.apply(&watch.source, update);
                 watch.next += 1;
-                has_news = true;
+                // A renewal comes every few seconds, and is nothing to act on.
+                has_news |= change.after.resource != LEASES || change.deleted;
             }
         }
         has_news

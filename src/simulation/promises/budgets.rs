@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{Breach, Exception, Landing, Promises, was_patched_since};
 use crate::{
-    demo::embedded::{BUDGETS, Object, PODS, desired_healthy},
+    demo::embedded::{BUDGETS, NODES, Object, PODS, desired_healthy},
     simulation::{
         api::Call,
         census::Census,
@@ -68,6 +68,10 @@ impl Promises {
         change: &Change,
     ) -> Result<(), Breach> {
         if !ROLLING.contains(&change.by) || change.after.resource != PODS || !change.loses_health() {
+            return Ok(());
+        }
+        // A pod whose node has gone is not removed for the sake of a rollout.
+        if cluster.world().get(NODES, "", change.after.node_name()).is_none() {
             return Ok(());
         }
         let Some(&workload) = self.workloads.iter().find(|workload| workload.has_unit(&change.after)) else {

@@ -32,7 +32,7 @@ pub enum Exception {
     DeploymentAbort,
     /// `abort` also takes back a unit that came up after the plan was shown.
     AbortTakesLateUnit,
-    /// A step that was already written when the hold or the change could first be seen.
+    /// A step that was already written, by an earlier command or before a hold or a change could be seen.
     StepAlreadyWritten,
     /// A Deployment's gate is weaker while `maxUnavailable` is above 0.
     WeakGate,

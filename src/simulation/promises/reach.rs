@@ -16,10 +16,19 @@ use crate::{
 impl Promises {
     pub(super) fn check_reach(&mut self, landing: &Landing, after: &Census) -> Result<(), Breach> {
         let (process, before) = (landing.process, landing.before);
-        let taken = after.taken_since(before);
+        let mut taken = after.taken_since(before);
+        let at_launch = &self.approvals[process].at_launch;
+        let was_going = |unit: &&Unit| {
+            at_launch.units.iter().any(|it| it.is_going && it.object.uid() == unit.object.uid())
+        };
+        if taken.extract_if(.., |unit| was_going(unit)).count() > 0 {
+            self.excuse(Exception::StepAlreadyWritten)?;
+        }
         let opens_gate = after.is_gate_open && !before.is_gate_open && before.old().next().is_some();
         let new_before = if before.version == after.version { before.new_replicas } else { 0 };
-        let surge = if after.is_gate_open { 0 } else { after.new_replicas.saturating_sub(new_before) };
+        let was_free = before.is_gate_open && before.version == after.version;
+        let surge =
+            if after.is_gate_open || was_free { 0 } else { after.new_replicas.saturating_sub(new_before) };
         if taken.is_empty() && !opens_gate && surge == 0 {
             return Ok(());
         }
