@@ -20,13 +20,14 @@ pub enum Fault {
     PodUnready,
     Scale,
     TemplateChange,
+    GateReopened,
     NodeJoins,
     NodeLeaves,
     NodeDown,
 }
 
 impl Fault {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Kill,
         Self::Interrupt,
         Self::StaleWatches,
@@ -34,6 +35,7 @@ impl Fault {
         Self::PodUnready,
         Self::Scale,
         Self::TemplateChange,
+        Self::GateReopened,
         Self::NodeJoins,
         Self::NodeLeaves,
         Self::NodeDown,
@@ -99,6 +101,20 @@ impl Outsiders {
                 let (object, version) = (subject.object(cluster.world())?.clone(), version?);
                 cluster.merge(Actor::Outsider, &object, &subject.patch_to(cluster.world(), version));
                 Some((format!("someone changes the template to {}", version.name(subject.kind)), None))
+            }
+            Fault::GateReopened => {
+                let object = subject.object(cluster.world())?.clone();
+                let mut original =
+                    cluster.log.iter().find(|change| subject.is(&change.after))?.after["spec"].clone();
+                for field in ["replicas", "template", "leaderWorkerTemplate"] {
+                    if let Some(current) = object["spec"].get(field) {
+                        original[field] = current.clone();
+                    }
+                }
+                let mut reopened = object.clone();
+                reopened.edit()["spec"] = original;
+                cluster.write(Actor::Outsider, Write::Update(reopened));
+                Some((format!("someone puts back the original settings of {subject}"), None))
             }
             Fault::NodeJoins if has_own_nodes => Some((self.join(scenario, cluster), None)),
             Fault::NodeLeaves if has_own_nodes => {
