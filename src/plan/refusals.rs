@@ -7,8 +7,10 @@ use crate::{
     model::text,
 };
 
-/// Longer than a live watch can lag, and than an API server takes to read its roles.
-const PASSING: SignedDuration = SignedDuration::from_secs(15);
+/// Longer than a live watch can lag.
+const WATCH_LAG: SignedDuration = SignedDuration::from_secs(15);
+/// How long a starting API server may take to read its roles.
+const SERVER_START: SignedDuration = SignedDuration::from_mins(1);
 /// A guard often fails once, when the watch is a moment behind.
 const NOTABLE: SignedDuration = SignedDuration::from_secs(2);
 
@@ -23,10 +25,11 @@ pub fn judge(write: &Write, attempts: &Attempts, ready_within: SignedDuration) -
     let (refusal, so_far) = attempts.refused_for(&write.id)?;
     let patience = match (refusal, &write.action) {
         (Refusal::Outdated(_), _) if so_far < NOTABLE => return None,
-        (Refusal::Outdated(_) | Refusal::Forbidden(_), _) => PASSING,
+        (Refusal::Outdated(_), _) => WATCH_LAG,
+        (Refusal::Forbidden(_), _) => SERVER_START,
         // An eviction may wait for its budget until `--timeout`, and its kind says so.
         (_, Action::Evict { .. } | Action::Run(_)) => return None,
-        _ => ready_within.max(PASSING),
+        _ => ready_within.max(SERVER_START),
     };
     if so_far < patience {
         return Some(Refused::ForNow(format!("waiting to {}: {refusal}", write.summary)));

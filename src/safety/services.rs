@@ -46,9 +46,10 @@ impl<'a> Services<'a> {
     }
 
     pub fn unknown(&self) -> Option<Finding> {
-        let unread = [&self.services, &self.slices]
-            .into_iter()
-            .find(|listing| matches!(listing.freshness(), Freshness::Forbidden(_)))?;
+        let unread = [&self.services, &self.slices].into_iter().find(|listing| {
+            !listing.is_known()
+                && matches!(listing.freshness(), Freshness::Forbidden(_) | Freshness::Stale { .. })
+        })?;
         let message = format!("rollgate cannot tell whether this drops traffic: {}", unread.obstacle());
         Some(Finding::confirm(Code::TrafficUnknown, message))
     }

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::api::{self, Api};
 use crate::{
-    model::{Document, Labels, Listing, Name, Pod, Reader, Resource, Selector, Source},
-    rollout::{Rollout, Unit},
+    model::{Document, Freshness, Labels, Listing, Name, Pod, Reader, Resource, Selector, Source},
+    rollout::{Code, Finding, Rollout, Unit},
     safety::Fate,
 };
 
@@ -49,6 +49,18 @@ impl<'a> DrainRules<'a> {
             (fate, _) => fate,
         }
     }
+}
+
+/// A rule may let a pod die with its node, whatever its PDB says.
+pub fn unreadable(reader: &Reader, rollout: &Rollout, units: &[&Unit]) -> Option<Finding> {
+    let rules = api::beside(reader, rollout, Api::of(rollout).drain_rules());
+    let namespaces = DrainRules::read(reader, rollout, &[]).namespaces;
+    let is_forbidden = |listing: &&Listing<Document>| matches!(listing.freshness(), Freshness::Forbidden(_));
+    let unread = [&rules].into_iter().chain(&namespaces).find(is_forbidden)?;
+    let message =
+        format!("rollgate cannot tell whether a MachineDrainRule skips any pod: {}", unread.obstacle());
+    let evicts = units.iter().flat_map(|unit| &unit.pods).any(|pod| Fate::usual(pod) == Fate::Evicted);
+    evicts.then(|| Finding::confirm(Code::EvidenceMissing, message))
 }
 
 /// No terms match everything. A term has a `selector` for the object and another for what holds it.

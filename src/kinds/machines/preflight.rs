@@ -25,6 +25,7 @@ pub fn check(reader: &Reader, rollout: &Rollout, units: &[&Unit], template: &Val
     }
     findings.extend(skew(reader, rollout, template));
     findings.extend(drain_overrides(rollout, units));
+    findings.extend(super::drain_rules::unreadable(reader, rollout, units));
     findings
 }
 

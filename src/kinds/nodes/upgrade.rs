@@ -6,7 +6,7 @@ use super::{
     evicting_all, loan, neighbours, record, units,
 };
 use crate::{
-    kinds::{Advance, State, Step, Write, WriteId, hosts::NodeJudge},
+    kinds::{Advance, Refusal, State, Step, Write, WriteId, hosts::NodeJudge},
     model::{Node, Reader, Uid},
     rollout::{Health, NodeBaseline, Rollout, Unit, Upgrading},
     safety::nodes_of,
@@ -146,7 +146,11 @@ fn upgrade(
 ) {
     // The command is one attempt's, whatever the node's identity has become since.
     let attempt = Unit { id: format!("{}/{}", node.meta.uid, mark.since).as_str().into(), ..unit.clone() };
-    match (step.attempts.state(&WriteId::hook(EXEC, &attempt, 0)), step.exec) {
+    // A command that was held back, as by a lease that is not renewed, has not run.
+    let is_held_back =
+        |state: &&State| matches!(state, State::Refused(refusal) if !matches!(refusal, Refusal::Final(_)));
+    let state = step.attempts.state(&WriteId::hook(EXEC, &attempt, 0)).filter(|state| !is_held_back(state));
+    match (state, step.exec) {
         (Some(State::Sent), _) => advance.waits.push(format!("{}: {EXEC} is running", unit.name)),
         (Some(State::Refused(_)), _) => {}
         _ if unit.is_new() && unit.is_ready() => {
