@@ -240,7 +240,9 @@ fn group(
     // A new leader's workers come only once the last leader's have gone, and those are not its fault.
     let health = |pod: &&Arc<Pod>| {
         let judged = PodHealth::read(reader, &rollout.side, pod, rollout.ready_within());
-        let is_left_over = unit.revision == wanted && revision_of(pod) != wanted;
+        let is_orphan = *first.meta.name() != unit.name || first.meta.is_deleting();
+        let is_older = pod.meta.is_deleting() || pod.meta.created < first.meta.created;
+        let is_left_over = unit.revision == wanted && (revision_of(pod) != wanted || is_orphan || is_older);
         if is_left_over && judged.health <= Health::Unready {
             PodHealth { health: Health::Terminating, ..judged }
         } else {

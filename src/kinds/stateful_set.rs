@@ -154,7 +154,7 @@ impl Kind for StatefulSet {
         }
         let next = step.candidates.first().filter(|_| step.room > 0 && step.in_flight == 0);
         if let Some(cause) = next.and_then(|unit| held_up(rollout, unit)) {
-            return Advance::wait(cause);
+            return Advance::stall(cause);
         }
         let can_widen = rollout.object.as_deref().is_some_and(can_widen);
         PARTITION.advance(reader, rollout, step, |partition, size| {
@@ -201,7 +201,7 @@ fn evict_in_order(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
         step.candidates.iter().copied().filter(is_free).collect()
     };
     match step.candidates.first().and_then(|unit| held_up(rollout, unit)) {
-        Some(cause) if candidates.is_empty() && step.in_flight == 0 && step.room > 0 => Advance::wait(cause),
+        Some(cause) if candidates.is_empty() && step.in_flight == 0 && step.room > 0 => Advance::stall(cause),
         _ => by_eviction::advance(
             reader,
             rollout,

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     kinds::{self, Purpose},
     model::text,
-    rollout::{Failure, Gate, Settings, Stage},
+    rollout::{Failure, Gate, Settings, Stage, Unit},
 };
 
 /// How long the last writes of a halt, or the controller's look at them, are waited for.
@@ -71,7 +71,7 @@ pub fn wind_up(scene: Scene, progress: &Progress, halt: Halt, unseen: bool, wait
         if record.approved.is_none() && rollout.observed && !controller_aborts && gate.is_empty() {
             record.approved = Some(rollout.committed() + progress.attempts.count_sent());
         }
-        if let Some((name, reason)) = &halt.blame {
+        if let Some((name, reason)) = halt.blame.as_ref().filter(|(name, _)| !Unit::is_placeholder(name)) {
             let id = rollout.unit(name).map(|unit| unit.id.clone()).unwrap_or_default();
             let reason = text::shortened(reason, LONGEST_REASON);
             record.failures.entry(name.clone()).or_insert(Failure { id, reason });

@@ -77,13 +77,10 @@ fn note_departed_canaries(Scene { rollout, .. }: Scene, progress: &mut Progress)
 
 fn in_the_cluster(scene: Scene, progress: &Progress) -> Option<Halt> {
     let Scene { rollout, plan, reader, .. } = scene;
-    let awaits_retry = |unit: &Unit| {
-        plan.picks.iter().any(|pick| pick.name == unit.name && pick.retries.as_ref() == Some(&unit.id))
-    };
     // An abort answers only for what it has replaced, and a new template gets its own try at a missing pod.
     let excused = |name: &Name| {
         rollout.unit(name).is_some_and(|unit| {
-            awaits_retry(unit) || plan.verb == Verb::Abort && plan.known.contains(&unit.id)
+            plan.is_to_retry(unit) || plan.verb == Verb::Abort && plan.known.contains(&unit.id)
         })
     };
     if let Some((unit, cause)) = verdicts::failures(rollout).into_iter().find(|(name, _)| !excused(name)) {
@@ -129,7 +126,7 @@ fn since_finishing(scene: Scene, progress: &mut Progress) -> Option<Halt> {
         } else if let Some(setback) = mark.setback(Some(unit))
             && !unit.may_be_leaving(reader.now, rollout.ready_within())
         {
-            return Some(if setback.is_within(rollout.soak()) {
+            return Some(if setback.seen_at(reader.now, mark).is_within(rollout.soak()) {
                 failed(scene, &unit.name, setback.what)
             } else {
                 unclear(scene, &unit.name, &setback.what)
@@ -146,7 +143,9 @@ fn in_flight(scene: Scene, progress: &mut Progress) -> Option<Halt> {
     for unit in rollout.units.iter().filter(|unit| !rollout.is_waived(unit)) {
         let known = if before.is_empty() { None } else { before.remove(&unit.name) };
         found = found.or_else(|| undone(scene, progress, unit, known.as_ref()?));
-        if unit.moving {
+        // One that has never been well keeps its deadline, whatever its kind calls it by now.
+        let is_still_due = known.is_some() && unit.is_flawed() && !progress.finished.contains_key(&unit.id);
+        if unit.moving || is_still_due {
             let moving = Moving::of(unit, known.as_ref(), scene);
             found = found.or_else(|| overdue(scene, unit, &moving));
             progress.moving.insert(unit.name.clone(), moving);
@@ -189,6 +188,7 @@ impl Moving {
         let retrying_since = known.filter(is_same).and_then(|known| known.retrying_since).unwrap_or(now);
         Self {
             new_id: (unit.is_new() && unit.is_admitted()).then(|| unit.id.clone()),
+            most_units: known.map_or(0, |known| known.most_units).max(scene.rollout.total),
             since,
             deadline_from: known
                 .map(|known| known.deadline_from)
@@ -254,7 +254,7 @@ fn disappearance(scene: Scene, progress: &mut Progress, name: &Name, known: &Mov
         return None;
     }
     if rollout.profile().successor == Successor::NewName {
-        let has_failed = rollout.total >= progress.total_at_start && is_unexplained(scene, progress, known);
+        let has_failed = rollout.total >= known.most_units && is_unexplained(scene, progress, known);
         return has_failed.then(|| failed(scene, name, deleted_early(known)));
     }
     if !progress.has_begun(name) {

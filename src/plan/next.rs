@@ -242,7 +242,6 @@ fn open(scene: Scene, progress: &mut Progress) -> Turn {
     if let Some(cause) = changed_since_plan(scene) {
         return refuse(format!("{cause}. Nothing was changed; look again"));
     }
-    progress.total_at_start = rollout.total;
     let holding;
     let plan = match plan.goal {
         // A hold is for whatever the template has become.

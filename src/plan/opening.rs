@@ -166,13 +166,14 @@ fn settle_canaries(record: &mut Record, rollout: &Rollout, plan: &Plan, now: jif
             let is_failing =
                 |name: &str| rollout.unit(name).is_some_and(|unit| unit.health == Health::Failing);
             record.failures.retain(|name, _| is_failing(name) && !plan.retries(name));
-            record.waived.retain(|name| !plan.retries(name));
+            record.waived.retain(|name| !plan.retries(name) && !Unit::is_placeholder(name));
             let waived: Vec<_> =
                 plan.waives.iter().filter(|name| rollout.unit(name).is_some()).cloned().collect();
             // Going on without a failed unit was offered only because another has soaked.
             record.passed = record.passed.or((!waived.is_empty()).then_some(now));
             record.waived.extend(waived);
         }
+        Verb::Abort => record.failures.clear(),
         _ => {}
     }
 }

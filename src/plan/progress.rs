@@ -54,7 +54,6 @@ pub struct Progress {
     pub(super) zone: Option<Name>,
     /// Since when it has waited on a controller, with nothing in flight.
     pub(super) stalled_since: Option<Timestamp>,
-    pub(super) total_at_start: usize,
     pub(super) stop: Option<Outcome>,
 }
 
@@ -96,6 +95,8 @@ pub(super) struct Started {
 pub(super) struct Moving {
     /// Set once the unit is on the target revision, and a kubelet has taken it on.
     pub new_id: Option<Uid>,
+    /// The highest replica count since it began, which tells a scale-down from a loss.
+    pub most_units: usize,
     pub since: Timestamp,
     /// `since`, or the end of a grace period that came later.
     pub deadline_from: Timestamp,

@@ -8,7 +8,7 @@ use super::{DrainOptions, Options, Request};
 use crate::{
     kinds::Verb,
     model::{Amount, Freshness, Key, Name, Reader, Resource, Side, Uid},
-    rollout::{Code, Difference, Doubt, Finding, Hold, Order, Ownership, Rollout, Settings, Target},
+    rollout::{Code, Difference, Doubt, Finding, Hold, Order, Ownership, Rollout, Settings, Target, Unit},
 };
 
 /// What a request would do. Only `approve` turns it into something that can write.
@@ -185,6 +185,10 @@ impl Plan {
 
     pub(super) fn changes_template(&self) -> bool {
         self.fingerprint != self.shown.0
+    }
+
+    pub(super) fn is_to_retry(&self, unit: &Unit) -> bool {
+        self.picks.iter().any(|pick| pick.name == unit.name && pick.retries.as_ref() == Some(&unit.id))
     }
 
     pub(super) fn retries(&self, unit: &str) -> bool {

@@ -161,7 +161,7 @@ fn conclude(scene: Scene, progress: &Progress, slots: &Slots, in_time: bool) -> 
     let aborting = rollout.stage() == Some(Stage::Aborting);
     let is_left = |unit: &&Unit| match aborting {
         true => matches!(unit.generation, Generation::Old | Generation::Mixed),
-        false => !unit.is_done() && !rollout.is_waived(unit),
+        false => !unit.is_done() && !unit.is_flawed() && !rollout.is_waived(unit),
     };
     let left: Vec<_> = rollout.units.iter().filter(is_left).collect();
     let unwell = text::names(

@@ -65,12 +65,12 @@ impl<'r> Slots<'r> {
             }
         }
         let is_busy = |unit: &&Unit| {
-            let is_unavailable = unit.moving || unit.is_new() && unit.health == Health::Unready;
-            let awaits_retry = || {
-                plan.picks
-                    .iter()
-                    .any(|pick| pick.name == unit.name && pick.retries.as_ref() == Some(&unit.id))
-            };
+            // A peer may be unready for the very unit that an abort is to take back.
+            let is_bystander = || plan.verb == Verb::Abort && plan.known.contains(&unit.id);
+            let is_unready =
+                unit.is_new() && unit.health == Health::Unready && !unit.is_flawed() && !is_bystander();
+            let is_unavailable = unit.moving || is_unready || progress.moving.contains_key(&unit.name);
+            let awaits_retry = || plan.is_to_retry(unit) && !begun.contains(&unit.name);
             is_unavailable && !unit.has_failed() && !rollout.is_waived(unit) && !awaits_retry()
                 || is_settling(scene, progress, unit)
         };

@@ -96,7 +96,7 @@ pub fn ways_out(rollout: &Rollout, failed: &str) -> String {
     } else {
         ("`abort` (U) goes back", Some("`start` (s) tries another change"))
     };
-    let is_there = |unit: &&Unit| unit.created.is_some() && !unit.is_down();
+    let is_there = |unit: &&Unit| unit.created.is_some() && !unit.is_down() && !unit.is_deleting();
     let replace = rollout.unit(failed).filter(is_there).map(|_| "`replace` (x) tries it again");
     [Some(abort), replace, start].into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

@@ -210,7 +210,9 @@ impl Rollout {
     }
 
     pub fn is_waived(&self, unit: &Unit) -> bool {
-        self.record.as_ref().is_some_and(|record| record.waived.contains(&unit.name))
+        // A gap that is merely waiting to be filled is not the one that was waived.
+        let is_other_gap = Unit::is_placeholder(&unit.name) && !unit.has_failed();
+        !is_other_gap && self.record.as_ref().is_some_and(|record| record.waived.contains(&unit.name))
     }
 
     /// What was wrong with the unit before the change, in which case its failure is not the revision's.

@@ -120,6 +120,12 @@ impl Mark {
 }
 
 impl Setback {
+    /// A driver that has looked all along knows that a setback with no time of its own has only just happened.
+    pub fn seen_at(&self, now: Timestamp, mark: &Mark) -> Self {
+        let after = self.after.or(mark.soak_from.map(|since| now.duration_since(since)));
+        Self { after, ..self.clone() }
+    }
+
     /// One whose time is unknown counts as within it until the soak is known to be over.
     pub fn is_within(&self, soak: SignedDuration) -> bool {
         self.after.is_none_or(|after| after <= soak)

@@ -213,7 +213,7 @@ impl Rollout {
             return "Waiting for the controller to act on the latest change.".into();
         }
         let is_waited_for = |unit: &&Unit| {
-            unit.is_new() && unit.health == Health::Unready || unit.moving && unit.wait >= Wait::Stated
+            unit.is_new() && unit.health == Health::Unready || unit.moving && unit.wait >= Wait::Lasting
         };
         let obstacle =
             self.units.iter().find(is_waited_for).map(|unit| format!(" Waiting for {}.", unit.state()));

@@ -47,6 +47,8 @@ pub enum Wait {
     Routine,
     /// A DaemonSet or static pod is starting, on a node that is otherwise well.
     SystemPod,
+    /// Waiting may never end it, as with a taint that a node has gained.
+    Lasting,
     /// The cluster has named an obstacle, which is worth saying at once.
     Stated,
     /// The kubelet has met an error, and is trying again.
@@ -115,6 +117,11 @@ impl Unit {
         Self::missing(format!("(replacement {number})").into(), None)
     }
 
+    /// Such a name stands for whichever gap there is, so nothing can be recorded against it.
+    pub fn is_placeholder(name: &str) -> bool {
+        name.starts_with('(')
+    }
+
     /// Takes on the state of its pod.
     pub fn fill(&mut self, pod: &Arc<Pod>, PodHealth { health, reason, wait }: PodHealth) {
         self.id = pod.meta.uid.clone();
@@ -139,10 +146,12 @@ impl Unit {
         self.system_pods.as_ref().unwrap_or(&self.pods).iter().filter(|pod| !pod.meta.is_deleting())
     }
 
-    /// False for a pod that no kubelet has taken on. It has run nothing, so its loss hides nothing.
+    /// False for a pod that no kubelet has taken on, and a group with no leader. Neither hides a crash by going.
     pub fn is_admitted(&self) -> bool {
         let own = self.pods.first().filter(|pod| pod.meta.uid == self.id);
-        self.generation != Generation::None && own.is_none_or(|pod| pod.is_admitted())
+        self.generation != Generation::None
+            && self.id != Uid::default()
+            && own.is_none_or(|pod| pod.is_admitted())
     }
 
     pub fn place(&mut self, name: &Name, node: Option<&Arc<Node>>) {
@@ -175,6 +184,16 @@ impl Unit {
 
     pub fn is_down(&self) -> bool {
         self.health == Health::Unknown
+    }
+
+    /// A node that serves, with a flaw that is a doubt to accept and nothing to wait for.
+    pub fn is_flawed(&self) -> bool {
+        self.is_new() && self.health == Health::Unready && self.wait == Wait::Lasting
+    }
+
+    pub fn is_deleting(&self) -> bool {
+        let own_pod = self.pods.first().filter(|pod| pod.meta.uid == self.id).map(|pod| &pod.meta);
+        own_pod.or(self.machine.as_ref().map(|machine| &machine.meta)).is_some_and(|meta| meta.is_deleting())
     }
 
     /// A node often stops answering just before its Node is deleted, so that gets a moment to happen.

@@ -88,7 +88,10 @@ fn gated_workload<'a>(lab: &'a Lab, sample: &Value) -> (Workload<'a>, Value) {
 
 fn add_gated_pool(lab: &Lab, sample: &Value) {
     let add = |(index, node): (usize, &Value)| {
-        lab.add_node(index, json!({"metadata": {"labels": {"pool": "workers"}}, "status": node["status"]}))
+        // A boot ID may have the node's name in it.
+        let status: Value =
+            node["status"].to_string().replace(node.name(), &lab.node(index)).parse().unwrap();
+        lab.add_node(index, json!({"metadata": {"labels": {"pool": "workers"}}, "status": status}))
     };
     let nodes: Vec<_> = sample.items().iter().enumerate().map(add).collect();
     let pairs = || sample.items().iter().zip(&nodes);

@@ -37,6 +37,8 @@ pub enum Stage {
     /// It has yet to be healthy for the first time, and its driver keeps the deadline.
     Arriving,
     Arrived,
+    /// It was at the version before the start, so its troubles are no failure of the upgrade.
+    Untouched,
 }
 
 pub struct NodeJudge<'a, 'store> {
@@ -122,8 +124,11 @@ impl<'a, 'store> NodeJudge<'a, 'store> {
         let wanted = self.daemon_sets.iter().flatten();
         let wanted =
             wanted.filter(|it| daemon_set::wants(&it.placement, it.object.at("/spec/template/spec"), node));
-        // Where DaemonSets can be read, they say for themselves whether they still belong.
-        let is_still_due = |owner: &&Name| self.daemon_sets.is_none() || !owner.starts_with("DaemonSet ");
+        // A node that has lost a label may no longer attract what it ran, so only a DaemonSet's deletion excuses it.
+        let is_still_due = |owner: &&Name| {
+            let exists = |all: &Vec<DaemonSet>| all.iter().any(|it| it.owner == **owner);
+            !owner.starts_with("DaemonSet ") || self.daemon_sets.as_ref().is_none_or(exists)
+        };
         let earlier = before.into_iter().flat_map(|before| &before.ready).filter(is_still_due);
         let mut found: SystemPods =
             wanted.map(|it| &it.owner).chain(earlier).map(|owner| (owner.clone(), None)).collect();
@@ -170,10 +175,16 @@ impl<'a, 'store> NodeJudge<'a, 'store> {
                 taint.key,
                 taint.effect
             )),
-            wait: Wait::Stated,
+            wait: Wait::Lasting,
         });
         let troubles = pods.iter().filter_map(|(owner, pod)| self.trouble(owner, *pod, own, stage));
         let worst = taint.into_iter().chain(troubles).min_by_key(|one| (one.health, Reverse(one.wait)));
+        let worst = match stage {
+            Stage::Untouched => worst
+                .filter(|worst| worst.health <= Health::Unready)
+                .map(|worst| PodHealth { health: Health::Unready, wait: Wait::Lasting, ..worst }),
+            Stage::Arriving | Stage::Arrived => worst,
+        };
         if let Some(PodHealth { health, reason, wait }) = worst {
             let is_awaited =
                 health > Health::Unready || health == Health::Unready && stage == Stage::Arriving;

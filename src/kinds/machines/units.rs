@@ -11,7 +11,7 @@ use crate::{
         workload,
     },
     model::{Condition, Document, Key, Listing, Node, Reader, Resource, Side, Source, text},
-    rollout::{Code, Finding, Generation, Health, Mark, Revision, Rollout, Stage, Unit},
+    rollout::{Code, Finding, Generation, Health, Revision, Rollout, Stage, Unit},
 };
 
 const REVISION: &str = "machinedeployment.clusters.x-k8s.io/revision";
@@ -102,9 +102,8 @@ fn judge_new_nodes(reader: &Reader, rollout: &Rollout, units: &mut [Unit], nodes
             continue;
         };
         let is_young = unit.created.is_some_and(|at| reader.now.duration_since(at) <= rollout.ready_within());
-        let is_marked = |mark: &Mark| mark.id == unit.id && mark.ready_at.is_some();
-        let has_arrived =
-            !is_young || rollout.record.iter().flat_map(|record| &record.canaries).any(is_marked);
+        let mark = rollout.record.iter().flat_map(|record| &record.canaries).find(|mark| mark.id == unit.id);
+        let has_arrived = mark.map_or(!is_young, |mark| mark.ready_at.is_some());
         judge.judge(
             unit,
             &node,
@@ -171,12 +170,14 @@ fn describe(
         (Some(_), None) => nodes.is_known().then(|| "its Node does not exist".to_owned()),
         (Some(_), Some(node)) => node.outage(),
     };
-    let wrong_version = node.zip(version).filter(|(node, version)| {
+    let wrong_version = node.as_ref().zip(version).filter(|(node, version)| {
         unit.is_new()
             && !node.kubelet_version.is_empty()
             && !is_version(&node.kubelet_version, version.split('+').next().unwrap_or(version))
     });
     let young = reader.now.duration_since(machine.meta.created) <= rollout.ready_within();
+    let lost_at = node.as_ref().filter(|node| !node.ready).and_then(|node| node.ready_changed);
+    let is_recent_loss = lost_at.is_some_and(|at| reader.now.duration_since(at) <= rollout.ready_within());
     match (trouble, wrong_version) {
         _ if phase == "Failed" => {
             let cause = ["/status/failureMessage", "/status/deprecated/v1beta1/failureMessage"]
@@ -191,6 +192,7 @@ fn describe(
             unit.moving = true;
             unit.set_health(Health::Starting, cause);
         }
+        (Some(cause), _) if is_recent_loss && unit.is_new() => unit.set_health(Health::Unready, cause),
         (Some(cause), _) => unit.set_health(Health::Failing, cause),
         (None, Some((node, version))) => unit.set_health(
             Health::Failing,

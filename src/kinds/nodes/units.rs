@@ -134,12 +134,13 @@ impl Pool<'_, '_> {
             .map_or(entry.and_then(|entry| entry.baseline.as_ref()), |mark| mark.baseline.as_ref());
         let is_arriving = unit.moving
             || mark.is_none() && (entry.is_some() || self.has_just_joined(&node) && !self.was_healthy(unit));
-        judge.judge(
-            unit,
-            &node,
-            own,
-            if is_arriving { hosts::Stage::Arriving } else { hosts::Stage::Arrived },
-        );
+        let is_untouched = mark.is_none() && !self.joined_since_start(&node) && !self.was_healthy(unit);
+        let stage = match (is_arriving, is_untouched) {
+            (true, _) => hosts::Stage::Arriving,
+            (false, true) => hosts::Stage::Untouched,
+            (false, false) => hosts::Stage::Arrived,
+        };
+        judge.judge(unit, &node, own, stage);
     }
 
     fn was_healthy(&self, unit: &Unit) -> bool {

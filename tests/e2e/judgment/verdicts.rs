@@ -114,10 +114,10 @@ fn a_node_whose_clock_is_slow_does_not_skip_the_soak() {
 #[test]
 fn min_ready_seconds_is_the_least_soak_and_the_least_pause_though_the_gate_borrows_the_field() {
     let lab = lab!(3);
-    lab.deployment("web", 2).min_ready_seconds(7200).create();
+    lab.deployment("web", 2).min_ready_seconds(540).create();
     let start = "start deploy/web --image main=web:v2 --soak 1s --yes";
-    lab.run(&format!("{start} --dry-run")).done().says("soak for 2h");
-    lab.spawn(start).says("soaking for 2h");
+    lab.run(&format!("{start} --dry-run")).done().says("soak for 9m");
+    lab.spawn(start).says("soaking for 9m");
 
     let agent = lab.daemon_set("agent").create();
     lab.run(START).done();

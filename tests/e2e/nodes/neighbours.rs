@@ -93,7 +93,7 @@ fn control_plane_nodes_go_one_at_a_time_across_pools() {
     eventually("the second to wait", || {
         assert_eq!(lab.cordoned(), [lab.node(0)]);
         let output = second.output();
-        if output.contains(&format!("waits for control-plane node {}", lab.node(0))) {
+        if output.contains(&format!("since control-plane node {} is in flight", lab.node(0))) {
             Ok(())
         } else {
             Err(output)
