@@ -8,7 +8,7 @@ use crate::{
     cluster::{Call, Grace, Reply, Unanswered},
     kinds::{Refusal, Right},
     model::{Document, text, wire},
-    plan::{Draft, Permit},
+    plan::{Draft, DryRun},
 };
 
 impl Writer {
@@ -66,8 +66,8 @@ impl Writer {
         if reply.is_success() { document(&reply) } else { Err(Refusal::Final(reply.status().message)) }
     }
 
-    pub async fn rehearse(&self, permit: &Permit) -> Result<Document, Refusal> {
-        let action = &permit.write().action;
+    pub async fn rehearse(&self, dry_run: &DryRun) -> Result<Document, Refusal> {
+        let action = &dry_run.write().action;
         let (call, _) = calls::request(action, calls::Mode::DryRun)
             .ok_or(Refusal::Final("only a patch can be rehearsed".into()))?;
         let reply = self.call_with_retries(call).await.map_err(Refusal::Unavailable)?;

@@ -172,7 +172,7 @@ impl Claim {
                         Driver::of(&current, now).filter(|driver| driver.holder != self.holder)
                     {
                         return Ok(LeaseState::Taken(format!(
-                            "{} is driving this rollout; `hold` (p) stops them",
+                            "{} is driving this rollout; `hold` stops them",
                             driver.user
                         )));
                     }

@@ -51,13 +51,13 @@ pub async fn run(global: &Global, command: WriteCommand, shutdown: &Shutdown) ->
     let outcome = carry_out(&handle, approved, shutdown).await?;
     let (lead, exit) = match outcome.ending {
         Ending::Finished | Ending::Gated => {
-            say(&outcome.message);
+            say(&outcome.message());
             return Ok(Exit::Reached);
         }
         Ending::Refused => (REFUSED, Exit::Refused),
         Ending::UnitFailed | Ending::Halted | Ending::Stopped => ("halted", Exit::Halted),
     };
-    warn(&format!("{lead}: {}", outcome.message));
+    warn(&format!("{lead}: {}", outcome.message()));
     Ok(exit)
 }
 

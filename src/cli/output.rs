@@ -5,10 +5,7 @@ use std::{io::Write, os::fd::AsFd};
 use tokio::{io::Interest, net::unix::pipe::Sender};
 use unicode_width::UnicodeWidthStr;
 
-use crate::{
-    model::text::{printable, without_keys},
-    rollout::Target,
-};
+use crate::{model::text::printable, rollout::Target};
 
 /// To stdout. Returns whether anyone is still reading.
 pub fn say(text: &str) -> bool {
@@ -39,7 +36,7 @@ pub async fn reader_left() {
 
 fn write(mut stream: impl Write, text: &str) -> bool {
     let lines: Vec<_> = text.split('\n').map(printable).collect();
-    writeln!(stream, "{}", without_keys(&lines.join("\n"))).is_ok()
+    writeln!(stream, "{}", lines.join("\n")).is_ok()
 }
 
 /// Aligned columns. A cell cannot break its line.

@@ -89,7 +89,7 @@ async fn meet(need: Need, writer: &Writer, facts: &mut Facts) -> Result<Option<S
                 other => Error::Failed(other.to_string()),
             })?);
         }
-        Need::Rehearsal(permit) => match writer.rehearse(&permit).await {
+        Need::Rehearsal(write) => match writer.rehearse(&write).await {
             Ok(object) => facts.rehearsed = Some(object),
             Err(Refusal::Outdated(cause)) => {
                 return Ok(Some(format!(

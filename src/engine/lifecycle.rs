@@ -13,7 +13,6 @@ use super::{
 use crate::{
     apply::{self, Fact, JournalWriter, Lease, Writer},
     kinds::{Refusal, Verb},
-    model::text,
     plan::{Approved, Ending, Intent, Options, Outcome, Plan, Request},
 };
 
@@ -115,7 +114,7 @@ async fn conclude(
     writer: &Writer,
     operation: OperationId,
     plan: &Plan,
-    mut outcome: Outcome,
+    outcome: Outcome,
 ) -> Outcome {
     let alert = match outcome.ending {
         Ending::Gated if plan.verb != Verb::Hold => Alert::ApprovalNeeded,
@@ -134,17 +133,17 @@ async fn conclude(
         }));
     };
     let kind = if outcome.ending == Ending::Stopped { NoticeKind::Stopped } else { NoticeKind::Alert(alert) };
-    tell(kind, &outcome.message);
+    tell(kind, &outcome.message());
     let event = async {
         if alert == Alert::UnitFailed {
-            let message = format!("rollgate halted: {}", text::without_keys(&outcome.message));
+            let message = format!("rollgate halted: {}", outcome.message());
             writer.announce_failure(plan, &message).await;
         }
     };
     let notify = async {
         let key = &plan.target.key;
         let message = json!({
-            "schema": 1, "event": alert, "message": text::without_keys(&outcome.message), "at": handle.now(), "context": handle.context(),
+            "schema": 1, "event": alert, "message": outcome.message(), "at": handle.now(), "context": handle.context(),
             "user": plan.user, "verb": plan.verb, "kind": plan.target.kind.name, "namespace": key.namespace, "name": key.name,
         });
         if let Some(command) = &handle.notify
@@ -158,11 +157,8 @@ async fn conclude(
         if wanted { Some(abort(handle, plan).await) } else { None }
     };
     if let ((), (), Some(result)) = tokio::join!(event, notify, abort) {
-        let cause = &outcome.cause;
-        outcome.message = format!(
-            "{cause}. --abort-on-failure: {}",
-            result.unwrap_or_else(|error| format!("could not abort: {error}"))
-        );
+        let aborted = result.unwrap_or_else(|error| format!("could not abort: {error}"));
+        return Outcome::new(outcome.ending, format!("{}. --abort-on-failure: {aborted}", outcome.cause));
     }
     outcome
 }
@@ -181,5 +177,5 @@ async fn abort(handle: &Handle, plan: &Plan) -> Result<String, Error> {
     let (_, ended) =
         begin(handle.clone(), proposal.approve(&plan.accepted).ok_or_else(|| Error::Refused(refusal()))?)
             .await?;
-    Ok(ended.await.unwrap_or_else(|_| Outcome::stopped()).message)
+    Ok(ended.await.unwrap_or_else(|_| Outcome::stopped()).message())
 }

@@ -190,11 +190,8 @@ impl Operations {
                 continue;
             };
             let mut operation = self.running.remove(at);
-            let (ending, message, left_changed) = (
-                outcome.ending,
-                outcome.message.clone(),
-                std::mem::take(&mut operation.progress.left_changed),
-            );
+            let (ending, message, left_changed) =
+                (outcome.ending, outcome.message(), std::mem::take(&mut operation.progress.left_changed));
             operation.journal.record_or_log(Fact::Outcome { ending, message, left_changed });
             self.ended.push_back(OperationView {
                 outcome: Some(outcome.clone()),

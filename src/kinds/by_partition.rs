@@ -1,7 +1,9 @@
 //! Advancing by partition: the controller replaces every unit from that index up, whatever budgets say.
 //! The units of such a rollout are in index order, with a placeholder for each that is missing.
 
-use super::{Advance, Purpose, Step, Write, workload};
+use std::collections::HashSet;
+
+use super::{Advance, Impact, Patched, Purpose, Step, Write, workload};
 use crate::{
     model::{Document, Reader},
     rollout::{Code, Finding, Gate, Generation, Health, Order, Record, Rollout, Settings, Unit},
@@ -62,6 +64,18 @@ impl Partition {
         }
     }
 
+    /// A unit that is down cannot be replaced, wherever the partition is.
+    pub fn impact(self, rollout: &Rollout, patched: &Patched) -> Impact {
+        let outdated: HashSet<_> = patched.outdated.iter().map(|unit| &unit.name).collect();
+        let above = rollout.units.iter().skip(patched.object.count(self.0).unwrap_or(0));
+        let released: Vec<_> =
+            above.filter(|unit| outdated.contains(&unit.name) && !unit.is_down()).collect();
+        Impact::Releases {
+            units: released.len(),
+            pods: released.iter().flat_map(|unit| unit.pods.clone()).collect(),
+        }
+    }
+
     /// The reach of a partition that the owner had set before rollgate came.
     pub fn own_gate(self, rollout: &Rollout) -> Option<usize> {
         let partition = self.of(rollout);
@@ -77,6 +91,15 @@ impl Partition {
         let message =
             format!("the owner's partition of {own} is put back at the end; an approval may go below it");
         (own > 0).then(|| Finding::note(Code::OwnPartition, message))
+    }
+
+    /// A StatefulSet's controller waits for a broken old pod to become ready, for ever, before it replaces it.
+    /// Below the partition an old pod may be unready only because its group is starting again.
+    pub fn stranded(self, rollout: &Rollout) -> Vec<Write> {
+        let released = rollout.units.iter().skip(self.of(rollout));
+        let old = released.filter(|unit| unit.moving && unit.generation == Generation::Old);
+        let own_pods = old.filter_map(|unit| unit.pods.first().filter(|pod| *pod.meta.name() == unit.name));
+        own_pods.filter(|pod| !pod.ready && !pod.meta.is_deleting()).map(Write::delete_pod).collect()
     }
 
     /// One whole step down, once the last is done. `settings` takes the new partition and the step's size.
@@ -130,11 +153,4 @@ fn mark_released(rollout: &mut Rollout, partition: usize) {
             unit.set_health(Health::Terminating, format!("due to be replaced; {}", unit.state()));
         }
     }
-}
-
-/// A StatefulSet's controller waits for a broken old pod to become ready, for ever, before it replaces it.
-pub fn stranded(rollout: &Rollout) -> Vec<Write> {
-    let released = rollout.units.iter().filter(|unit| unit.moving && unit.generation == Generation::Old);
-    let own_pods = released.filter_map(|unit| unit.pods.first().filter(|pod| *pod.meta.name() == unit.name));
-    own_pods.filter(|pod| !pod.ready && !pod.meta.is_deleting()).map(Write::delete_pod).collect()
 }

@@ -6,7 +6,7 @@ use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 use jiff::SignedDuration;
 
 use super::{
-    Advance, Kind, Layout, Purpose, Review, Right, Step, Unavailable, Verb, by_eviction,
+    Advance, Impact, Kind, Layout, Patched, Purpose, Review, Right, Step, Unavailable, Verb, by_eviction,
     by_partition::{self, Partition},
     workload,
 };
@@ -170,6 +170,10 @@ impl Kind for LeaderWorkerSet {
         findings
     }
 
+    fn impact(&self, _: &Reader, rollout: &Rollout, patched: &Patched) -> Impact {
+        PARTITION.impact(rollout, patched)
+    }
+
     fn method(&self, _: &Rollout) -> &'static str {
         by_partition::METHOD
     }
@@ -186,7 +190,7 @@ impl Kind for LeaderWorkerSet {
         if step.is_retry() {
             return by_eviction::advance(reader, rollout, step);
         }
-        let stranded = by_partition::stranded(rollout);
+        let stranded = PARTITION.stranded(rollout);
         if !stranded.is_empty() {
             return Advance { writes: stranded, ..Advance::default() };
         }

@@ -8,6 +8,7 @@ mod daemon_set;
 mod departures;
 mod deployment;
 mod hosts;
+mod impact;
 mod leader_worker_set;
 mod machines;
 pub mod nodes;
@@ -23,10 +24,11 @@ use serde_json::Value;
 
 pub use attempts::{Attempts, Refusal, State};
 pub use departures::is_vacated;
+pub use impact::{Impact, Patched, impact, outdated_by};
 pub use step::{Advance, Purpose, Review, Right, Step, Verb};
 pub use target::parse_target;
 pub use template::{Change, Layout};
-pub use workload::{borrow, unlatch};
+pub use workload::{binding_budgets, borrow, unlatch};
 pub use write::{Action, Amendment, Hook, Write, WriteId};
 
 use crate::{
@@ -72,6 +74,9 @@ pub trait Kind: Sync {
 
     /// The writes that start approved units, and those that carry on the units in flight.
     fn advance(&self, reader: &Reader, rollout: &Rollout, step: &Step) -> Advance;
+
+    /// What its controller would do about a patch. Every write is checked against this.
+    fn impact(&self, reader: &Reader, rollout: &Rollout, patched: &Patched) -> Impact;
 
     /// What a change is made to.
     fn editable(&self, rollout: &Rollout) -> Value {

@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    Advance, Kind, Layout, Purpose, Review, Right, Step, Unavailable, Verb, Write, by_eviction,
+    Advance, Impact, Kind, Layout, Patched, Purpose, Review, Right, Step, Unavailable, Verb, Write,
+    by_eviction,
     by_partition::{self, Partition},
     workload,
 };
@@ -132,6 +133,10 @@ impl Kind for StatefulSet {
         (rollout.order == Order::Any && is_ordered(rollout)).then_some(1)
     }
 
+    fn impact(&self, _: &Reader, rollout: &Rollout, patched: &Patched) -> Impact {
+        if is_on_delete(&patched.object) { Impact::None } else { PARTITION.impact(rollout, patched) }
+    }
+
     fn method(&self, rollout: &Rollout) -> &'static str {
         if rollout.order == Order::Any { by_eviction::METHOD } else { by_partition::METHOD }
     }
@@ -216,7 +221,7 @@ fn removal(rollout: &Rollout) -> Removal {
 
 /// Under OrderedReady one broken pod stops all the others, wherever it is.
 fn stranded(rollout: &Rollout, step: &Step) -> Vec<Write> {
-    let released = by_partition::stranded(rollout).into_iter();
+    let released = PARTITION.stranded(rollout).into_iter();
     // Below the partition a pod comes back on the current revision, so that must be the target.
     let below = step.candidates.iter().filter(|_| rollout.settled);
     let retried = below.filter(|unit| step.discards_broken && unit.health <= Health::Unready);

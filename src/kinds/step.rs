@@ -24,13 +24,6 @@ pub enum Verb {
     Uncordon,
 }
 
-impl Verb {
-    /// The command that takes up an operation which stopped.
-    pub fn resumed_by(self) -> Self {
-        if matches!(self, Self::HandOff) { Self::Approve } else { self }
-    }
-}
-
 /// Where the gate should stand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {

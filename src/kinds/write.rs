@@ -49,6 +49,8 @@ pub enum Action {
         resource: Resource,
         key: Key,
         operations: Value,
+        /// What it changes besides the annotation.
+        settings: Settings,
         proof: (String, Value),
     },
     Evict {
@@ -200,10 +202,14 @@ impl<'a> Amendment<'a> {
         };
         let (resource, key) = (self.resource, meta.key.clone());
         let summary = format!("patch {} {key}: {what}", resource.kind);
-        let action = Action::Patch { resource, key, operations: operations.into(), proof: (pointer, value) };
-        Write {
-            quiet: self.settings.is_empty(),
-            ..Write::new(WriteId::patch(meta, self.annotation), action, summary)
-        }
+        let quiet = self.settings.is_empty();
+        let action = Action::Patch {
+            resource,
+            key,
+            operations: operations.into(),
+            settings: self.settings,
+            proof: (pointer, value),
+        };
+        Write { quiet, ..Write::new(WriteId::patch(meta, self.annotation), action, summary) }
     }
 }

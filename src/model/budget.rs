@@ -47,6 +47,14 @@ impl Budget {
         usize::try_from(self.expected_pods.saturating_sub(self.desired_healthy)).unwrap_or(0)
     }
 
+    /// `most_allowed`, from the number of pods if the cluster cannot compute the budget.
+    pub fn most_allowed_of(&self, pods: usize) -> usize {
+        match self.allowed() {
+            Some(allowed) => self.most_allowed().max(allowed),
+            None => pods.saturating_sub(self.required_of(pods)),
+        }
+    }
+
     /// What the cluster allows now, unless it has not worked that out.
     pub fn allowed(&self) -> Option<usize> {
         let computed = self.sync_failure.is_none() && self.observed_generation >= self.meta.generation;

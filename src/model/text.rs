@@ -18,7 +18,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     spaced.filter(|c| !unsafe_char(*c)).collect::<String>().into()
 }
 
-/// Messages name a command with its key in the console, as in "`abort` (U)". Elsewhere the key means nothing.
+/// A version 1 journal may name a command with its key in the console, as in "`abort` (U)".
 pub fn without_keys(text: &str) -> String {
     let mut parts = text.split("` (");
     let first = parts.next().unwrap_or_default().to_owned();

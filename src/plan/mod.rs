@@ -1,35 +1,27 @@
-//! From a request to an approval, and from an approval to each next write. No I/O.
+//! From a request to an approval (`propose`), and from an approval to each next write (`execute`). No I/O.
+//! Neither imports the other; the files beside them are what both need.
 
+mod approval;
+mod budgets;
 mod change;
-mod checks;
-mod closing;
 mod drain;
-mod failure;
-mod intents;
-mod next;
+mod execute;
 mod opening;
 mod outcome;
 mod pick;
 mod previous;
-mod progress;
-mod proposal;
 mod propose;
-mod refusals;
+mod remedy;
 mod request;
-mod roll;
-mod slots;
-mod soak;
-mod standing;
+mod shared_budget;
 mod verdicts;
-mod voiding;
-mod wording;
 
+pub use approval::{Approved, Plan};
+use approval::{Goal, Pick};
 pub use change::Draft;
-pub use next::{Next, Permit, next};
+pub use execute::{CHECK_TIMEOUT, Next, Permit, Progress, next};
 pub use outcome::{Ending, Outcome};
 pub use pick::suggestible;
-pub use progress::Progress;
-pub use proposal::{Approved, Plan, Proposal};
-pub use propose::{Facts, Need, Proposed, propose};
+pub use propose::{DryRun, Facts, Need, Proposal, Proposed, propose};
+pub use remedy::Remedy;
 pub use request::{CanaryChoice, DrainOptions, Intent, Options, Request, Until};
-pub use soak::CHECK_TIMEOUT;

@@ -2,10 +2,7 @@
 
 use jiff::SignedDuration;
 
-use super::{
-    previous,
-    proposal::{Goal, Plan},
-};
+use super::{Goal, Plan, approval::WIDEST, previous};
 use crate::{
     kinds::{self, Kind, Purpose, Verb, Write},
     model::{Amount, Reader},
@@ -40,9 +37,11 @@ pub fn gate(kind: &dyn Kind, rollout: &Rollout, plan: &Plan) -> Settings {
         (Goal::Roll, Verb::Start) if plan.changes_template() => Purpose::Change { canaries, in_place },
         (Goal::Roll, Verb::Start) => Purpose::Rest { more: canaries, in_place },
         (Goal::Roll, Verb::Abort) => Purpose::Abort { width: plan.width },
-        (Goal::Roll, Verb::HandOff) => Purpose::HandOff(
-            width.filter(|width| *width != Amount::Count(0)).unwrap_or(rollout.profile().width),
-        ),
+        (Goal::Roll, Verb::HandOff) => Purpose::HandOff(match width {
+            None | Some(Amount::Count(0)) => rollout.profile().width,
+            Some(Amount::Count(count)) => Amount::Count(count.min(WIDEST)),
+            Some(percent) => percent,
+        }),
         _ => Purpose::Rest { more: 0, in_place },
     };
     kind.gate(rollout, purpose)

@@ -1,11 +1,17 @@
 //! How an operation ended.
 
+use super::Remedy;
+use crate::model::{Name, text};
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outcome {
     pub ending: Ending,
-    pub message: String,
-    /// The message without what follows from it.
     pub cause: String,
+    /// What holds the rest back, as it stood after the last write.
+    pub gate: Option<String>,
+    pub remedies: Vec<Remedy>,
+    /// The nodes that it leaves cordoned.
+    pub cordoned: Vec<Name>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, strum::Display)]
@@ -26,9 +32,28 @@ pub enum Ending {
 }
 
 impl Outcome {
-    pub fn new(ending: Ending, message: impl Into<String>) -> Self {
-        let message = message.into();
-        Self { ending, cause: message.clone(), message }
+    pub fn new(ending: Ending, cause: impl Into<String>) -> Self {
+        Self { ending, cause: cause.into(), gate: None, remedies: Vec::new(), cordoned: Vec::new() }
+    }
+
+    pub fn offering(self, remedies: impl IntoIterator<Item = Remedy>) -> Self {
+        Self { remedies: remedies.into_iter().collect(), ..self }
+    }
+
+    /// All of it, in words.
+    pub fn message(&self) -> String {
+        let mut message = self.cause.clone();
+        if let Some(gate) = &self.gate {
+            message += &format!(". {gate}");
+        }
+        if !self.remedies.is_empty() {
+            message += &format!("; {}", Remedy::list(&self.remedies));
+        }
+        if !self.cordoned.is_empty() {
+            let stay = if self.cordoned.len() == 1 { "stays" } else { "stay" };
+            message += &format!(". {} {stay} cordoned; `uncordon` lifts that", text::names(&self.cordoned));
+        }
+        message
     }
 
     pub fn halted(message: impl Into<String>) -> Self {

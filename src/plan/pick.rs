@@ -127,7 +127,7 @@ pub fn check_named(rollout: &Rollout, units: &[&Unit], are_retries: bool) -> Vec
     let unsupported = unsupported.map(|why| {
         Finding::block(
             Code::Unsupported,
-            format!("units of {} cannot be picked, since {why}; use `approve --to N` (a)", rollout.target),
+            format!("units of {} cannot be picked, since {why}; use `approve --to N`", rollout.target),
         )
     });
     let down = units.iter().filter(|unit| unit.is_down());

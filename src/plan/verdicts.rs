@@ -2,11 +2,11 @@
 
 use jiff::Timestamp;
 
-use super::Plan;
+use super::{Plan, Remedy};
 use crate::{
     kinds::Verb,
     model::{Name, text},
-    rollout::{Ability, Code, Doubt, Finding, Rollout, Unit, Verdict},
+    rollout::{Code, Doubt, Finding, Rollout, Unit, Verdict},
 };
 
 fn failed_canary(rollout: &Rollout) -> Option<&Name> {
@@ -72,11 +72,11 @@ fn missing_canary(rollout: &Rollout, verb: Verb) -> Option<Finding> {
     match verb {
         Verb::HandOff if !rollout.canary.has_soaked() => Some(Finding::block(
             Code::NoCanary,
-            "a hand-off needs a canary that has passed its soak; `start` (s) runs one",
+            "a hand-off needs a canary that has passed its soak; `start` runs one",
         )),
         Verb::Approve if has_none && rollout.waiting_units().next().is_some() => Some(Finding::confirm(
             Code::NoCanary,
-            "there is no canary yet. `start` (s) runs one and waits for you; accept this and the rest follows its soak unasked",
+            "there is no canary yet. `start` runs one and waits for you; accept this and the rest follows its soak unasked",
         )),
         _ => None,
     }
@@ -90,15 +90,27 @@ pub fn failed_before(rollout: &Rollout) -> Option<Finding> {
 }
 
 /// The commands that would be accepted after this unit's failure.
-pub fn ways_out(rollout: &Rollout, failed: &str) -> String {
-    let (abort, start) = if rollout.profile().can(Ability::Pool) {
-        ("`abort` (U) gives up", None)
-    } else {
-        ("`abort` (U) goes back", Some("`start` (s) tries another change"))
-    };
+pub fn remedies(rollout: &Rollout, failed: &str) -> Vec<Remedy> {
     let is_there = |unit: &&Unit| unit.created.is_some() && !unit.is_down() && !unit.is_deleting();
-    let replace = rollout.unit(failed).filter(is_there).map(|_| "`replace` (x) tries it again");
-    [Some(abort), replace, start].into_iter().flatten().collect::<Vec<_>>().join(", ")
+    let retry = |unit: &Unit| Remedy::new(Verb::Replace, "tries it again").on([unit.name.clone()]);
+    let mut remedies = vec![abort(rollout)];
+    remedies.extend(rollout.unit(failed).filter(is_there).map(retry));
+    if rollout.can_go_back() {
+        remedies.push(Remedy::new(Verb::Start, "tries another change"));
+    }
+    remedies
+}
+
+pub fn remedies_when_unclear(rollout: &Rollout) -> [Remedy; 2] {
+    [Remedy::accepting(Code::CanaryUnclear, "goes on all the same"), abort(rollout)]
+}
+
+pub fn abort(rollout: &Rollout) -> Remedy {
+    Remedy::new(Verb::Abort, if rollout.can_go_back() { "goes back" } else { "gives up" })
+}
+
+fn ways_out(rollout: &Rollout, failed: &str) -> String {
+    Remedy::list(&remedies(rollout, failed))
 }
 
 /// What has gone wrong between the plan and its first write. A prompt may stand open for any time.

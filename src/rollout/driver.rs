@@ -2,8 +2,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Target, fingerprint};
-use crate::model::{Document, Key, Reader, Resource, Source};
+use super::{Profile, Target, fingerprint};
+use crate::model::{Document, Key, Name, Reader, Resource, Source};
 
 /// The operator whose rollgate is making a rollout's writes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,6 +24,14 @@ pub fn lease_key(target: &Target) -> Key {
     Key::new(namespace, &format!("rollgate-{}-{suffix}", target.kind.short_name()))
 }
 
+impl Target {
+    /// The workload of this kind that a Lease is named for, if it is one.
+    pub fn of_lease(kind: &'static Profile, namespace: &str, lease: &str) -> Option<Self> {
+        let name = lease.strip_prefix(&format!("rollgate-{}-", kind.short_name()))?;
+        Some(Self::new(kind, namespace, name)).filter(|target| lease_key(target).name == lease)
+    }
+}
+
 fn lease_source(namespace: &str) -> Source {
     Source::within(Resource::LEASES, namespace).labelled("app.kubernetes.io/managed-by=rollgate")
 }
@@ -39,6 +47,17 @@ impl Driver {
     pub fn wait_for(reader: &Reader, target: &Target) -> Option<Self> {
         reader.list::<Document>(lease_source(&lease_key(target).namespace));
         Self::read(reader, target)
+    }
+
+    /// The name and the holder of each live Lease of rollgate's. `None` if they cannot be listed.
+    pub fn leases_in(reader: &Reader, namespace: &str) -> Option<Vec<(Name, Self)>> {
+        let leases = reader.list::<Document>(lease_source(namespace)).known()?;
+        Some(
+            leases
+                .iter()
+                .filter_map(|lease| Some((lease.meta.name().clone(), Self::of(lease, reader.now)?)))
+                .collect(),
+        )
     }
 
     /// Who holds the lease, unless it has lapsed.

@@ -167,6 +167,11 @@ impl Rollout {
         self.units.iter().find(|unit| unit.name == name)
     }
 
+    /// Whether there is a template, and so an earlier one that `abort` can put back.
+    pub fn can_go_back(&self) -> bool {
+        self.object.is_some()
+    }
+
     /// How many units have the target revision.
     pub fn updated(&self) -> usize {
         self.units.iter().filter(|unit| unit.is_new()).count()

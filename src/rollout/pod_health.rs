@@ -208,8 +208,7 @@ fn container_state(pod: &Pod, container: &Container, warnings: &[&Event]) -> Opt
         }
         ContainerState::Running { .. } if !container.ready && container.restarts > 0 => {
             let end = container.last_termination.as_ref()?;
-            let probe =
-                warnings.iter().filter(is_its).next_back().map(|event| format!("; {}", quoted(event)));
+            let probe = warnings.iter().rfind(is_its).map(|event| format!("; {}", quoted(event)));
             Some(State::Waiting(
                 Wait::Stated,
                 format!("{container} restarted ({end}){}", probe.unwrap_or_default()),

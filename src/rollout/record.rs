@@ -166,7 +166,7 @@ impl Record {
         let damaged = |cause| {
             Finding::block(
                 Code::RecordLost,
-                format!("the annotation {ANNOTATION} is damaged ({cause}); `release` (R) removes it"),
+                format!("the annotation {ANNOTATION} is damaged ({cause}); `release` removes it"),
             )
         };
         match serde_json::from_str::<Versioned>(annotation).map_err(damaged)?.version {

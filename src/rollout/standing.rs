@@ -171,8 +171,7 @@ impl Rollout {
     }
 
     fn gate_open(&self) -> Option<Finding> {
-        let message =
-            || format!("{}; `hold` (p) closes it", self.opened_in_words().replacen("The", "the", 1));
+        let message = || format!("{}; `hold` closes it", self.opened_in_words().replacen("The", "the", 1));
         self.is_reopened().then(|| Finding::note(Code::GateOpen, message()))
     }
 
@@ -258,7 +257,7 @@ impl Rollout {
     /// While a failed canary waits, the bad template is what any new pod gets.
     fn risk_of_waiting(&self) -> Option<Finding> {
         let message = format!(
-            "until you `abort` (U), any {} that is added or recreated gets the failed revision",
+            "until you `abort`, any {} that is added or recreated gets the failed revision",
             self.profile().noun
         );
         let exposed = self.canary.verdict == Verdict::Failed && !self.profile().can(Ability::Pool);

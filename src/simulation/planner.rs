@@ -156,8 +156,8 @@ fn draft(
                 let target = reference(draft.resource, &draft.key);
                 facts.patched = Some(dry_run(&target, draft.content_type, draft.body).unwrap());
             }
-            Proposed::Needs(Need::Rehearsal(permit)) => {
-                let Call::Patch { target, operations, .. } = call(&permit) else { unreachable!() };
+            Proposed::Needs(Need::Rehearsal(first)) => {
+                let Call::Patch { target, operations, .. } = call_for(first.write()) else { unreachable!() };
                 facts.rehearsed = dry_run(&target, JSON_PATCH, operations);
                 if facts.rehearsed.is_none() {
                     return Ok(None);
@@ -168,8 +168,12 @@ fn draft(
 }
 
 pub fn call(permit: &Permit) -> Call {
-    match &permit.write().action {
-        Action::Patch { resource, key, operations, proof } => Call::Patch {
+    call_for(permit.write())
+}
+
+fn call_for(write: &kinds::Write) -> Call {
+    match &write.action {
+        Action::Patch { resource, key, operations, proof, .. } => Call::Patch {
             target: reference(*resource, key),
             operations: operations.clone(),
             proof: proof.clone(),

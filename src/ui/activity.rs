@@ -11,7 +11,6 @@ use super::{
 };
 use crate::{
     engine::{Alert, Notice, NoticeKind},
-    model::text,
     rollout::{Rollout, Target},
 };
 
@@ -43,7 +42,7 @@ impl Activity {
         let steps = self.steps.iter().rev().filter(|notice| notice.target == rollout.target).take(most);
         // A failure is also announced to the cluster, and comes back as an event.
         let failures = steps.clone().filter(|notice| notice.kind == NoticeKind::Alert(Alert::UnitFailed));
-        let failures: Vec<_> = failures.map(|notice| text::without_keys(&notice.text)).collect();
+        let failures: Vec<_> = failures.map(|notice| notice.text.as_str()).collect();
         let events =
             rollout.events.iter().filter(|event| !failures.iter().any(|told| event.message.ends_with(told)));
         let events = events.take(most).map(|event| (event.at, look::event(event)));

@@ -1,7 +1,7 @@
 //! The shape and colour of each state. Shapes differ wherever colours do.
 
 use super::{
-    keys::Action,
+    keys::{self, Action},
     phrase::{Phrase, muted, say, strong},
     theme::Role,
 };
@@ -159,7 +159,16 @@ pub fn diff_line(line: &Line) -> Phrase {
 
 /// A message from the engine.
 pub fn prose(message: &str) -> Phrase {
-    Phrase::keyed(&capitalised(message))
+    Phrase::keyed(&capitalised(&with_keys(message)))
+}
+
+/// Follows each command in backticks with the key that runs it here.
+pub fn with_keys(message: &str) -> String {
+    let acts = keys::BINDINGS.iter().filter(|binding| binding.group == keys::Group::Act);
+    acts.fold(message.to_owned(), |text, binding| match binding.keys.first() {
+        Some(key) => text.replace(&format!("`{}`", binding.hint), &format!("`{}` ({key})", binding.hint)),
+        None => text,
+    })
 }
 
 /// Begins a sentence with a capital, unless it begins with a name.

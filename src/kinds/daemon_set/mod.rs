@@ -8,7 +8,10 @@ use serde_json::Value;
 
 use self::earlier::Budgets;
 pub(super) use self::units::{placement, wants};
-use super::{Advance, Kind, Layout, Purpose, Review, Right, Step, Unavailable, Verb, by_eviction, workload};
+use super::{
+    Advance, Impact, Kind, Layout, Patched, Purpose, Review, Right, Step, Unavailable, Verb, by_eviction,
+    workload,
+};
 use crate::{
     model::{Amount, Node, Placement, Reader, Resource, Source},
     rollout::{Ability, Code, Finding, Gate, Order, Profile, Rollout, Settings, Summary, Target, Unit},
@@ -114,6 +117,14 @@ impl Kind for DaemonSet {
         let removal = if handing_off { Removal::Controller } else { Removal::Eviction };
         findings.extend(workload::review_budgets(reader, rollout, review, removal));
         findings
+    }
+
+    fn impact(&self, _: &Reader, rollout: &Rollout, patched: &Patched) -> Impact {
+        if workload::on_delete_gate(&patched.object, LAYOUT.latch) != Gate::Open {
+            return Impact::None;
+        }
+        let unavailable = Amount::from_json(patched.object.at(MAX_UNAVAILABLE));
+        Impact::OpensGate { at_once: unavailable.map_or(1, |amount| amount.of(rollout.total)) }
     }
 
     fn method(&self, _: &Rollout) -> &'static str {

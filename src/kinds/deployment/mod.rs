@@ -3,6 +3,7 @@
 
 mod counts;
 mod review;
+mod scale_down;
 mod surge;
 mod traffic_safe;
 mod units;
@@ -11,8 +12,8 @@ use serde_json::Value;
 
 use self::counts::{Counts, NEVER_AVAILABLE, strategy};
 use super::{
-    Advance, Amendment, Change, Kind, Layout, Purpose, Review, Right, Step, Unavailable, Verb, Write,
-    by_eviction, workload,
+    Advance, Amendment, Change, Impact, Kind, Layout, Patched, Purpose, Review, Right, Step, Unavailable,
+    Verb, Write, by_eviction, workload,
 };
 use crate::{
     model::{Document, Reader, Resource, Source},
@@ -83,10 +84,10 @@ impl Kind for Deployment {
         rollout.order = Order::Counted;
         units::read(reader, &mut rollout, &object)?;
         if has_lost_record(&object) {
-            let message = "rollgate's record is gone, as after `kubectl rollout undo`, and the gate is still closed; `release` (R) gets it moving";
+            let message = "rollgate's record is gone, as after `kubectl rollout undo`, and the gate is still closed; `release` gets it moving";
             rollout.findings.push(Finding::block(Code::RecordLost, message));
         } else if counts::is_pinned(&object) {
-            let message = "`kubectl rollout undo` hangs behind this gate; use `abort` (U), or `release` (R)";
+            let message = "`kubectl rollout undo` hangs behind this gate; use `abort`, or `release`";
             rollout.findings.push(Finding::note(Code::UndoHangs, message));
         }
         rollout.findings.extend(weak_gate(&rollout, &object));
@@ -136,8 +137,14 @@ impl Kind for Deployment {
         }
     }
 
-    fn widest(&self, _: &Rollout, _: Verb, template: &Value) -> Option<usize> {
-        traffic_safe::is_on(&template["template"]).then_some(1)
+    /// In place, an abort's width is the controller's `maxUnavailable`, and no one checks the budgets after it.
+    fn widest(&self, rollout: &Rollout, verb: Verb, template: &Value) -> Option<usize> {
+        if traffic_safe::is_on(&template["template"]) {
+            return Some(1);
+        }
+        let budgets =
+            rollout.budgets.iter().flatten().filter(|_| verb == Verb::Abort && Counts::of(rollout).in_place);
+        budgets.map(|budget| budget.most_allowed_of(rollout.total)).min()
     }
 
     fn review(&self, reader: &Reader, rollout: &Rollout, review: &Review) -> Vec<Finding> {
@@ -148,6 +155,10 @@ impl Kind for Deployment {
             return vec![Finding::block(Code::Unsupported, message)];
         }
         review::review(reader, rollout, review)
+    }
+
+    fn impact(&self, reader: &Reader, rollout: &Rollout, patched: &Patched) -> Impact {
+        scale_down::impact(reader, rollout, patched)
     }
 
     fn method(&self, _: &Rollout) -> &'static str {
@@ -165,6 +176,10 @@ impl Kind for Deployment {
     }
 
     fn advance(&self, reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
+        let writes = self.pause(reader, rollout);
+        if !writes.is_empty() {
+            return Advance { writes, ..Advance::default() };
+        }
         match (rollout.stage(), rollout.units.iter().filter(|unit| !unit.is_committed()).count()) {
             (Some(Stage::Aborting), 0) => Advance::default(),
             (Some(Stage::Aborting), left) => {
@@ -173,6 +188,10 @@ impl Kind for Deployment {
             _ if step.is_retry() => by_eviction::advance(reader, rollout, step),
             _ => surge::advance(reader, rollout, step),
         }
+    }
+
+    fn pause(&self, reader: &Reader, rollout: &Rollout) -> Vec<Write> {
+        scale_down::restore_availability(reader, rollout)
     }
 
     /// The controller copies the annotation to its ReplicaSets, and `kubectl rollout undo` would copy it back.
@@ -215,9 +234,9 @@ fn weak_gate(rollout: &Rollout, object: &Document) -> Option<Finding> {
     let counts = Counts::of(rollout);
     let is_weak = rollout.gate == Gate::Closed && !object.flag(PAUSED) && counts.unavailable > 0;
     let way_out = if counts.in_place {
-        "That is so for as long as pods are replaced in place; `approve` (a) or `abort` (U) ends it"
+        "That is so for as long as pods are replaced in place; `approve` or `abort` ends it"
     } else {
-        "rollgate stopped between two steps; `hold` (p) closes it, and `approve` (a) goes on"
+        "rollgate stopped between two steps; `hold` closes it, and `approve` goes on"
     };
     let message = format!(
         "the gate is weak: with maxUnavailable at {}, scaling or a change of template would move pods with no \

@@ -119,7 +119,7 @@ pub fn refusal(set: &Document) -> Option<String> {
     Some(format!("{}: {}", failure.reason, failure.message))
 }
 
-fn revision(set: &Document) -> Revision {
+pub fn revision(set: &Document) -> Revision {
     let mut template = LAYOUT.template(&set.body);
     Settings::default()
         .with(&format!("/template/metadata/labels/{HASH}"), Value::Null)

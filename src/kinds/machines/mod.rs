@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use self::api::Api;
 use super::{
-    Advance, Kind, Layout, Purpose, Review, Right, Step, Unavailable, Verb, Write,
+    Advance, Impact, Kind, Layout, Patched, Purpose, Review, Right, Step, Unavailable, Verb, Write,
     hosts::{self, Tenants},
     workload,
 };
@@ -114,6 +114,13 @@ impl Kind for MachineDeployment {
         findings
     }
 
+    fn impact(&self, _: &Reader, rollout: &Rollout, patched: &Patched) -> Impact {
+        match workload::on_delete_gate(&patched.object, self.layout(rollout).latch) {
+            Gate::Open => Impact::OpensGate { at_once: 1 },
+            _ => Impact::None,
+        }
+    }
+
     fn method(&self, _: &Rollout) -> &'static str {
         "delete the Machine, guarded by its UID; Cluster API drains it and makes another"
     }
@@ -144,6 +151,11 @@ impl Kind for MachineDeployment {
                 next.name
             ));
         }
+        let delete = Write::delete(Api::of(rollout).machines(), &machine.meta).starting([next]);
+        // It evicts nothing, and its successor may be what those in flight need for their pods.
+        if next.nodes.is_empty() {
+            return Advance::write(delete);
+        }
         let draining =
             rollout.units.iter().filter(|unit| unit.machine.as_ref().is_some_and(|it| it.meta.is_deleting()));
         let batch: Vec<_> = draining.chain(step.starting.iter().copied()).chain([next]).collect();
@@ -162,7 +174,7 @@ impl Kind for MachineDeployment {
         if let Some(finding) = together.findings.iter().find(|finding| finding.refuses(step.accepted)) {
             return Advance::wait(format!("{} waits for those in flight: {}", next.name, finding.message));
         }
-        Advance::write(Write::delete(Api::of(rollout).machines(), &machine.meta).starting([next]))
+        Advance::write(delete)
     }
 
     fn disown(&self, reader: &Reader, rollout: &Rollout, name: &str) -> Option<Finding> {

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 pub use emptying::{Emptying, evicting_all};
 
 use super::{
-    Advance, Change, Kind, Layout, Purpose, Review, Right, Step, Unavailable, Verb, Write,
+    Advance, Change, Impact, Kind, Layout, Patched, Purpose, Review, Right, Step, Unavailable, Verb, Write,
     hosts::{self, Tenants},
     version::{is_version, parse_version},
 };
@@ -134,7 +134,7 @@ impl Kind for Nodes {
         if rollout.record.is_none() && review.verb != Verb::Start {
             return vec![Finding::block(
                 Code::NoCanary,
-                "no upgrade of this pool has begun; `start` (s) begins one",
+                "no upgrade of this pool has begun; `start` begins one",
             )];
         }
         let mut findings = Vec::from_iter(self.rival(rollout).filter(|_| review.verb != Verb::Hold));
@@ -158,6 +158,10 @@ impl Kind for Nodes {
             findings.push(Finding::note(Code::ManualUpgrade, message));
         }
         findings
+    }
+
+    fn impact(&self, _: &Reader, _: &Rollout, _: &Patched) -> Impact {
+        Impact::None
     }
 
     fn method(&self, _: &Rollout) -> &'static str {

@@ -26,10 +26,8 @@ pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
         .filter(|unit| unit.moving && unit.health != Health::Failing && !rollout.is_waived(unit));
     for (unit, node) in tended.filter_map(|unit| Some((unit, unit.node.as_deref()?))) {
         match Mark::of(node) {
-            Some(mark) if mark.stage == Stage::Draining => {
-                if emptying.empty(node, mark.since, &mut advance) {
-                    drained.push((node, with_baseline(mark, &judge, node)));
-                }
+            Some(mark) if mark.stage == Stage::Draining && emptying.empty(node, mark.since, &mut advance) => {
+                drained.push((node, with_baseline(mark, &judge, node)));
             }
             Some(mark) if mark.stage == Stage::Upgrading => {
                 upgrade(reader, rollout, step, &judge, (unit, node, mark), &mut advance)

@@ -11,7 +11,7 @@ use crate::{
     ui::{
         canvas::{Canvas, cells, take_left},
         fit,
-        look::DisplayPhase,
+        look::{DisplayPhase, with_keys},
         phrase::{Phrase, muted, plain, say, strong},
         scene::Scene,
         theme::Role,
@@ -123,7 +123,7 @@ pub fn sentence(rollout: &Rollout, scene: Scene) -> (Phrase, Phrase) {
                     } else {
                         Role::Text
                     },
-                    rollout.situation(),
+                    with_keys(&rollout.situation()),
                 ),
             }
         }

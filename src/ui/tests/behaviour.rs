@@ -239,10 +239,8 @@ fn another_context_starts_from_its_overview_with_nothing_of_the_old_one() {
 #[test]
 fn a_failure_is_told_once_at_the_top_and_once_in_the_activity() {
     let mut rollout = failed();
-    let message = format!(
-        "{} The gate is closed; `abort` (U) goes back",
-        rollout.situation().replacen("The", "the", 1)
-    );
+    let message =
+        format!("{} The gate is closed; `abort` goes back", rollout.situation().replacen("The", "the", 1));
     let announced = format!("rollgate halted: {}", text::without_keys(&message));
     rollout.events =
         vec![Event { reason: "UnitFailed".into(), message: announced, ..Event::default() }.into()];

@@ -1,17 +1,12 @@
 //! What each verb means: its goal, its change and its units.
 
-use super::{
-    CanaryChoice, Intent, Need, Proposed, change, checks, drain, pick, previous,
-    proposal::{Goal, Pick},
-    propose::Proposer,
-    verdicts,
-};
+use super::{Need, Proposed, Proposer, checks, drain};
 use crate::{
     kinds::{self, Change},
     model::{Amount, Name, text},
+    plan::{CanaryChoice, Goal, Intent, Pick, change, pick, previous, verdicts},
     rollout::{
-        Ability, Code, Difference, Finding, Order, Revision, Settings, Stage, Successor, Unit, Verdict,
-        fingerprint,
+        Ability, Code, Difference, Finding, Order, Settings, Stage, Successor, Unit, Verdict, fingerprint,
     },
 };
 
@@ -71,17 +66,7 @@ impl<'a> Proposer<'a> {
 
     /// Whether the unit is old once the change is made.
     fn would_be_old(&self) -> impl Fn(&&Unit) -> bool + use<'a> {
-        let (kind, rollout, changes) =
-            (self.kind, self.rollout, self.plan.changes_template() || !self.rollout.observed);
-        let template = self.layout.template(&self.after);
-        let target = Revision::of("", 0, &template);
-        move |unit| {
-            if changes {
-                !unit.revision.is_empty() && kind.differs(rollout, unit, &target)
-            } else {
-                !unit.is_committed()
-            }
-        }
+        kinds::outdated_by(self.kind, self.rollout, &self.after)
     }
 
     fn start(&mut self, change: &Change, canary: &CanaryChoice, gates: &[Amount]) -> Result<(), Proposed> {
@@ -113,8 +98,7 @@ impl<'a> Proposer<'a> {
             return Ok(());
         }
         if rollout.stage() == Some(Stage::Aborting) && !self.plan.changes_template() {
-            self.findings
-                .push(Finding::block(Code::Aborting, "an abort is under way; `abort` (U) finishes it"));
+            self.findings.push(Finding::block(Code::Aborting, "an abort is under way; `abort` finishes it"));
         }
         self.remember_previous();
         self.findings.extend(checks::order_only(&self.difference));
@@ -142,7 +126,7 @@ impl<'a> Proposer<'a> {
             text::names(left_broken.filter(|_| rollout.order == Order::Any).map(|unit| &unit.name));
         if !left_broken.is_empty() {
             let message = format!(
-                "{left_broken} is still broken from the last attempt; make it the canary, or `abort` (U) first"
+                "{left_broken} is still broken from the last attempt; make it the canary, or `abort` first"
             );
             self.findings.push(Finding::block(Code::BrokenCanaryLeft, message));
         }
@@ -226,7 +210,7 @@ impl<'a> Proposer<'a> {
             self.plan.reach.is_none() && rollout.stage().is_some_and(|stage| stage != Stage::Armed);
         if self.units.is_empty() && !unfinished && !restores {
             let armed = if rollout.stage() == Some(Stage::Armed) && !rollout.is_reopened() {
-                ". The gate stays closed for the next change; `release` (R) opens it"
+                ". The gate stays closed for the next change; `release` opens it"
             } else {
                 ""
             };

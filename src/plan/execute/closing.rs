@@ -3,14 +3,15 @@
 use jiff::SignedDuration;
 
 use super::{
-    Outcome, Progress, drain,
-    next::{Scene, Turn},
-    progress::Halt,
-    proposal::Goal,
+    Progress,
+    context::{Scene, Turn},
+    drain,
+    state::Halt,
 };
 use crate::{
     kinds::{self, Purpose},
     model::text,
+    plan::{Goal, Outcome},
     rollout::{Failure, Gate, Settings, Stage, Unit},
 };
 
@@ -47,9 +48,6 @@ pub fn restore(scene: Scene, outcome: Outcome, waited: SignedDuration) -> Turn {
 /// Leaves the gate closed and the record true before a halt is reported.
 pub fn wind_up(scene: Scene, progress: &Progress, halt: Halt, unseen: bool, waited: SignedDuration) -> Turn {
     let Scene { kind, reader, rollout, plan } = scene;
-    if let Some(unit) = progress.upgrading().filter(|_| halt.awaits_commands) {
-        return Turn::wait(format!("stopping once --exec has finished on {unit}"));
-    }
     let mut writes = match plan.goal {
         Goal::Drain(_) | Goal::Uncordon => drain::repayments(reader, plan),
         _ => kind.pause(reader, rollout),
@@ -87,19 +85,13 @@ pub fn wind_up(scene: Scene, progress: &Progress, halt: Halt, unseen: bool, wait
         return Turn::write(if unseen { Vec::new() } else { writes });
     }
     let mut outcome = halt.outcome;
-    if let Some(advice) = halt.advice {
-        outcome.message = format!("{}. {}; {advice}", outcome.cause, rollout.gate_in_words());
+    if halt.closes_gate && !outcome.remedies.is_empty() {
+        outcome.gate = Some(rollout.gate_in_words());
     }
     Turn::Done(naming_cordons(scene, outcome))
 }
 
-fn naming_cordons(Scene { rollout, plan, .. }: Scene, mut outcome: Outcome) -> Outcome {
-    let cordoned = kinds::our_cordons(rollout).map(|unit| &unit.name);
-    let cordoned: Vec<_> = cordoned.filter(|node| plan.answers_for(node)).collect();
-    if !cordoned.is_empty() {
-        let stay = if cordoned.len() == 1 { "stays" } else { "stay" };
-        outcome.message =
-            format!("{}. {} {stay} cordoned; `uncordon` lifts that", outcome.message, text::names(cordoned));
-    }
-    outcome
+fn naming_cordons(Scene { rollout, plan, .. }: Scene, outcome: Outcome) -> Outcome {
+    let cordoned = kinds::our_cordons(rollout).map(|unit| unit.name.clone());
+    Outcome { cordoned: cordoned.filter(|node| plan.answers_for(node)).collect(), ..outcome }
 }

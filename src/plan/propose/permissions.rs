@@ -1,6 +1,6 @@
 //! Whether this operator may write now: read-only mode, stale data, another driver, and RBAC.
 
-use super::{Need, Proposed, propose::Proposer};
+use super::{Need, Proposed, Proposer};
 use crate::{
     kinds::{Right, Verb},
     model::{Freshness, Name, Resource, text},
@@ -29,7 +29,7 @@ impl Proposer<'_> {
             rollout.driver.as_ref().filter(|driver| driver.holder != *holder && self.plan.takes_lease())
         {
             let message = format!(
-                "{} is driving this rollout; `hold` (p) stops them, and a dead driver's lease lapses within 20s",
+                "{} is driving this rollout; `hold` stops them, and a dead driver's lease lapses within 20s",
                 driver.user
             );
             self.findings.push(Finding::block(Code::AnotherDriver, message));

@@ -1,57 +1,18 @@
-//! A plan to show, and the approval that lets it run.
+//! An approval, and what it binds.
 
 use std::collections::{BTreeMap, HashSet};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::{DrainOptions, Options, Request};
 use crate::{
     kinds::Verb,
     model::{Amount, Freshness, Key, Name, Reader, Resource, Side, Uid},
-    rollout::{Code, Difference, Doubt, Finding, Hold, Order, Ownership, Rollout, Settings, Target, Unit},
+    rollout::{Code, Doubt, Finding, Hold, Order, Ownership, Rollout, Settings, Target, Unit},
 };
 
-/// What a request would do. Only `approve` turns it into something that can write.
-#[derive(Clone, Debug)]
-pub struct Proposal {
-    pub target: Target,
-    pub verb: Verb,
-    /// "Replace 59 nodes, 6 at a time, then restore the settings."
-    pub summary: String,
-    /// In order. Empty where only the number can be chosen.
-    pub units: Vec<Name>,
-    /// "agent:1.8.2 → agent:1.9.0", when the target changes.
-    pub headline: Option<String>,
-    pub difference: Difference,
-    /// Gravest first.
-    pub findings: Vec<Finding>,
-    /// The API calls, in words.
-    pub calls: Vec<String>,
-    pub estimate: Option<SignedDuration>,
-    /// Machines would be destroyed, which takes the typed word `delete`.
-    pub destroys: bool,
-    /// `None` when there is nothing to do, or something blocks it.
-    pub(super) plan: Option<Plan>,
-}
-
-impl Proposal {
-    pub fn has_work(&self) -> bool {
-        self.plan.is_some()
-    }
-
-    /// The findings that stand in the way.
-    pub fn refusals(&self, accepted: &[Code]) -> Vec<&Finding> {
-        self.findings.iter().filter(|finding| finding.refuses(accepted)).collect()
-    }
-
-    /// `None` while a finding refuses, and when there is nothing to do.
-    pub fn approve(&self, accepted: &[Code]) -> Option<Approved> {
-        let plan = self.plan.clone().filter(|_| self.refusals(accepted).is_empty())?;
-        let raised = self.findings.iter().filter(|finding| finding.refuses(&[])).cloned().collect();
-        let summary = self.summary.clone();
-        Some(Approved { plan: Plan { accepted: accepted.to_vec(), ..plan }, summary, raised })
-    }
-}
+/// The API takes 32-bit counts, and a controller adds this one to the replicas.
+pub const WIDEST: usize = 1_000_000;
 
 #[derive(Clone, Debug)]
 pub struct Approved {
@@ -111,6 +72,8 @@ pub struct Plan {
     pub images: Vec<Name>,
     /// What its Events are about: the workload, or a pool's first node.
     pub subject: Option<(Resource, Key, Uid)>,
+    /// This process, as its Lease names it.
+    pub(super) holder: String,
     pub(super) made_at: Timestamp,
     pub(super) goal: Goal,
     pub(super) uid: Uid,
@@ -154,11 +117,12 @@ impl Plan {
             options: options.clone(),
             accepted: Vec::new(),
             until: options.until.map(|until| until.resolve(now)),
-            width: width.of(rollout.total).max(1),
+            width: width.of(rollout.total).clamp(1, WIDEST),
             picks: Vec::new(),
             planned: 0,
             images: Vec::new(),
             subject: None,
+            holder: String::new(),
             made_at: now,
             goal: Goal::Roll,
             order: rollout.order,
@@ -209,7 +173,7 @@ impl Plan {
         self.verb == Verb::Abort && self.order == Order::Counted
     }
 
-    /// A hold writes only at home, and must not wait for a workload cluster that has gone quiet.
+    /// A hold writes only to the current cluster, so it does not wait for an unreachable workload cluster.
     pub(super) fn freshness(&self, reader: &Reader) -> Freshness {
         reader.freshness_of(|source| self.verb != Verb::Hold || source.side == Side::Home)
     }

@@ -1,15 +1,20 @@
 //! Works out what a request would do. What only the server can say is asked for as a `Need`.
 
+mod checks;
+mod drain;
+mod intents;
+mod permissions;
+mod proposal;
+mod wording;
+
 use serde_json::Value;
 
-use super::{
-    Draft, Intent, Permit, Proposal, Request, checks, opening,
-    proposal::{Goal, Pick, Plan},
-    wording,
-};
+pub use proposal::Proposal;
+
 use crate::{
-    kinds::{self, Kind, Layout, Review, Right, Unavailable},
+    kinds::{self, Impact, Kind, Layout, Review, Right, Unavailable, Write},
     model::{Document, Name, Reader, Resource, Uid},
+    plan::{Draft, Goal, Intent, Pick, Plan, Request, budgets, opening, shared_budget},
     rollout::{Ability, Code, Difference, Finding, Order, Revision, Rollout, Severity, Unit, images_in},
     safety::{field_owners, window},
 };
@@ -29,11 +34,21 @@ pub struct Facts {
     pub basis: Option<(Uid, Name)>,
 }
 
+/// A write to try with `dryRun=All`. It is no `Permit`, so it cannot be applied.
+#[derive(Debug)]
+pub struct DryRun(Box<Write>);
+
+impl DryRun {
+    pub fn write(&self) -> &Write {
+        &self.0
+    }
+}
+
 #[derive(Debug)]
 pub enum Need {
     Rights(Vec<Right>),
     Patched(Box<Draft>),
-    Rehearsal(Permit),
+    Rehearsal(DryRun),
     /// The controller has yet to act on the latest change.
     Patience,
 }
@@ -88,7 +103,8 @@ impl<'a> Proposer<'a> {
         request: &'a Request,
         facts: &'a Facts,
     ) -> Self {
-        let plan = Plan::blank(request, rollout, &facts.user, reader.now);
+        let holder = facts.holder.clone().unwrap_or_default();
+        let plan = Plan { holder, ..Plan::blank(request, rollout, &facts.user, reader.now) };
         let (layout, before, findings) =
             (kind.layout(rollout), kind.editable(rollout), checks::standing(rollout, plan.verb));
         let (after, units, difference) = (before.clone(), Vec::new(), Difference::None);
@@ -115,7 +131,7 @@ impl<'a> Proposer<'a> {
         if self.check_standing()? {
             self.choose()?;
             self.review()?;
-            self.check_room_for_record();
+            self.review_first_write();
             self.rehearse()?;
         }
         self.findings.sort_by_key(|finding| finding.severity);
@@ -210,14 +226,24 @@ impl<'a> Proposer<'a> {
         Ok(())
     }
 
-    fn check_room_for_record(&mut self) {
-        if !self.has_work || self.rollout.object.is_none() {
+    /// Says now what the first write would be refused for, or would wait for.
+    fn review_first_write(&mut self) {
+        let Self { kind, reader, rollout, ref plan, .. } = *self;
+        if !self.has_work || rollout.object.is_none() {
             return;
         }
-        let (_, record) = opening::writes(self.kind, self.reader, self.rollout, &self.plan);
-        self.findings.extend(
-            record.and_then(|record| checks::record_too_large(self.rollout, &record, self.plan.verb)),
-        );
+        let (writes, record) = opening::writes(kind, reader, rollout, plan);
+        let mut findings = Vec::from_iter(shared_budget::conflict(reader, rollout, plan));
+        findings.extend(record.and_then(|record| checks::record_too_large(rollout, &record, plan.verb)));
+        for write in writes.iter().filter(|_| matches!(plan.goal, Goal::Roll) && !self.is_blocked()) {
+            if let Impact::Releases { pods, .. } = kinds::impact(kind, reader, rollout, write)
+                && let Err(budgets::Short::Full(cause)) =
+                    budgets::admit(reader, rollout, plan, &Default::default(), &[], &pods)
+            {
+                findings.push(checks::first_write_waits(&cause, plan.in_place));
+            }
+        }
+        self.findings.extend(findings);
     }
 
     /// A dry run of the first write brings out admission refusals, and a gate that the server would drop.
@@ -235,7 +261,8 @@ impl<'a> Proposer<'a> {
         }
         let Some(rehearsed) = &self.facts.rehearsed else {
             let write = opening::writes(self.kind, self.reader, self.rollout, &self.plan).0.pop();
-            return write.map_or(Ok(()), |write| Err(Proposed::Needs(Need::Rehearsal(Permit::new(write)))));
+            return write
+                .map_or(Ok(()), |write| Err(Proposed::Needs(Need::Rehearsal(DryRun(Box::new(write))))));
         };
         if gate.get(self.layout.latch).is_some_and(|wanted| rehearsed.at(self.layout.latch) != wanted) {
             let message = format!(

@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Outcome, Plan};
 use crate::{
     kinds::{Action, Attempts, Refusal, Verb, Write, WriteId},
     model::{Name, Uid},
+    plan::{Outcome, Plan, Remedy},
     rollout::{Doubt, Health, Mark, Rollout, Settings, Successor, Unit, Wait},
     safety::window,
 };
@@ -23,7 +23,7 @@ pub struct Progress {
     pub(super) began: Option<Timestamp>,
     pub(super) attempts: Attempts,
     pub(super) stage: Stage,
-    /// Whether any write has landed.
+    /// Whether its first write, or any after it, has landed.
     pub(super) has_written: bool,
     pub(super) started: Vec<Started>,
     /// Each unit in flight: what filled it when last seen, and since when it has been.
@@ -71,15 +71,12 @@ pub(super) enum Stage {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Halt {
+pub struct Halt {
     pub outcome: Outcome,
-    /// What to do next. It follows the state of the gate, which is known only once the halt has been written.
-    pub advice: Option<String>,
     /// A failure to put on record, so that everyone sees it.
     pub blame: Option<(Name, String)>,
     /// False when someone else has taken the gate over.
     pub closes_gate: bool,
-    pub awaits_commands: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -109,15 +106,15 @@ pub(super) struct Moving {
 
 impl Halt {
     pub fn new(outcome: Outcome) -> Self {
-        Self { outcome, advice: None, blame: None, closes_gate: true, awaits_commands: true }
+        Self { outcome, blame: None, closes_gate: true }
     }
 
-    pub fn advising(cause: impl Into<String>, advice: impl Into<String>) -> Self {
-        Self { advice: Some(advice.into()), ..Self::new(Outcome::halted(cause)) }
+    pub fn advising(cause: impl Into<String>, remedies: impl IntoIterator<Item = Remedy>) -> Self {
+        Self::new(Outcome::halted(cause).offering(remedies))
     }
 
-    pub fn hands_off(message: impl Into<String>) -> Self {
-        Self { closes_gate: false, ..Self::new(Outcome::halted(message)) }
+    pub fn hands_off(cause: impl Into<String>, remedies: impl IntoIterator<Item = Remedy>) -> Self {
+        Self { closes_gate: false, ..Self::advising(cause, remedies) }
     }
 }
 
@@ -127,7 +124,7 @@ impl Progress {
         let command = self.running.remove(&write.id);
         match (&result, command) {
             (Ok(()), Some((_, checked))) => self.checked.extend(checked),
-            (Ok(()), None) => self.has_written = true,
+            (Ok(()), None) => self.has_written |= !matches!(self.stage, Stage::New),
             (Err(Refusal::Final(cause)), command) => {
                 let cause = if command.is_some() {
                     cause.clone()
@@ -188,7 +185,7 @@ impl Progress {
     /// Ends the operation with no further write, since the rollout is no longer its to drive.
     pub fn abandon(&mut self, cause: String, now: Timestamp) {
         if !matches!(self.stage, Stage::Halting(..)) {
-            self.stage = Stage::Halting(Halt::hands_off(cause), now);
+            self.stage = Stage::Halting(Halt::hands_off(cause, []), now);
         }
     }
 

@@ -3,14 +3,14 @@
 use jiff::SignedDuration;
 
 use super::{
-    Ending, Outcome, Progress,
-    next::Scene,
-    progress::{Halt, Moving},
-    verdicts,
+    Progress,
+    context::Scene,
+    state::{Halt, Moving},
 };
 use crate::{
     kinds::{self, Verb, WriteId},
     model::{Name, text},
+    plan::{Ending, Outcome, Remedy, verdicts},
     rollout::{Ability, Code, Doubt, Health, Mark, RETRY_PERIOD, Successor, Unit, Wait},
 };
 
@@ -34,34 +34,27 @@ fn failed(scene: Scene, unit: &Name, cause: String) -> Halt {
     let Scene { rollout, plan, .. } = scene;
     let is_canary = rollout.record.as_ref().is_some_and(|record| record.passed.is_none())
         || rollout.canary.units.contains(unit);
-    let halt = match (plan.verb, rollout.prior_trouble(unit)) {
-        (Verb::Abort, _) => Halt {
-            advice: Some("`abort` (U) goes on, and `release` (R) lets go".into()),
-            ..Halt::new(Outcome::new(Ending::UnitFailed, format!("{unit} failed: {cause}")))
-        },
+    let release = Remedy::new(Verb::Release, "lets go");
+    let outcome = match (plan.verb, rollout.prior_trouble(unit)) {
+        (Verb::Abort, _) => Outcome::new(Ending::UnitFailed, format!("{unit} failed: {cause}"))
+            .offering([Remedy::new(Verb::Abort, "goes on"), release]),
         // That says nothing of the revision, so it must not set off `--abort-on-failure`.
-        (_, Some(before)) if !is_canary => Halt::advising(
-            format!("{unit} is not ready: {cause}. It was in trouble before the change too ({before})"),
-            format!("`approve --accept {}` goes on without it, and `release` (R) lets go", Code::UnitFailed),
-        ),
+        (_, Some(before)) if !is_canary => Outcome::halted(format!(
+            "{unit} is not ready: {cause}. It was in trouble before the change too ({before})"
+        ))
+        .offering([Remedy::accepting(Code::UnitFailed, "goes on without it"), release]),
         _ => {
             let role = if is_canary { "the canary " } else { "" };
-            Halt {
-                advice: Some(verdicts::ways_out(rollout, unit)),
-                ..Halt::new(Outcome::new(Ending::UnitFailed, format!("{role}{unit} failed: {cause}")))
-            }
+            Outcome::new(Ending::UnitFailed, format!("{role}{unit} failed: {cause}"))
+                .offering(verdicts::remedies(rollout, unit))
         }
     };
-    Halt { blame: Some((unit.clone(), cause)), ..halt }
+    Halt { blame: Some((unit.clone(), cause)), ..Halt::new(outcome) }
 }
 
 pub fn unclear(scene: Scene, unit: &str, reason: &str) -> Halt {
-    Halt::advising(format!("the verdict is unclear. {unit}: {reason}"), advice_when_unclear(scene))
-}
-
-pub fn advice_when_unclear(scene: Scene) -> String {
-    let abort = if scene.rollout.profile().can(Ability::Pool) { "gives up" } else { "goes back" };
-    format!("`approve --accept {}` goes on all the same, and `abort` (U) {abort}", Code::CanaryUnclear)
+    let remedies = verdicts::remedies_when_unclear(scene.rollout);
+    Halt::advising(format!("the verdict is unclear. {unit}: {reason}"), remedies)
 }
 
 fn note_departed_canaries(Scene { rollout, .. }: Scene, progress: &mut Progress) {
@@ -184,10 +177,11 @@ impl Moving {
         let since = known.map_or(now, |known| known.since);
         // A pod that stops early takes the rest of its grace period with it.
         let stopping_until = unit.grace_ends.map(|end| end.min(now));
+        let was_leaving = unit.is_deleting() && known.is_none_or(|known| known.new_id.is_none());
         let is_same = |known: &&Self| known.new_id.as_ref() == Some(&unit.id);
         let retrying_since = known.filter(is_same).and_then(|known| known.retrying_since).unwrap_or(now);
         Self {
-            new_id: (unit.is_new() && unit.is_admitted()).then(|| unit.id.clone()),
+            new_id: (unit.is_new() && unit.is_admitted() && !was_leaving).then(|| unit.id.clone()),
             most_units: known.map_or(0, |known| known.most_units).max(scene.rollout.total),
             since,
             deadline_from: known
@@ -215,7 +209,7 @@ fn undone(scene: Scene, progress: &Progress, unit: &Unit, known: &Moving) -> Opt
     }
     (!unit.moving && !unit.is_committed() && !unit.is_down() && is_back()).then(|| {
         let cause = "someone lifted its cordon, or called its replacement off";
-        Halt::advising(format!("{} is back as it was: {cause}", unit.name), resumption(scene))
+        Halt::advising(format!("{} is back as it was: {cause}", unit.name), [scene.resumption("resumes")])
     })
 }
 
@@ -237,14 +231,9 @@ fn overdue(scene: Scene, unit: &Unit, moving: &Moving) -> Option<Halt> {
     );
     // While the old one has yet to go, the new revision has had no part in it.
     if !unit.is_new() && matches!(unit.health, Health::Terminating | Health::Ready) {
-        return Some(Halt::advising(format!("{} is {cause}", unit.name), resumption(scene)));
+        return Some(Halt::advising(format!("{} is {cause}", unit.name), [scene.resumption("resumes")]));
     }
     Some(failed(scene, &unit.name, cause))
-}
-
-fn resumption(scene: Scene) -> String {
-    let verb = if scene.plan.verb == Verb::Replace { Verb::Approve } else { scene.plan.verb.resumed_by() };
-    format!("`{verb}` resumes")
 }
 
 /// A unit in flight may leave with its node, or by a scale-down.
@@ -263,7 +252,7 @@ fn disappearance(scene: Scene, progress: &mut Progress, name: &Name, known: &Mov
     if let Some(finding) =
         kind.disown(reader, rollout, name).filter(|_| !kinds::is_vacated(reader, rollout, name))
     {
-        return Some(Halt::advising(finding.message, resumption(scene)));
+        return Some(Halt::advising(finding.message, [scene.resumption("resumes")]));
     }
     // A drained node that goes has been replaced, and its successor takes its place.
     if !rollout.profile().can(Ability::Pool) || known.health == Health::Terminating {

@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 
-use super::{Progress, failure, next::Scene, slots::Slots};
+use super::{Progress, context::Scene, failure, slots::Slots};
 use crate::{
     kinds::{Verb, Write, WriteId},
     model::text,

@@ -3,15 +3,18 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    Ending, Outcome, Progress, failure,
-    next::{Scene, Turn},
-    progress::{Halt, Moving},
+    Progress,
+    context::{Scene, Turn},
+    failure,
     slots::Slots,
-    soak, voiding,
+    soak,
+    state::{Halt, Moving},
+    voiding,
 };
 use crate::{
     kinds::{Step, Verb},
     model::text,
+    plan::{Ending, Outcome, Remedy, verdicts},
     rollout::{Doubt, Generation, Health, Revision, Rollout, Stage, Unit, Verdict, Wait},
     safety::window,
 };
@@ -29,14 +32,11 @@ fn stall(scene: Scene, progress: &mut Progress, since: Option<Timestamp>, cause:
     let patience =
         if down.is_some() && plan.verb == Verb::HandOff { STALL_BEHIND_DOWN } else { rollout.ready_within() };
     let cause = down.map_or(cause.to_owned(), |down| format!("{cause} ({down})"));
-    match waited > patience.max(STALL_BEHIND_DOWN) {
-        true => Turn::halt(format!(
-            "nothing has moved for {}: {cause}. `{}` resumes",
-            text::duration(waited),
-            plan.verb.resumed_by()
-        )),
-        false => Turn::Work(Vec::new(), Vec::from_iter((waited >= NOTABLE_STALL).then_some(cause))),
+    if waited > patience.max(STALL_BEHIND_DOWN) {
+        let cause = format!("nothing has moved for {}: {cause}", text::duration(waited));
+        return Turn::Halt(Halt::advising(cause, [scene.resumption("resumes")]));
     }
+    if waited >= NOTABLE_STALL { Turn::wait(cause) } else { Turn::write(Vec::new()) }
 }
 
 /// Whether an abort finds every unit on the template that it has put back.
@@ -53,7 +53,7 @@ pub fn roll(scene: Scene, progress: &mut Progress) -> Turn {
         return Turn::Halt(halt);
     }
     if let Some(rival) = kind.rival(rollout) {
-        return Turn::Halt(Halt::hands_off(rival.message));
+        return Turn::Halt(Halt::hands_off(rival.message, []));
     }
     // A controller's revisions come by another watch than its status, and may lag it.
     let superseded = rollout.object.is_some()
@@ -100,11 +100,6 @@ pub fn roll(scene: Scene, progress: &mut Progress) -> Turn {
     };
     let mut advance =
         if plan.verb == Verb::HandOff { Default::default() } else { kind.advance(reader, rollout, &step) };
-    if advance.writes.iter().map(|write| write.starts.len()).sum::<usize>() > step.room {
-        return Turn::halt(
-            "rollgate was about to go past the approval, and stopped itself; please report this",
-        );
-    }
     if let Some(cause) = advance.halt {
         return Turn::halt(cause);
     }
@@ -147,9 +142,8 @@ fn conclude(scene: Scene, progress: &Progress, slots: &Slots, in_time: bool) -> 
     let standing = format!("{} of {} updated", rollout.updated(), rollout.count(rollout.total));
     let waits_for_controller = plan.verb == Verb::HandOff && rollout.waiting_units().next().is_some();
     if (slots.allowance > 0 || waits_for_controller) && !in_time {
-        let verb = plan.verb.resumed_by();
         let cause = format!("the window is over for any further {}: {standing}", rollout.profile().noun);
-        return Some(Turn::Halt(Halt::advising(cause, format!("`{verb}` resumes"))));
+        return Some(Turn::Halt(Halt::advising(cause, [scene.resumption("resumes")])));
     }
     if !slots.may_widen && matches!(rollout.canary.verdict, Verdict::Pending | Verdict::Soaking) {
         return Some(Turn::wait(soaking(rollout)));
@@ -193,29 +187,21 @@ fn conclude(scene: Scene, progress: &Progress, slots: &Slots, in_time: bool) -> 
             false => format!("{} (still {})", unit.name, unit.generation),
         };
         let names = text::names(if short.is_empty() { &left } else { short }.iter().map(describe));
-        let verb = plan.verb.resumed_by();
-        let advice = format!("`{verb}` tries again, and `release` (R) lets go of them");
-        return Some(Turn::Halt(Halt::advising(format!("{standing}; left over: {names}"), advice)));
+        let remedies = [scene.resumption("tries again"), Remedy::new(Verb::Release, "lets go of them")];
+        return Some(Turn::Halt(Halt::advising(format!("{standing}; left over: {names}"), remedies)));
     }
-    let gate = rollout.gate_in_words();
-    let message = match doubt.or(rollout.canary.doubts.first()) {
+    let gated = |cause| Outcome { gate: Some(rollout.gate_in_words()), ..Outcome::new(Ending::Gated, cause) };
+    let onward = [Remedy::new(Verb::Approve, "goes on"), verdicts::abort(rollout)];
+    Some(Turn::Done(match doubt.or(rollout.canary.doubts.first()) {
         Some(Doubt { unit, reason, .. }) => {
-            format!(
-                "the verdict is unclear. {unit}: {reason}; {standing}. {gate}; {}",
-                failure::advice_when_unclear(scene)
-            )
+            gated(format!("the verdict is unclear. {unit}: {reason}; {standing}"))
+                .offering(verdicts::remedies_when_unclear(rollout))
         }
-        None => {
-            let canary = if plan.is_canary_only() {
-                format!("{} healthy; ", canaries_are(rollout))
-            } else {
-                String::new()
-            };
-            let abort = if rollout.object.is_some() { "goes back" } else { "gives up" };
-            format!("{canary}{standing}. {gate}; `approve` (a) goes on, and `abort` (U) {abort}")
+        None if plan.is_canary_only() => {
+            gated(format!("{} healthy; {standing}", canaries_are(rollout))).offering(onward)
         }
-    };
-    Some(Turn::Done(Outcome::new(Ending::Gated, message)))
+        None => gated(standing).offering(onward),
+    }))
 }
 
 fn canaries_are(rollout: &Rollout) -> String {

@@ -1,9 +1,10 @@
 //! A plan in words.
 
-use super::{Plan, opening, proposal::Goal, propose::Proposer};
+use super::Proposer;
 use crate::{
     kinds::Verb,
     model::text,
+    plan::{Goal, Plan, opening},
     rollout::{Ability, Code, Order, Unit},
 };
 

@@ -1,33 +1,35 @@
 //! One step of an operation. It is called again whenever the store or a write's answer changes.
 
-use super::{
-    Approved, Ending, Outcome, Plan, Progress,
+mod closing;
+mod context;
+mod drain;
+mod failure;
+mod invariants;
+mod open;
+mod refusals;
+mod roll;
+mod slots;
+mod soak;
+mod state;
+mod voiding;
+
+pub use invariants::Permit;
+pub use soak::CHECK_TIMEOUT;
+pub use state::Progress;
+
+use self::{
     closing::{LAST_WORDS, restore, wind_up},
-    drain, opening,
-    progress::{Halt, Stage},
-    proposal::Goal,
-    refusals::{self, Refused},
-    roll, verdicts,
+    context::{Scene, Turn},
+    invariants::Violation,
+    refusals::Refused,
+    state::{Halt, Stage},
 };
+use super::{Approved, Ending, Goal, Outcome, Plan, Remedy};
 use crate::{
-    kinds::{self, Kind, Review, Verb, Write, WriteId},
+    kinds::{self, Verb, Write, WriteId},
     model::{Freshness, Reader, text},
-    rollout::{self, ANNOTATION, Rollout},
+    rollout::{self, ANNOTATION},
 };
-
-/// A write that the planner has decided on. Nothing else can be applied.
-#[derive(Clone, Debug)]
-pub struct Permit(Box<Write>);
-
-impl Permit {
-    pub(super) fn new(write: Write) -> Self {
-        Self(Box::new(write))
-    }
-
-    pub fn write(&self) -> &Write {
-        &self.0
-    }
-}
 
 #[derive(Debug)]
 pub enum Next {
@@ -37,41 +39,29 @@ pub enum Next {
     End(Outcome),
 }
 
-/// What a goal wants done now.
-pub(super) enum Turn {
-    /// Both may be empty.
-    Work(Vec<Write>, Vec<String>),
-    Done(Outcome),
-    Restore(Outcome),
-    Halt(Halt),
-}
-
-impl Turn {
-    pub fn wait(cause: impl Into<String>) -> Self {
-        Self::Work(Vec::new(), vec![cause.into()])
-    }
-
-    pub fn write(writes: Vec<Write>) -> Self {
-        Self::Work(writes, Vec::new())
-    }
-
-    pub fn halt(message: impl Into<String>) -> Self {
-        Self::Halt(Halt::new(Outcome::halted(message)))
-    }
-}
-
-/// All that a step looks at.
-#[derive(Clone, Copy)]
-pub(super) struct Scene<'a> {
-    pub kind: &'static dyn Kind,
-    pub reader: &'a Reader<'a>,
-    pub rollout: &'a Rollout,
-    pub plan: &'a Plan,
-}
-
 pub fn next(approved: &Approved, progress: &mut Progress, reader: &Reader) -> Next {
-    let (plan, kind) = (&approved.plan, kinds::of(&approved.plan.target));
     progress.began.get_or_insert(reader.now);
+    match step(&approved.plan, progress, reader) {
+        Next::End(outcome) => end(progress, outcome),
+        going_on => going_on,
+    }
+}
+
+/// The only way out. Ending drops a running command, and half an upgrade is worse than a late halt.
+fn end(progress: &mut Progress, mut outcome: Outcome) -> Next {
+    if let Some(unit) = progress.upgrading() {
+        progress.waits = vec![format!("stopping once --exec has finished on {unit}")];
+        return Next::Wait;
+    }
+    let is_untouched = !progress.has_written && matches!(progress.stage, Stage::New | Stage::Opening(_));
+    if is_untouched && outcome.ending == Ending::Halted {
+        outcome.ending = Ending::Refused;
+    }
+    Next::End(outcome)
+}
+
+fn step(plan: &Plan, progress: &mut Progress, reader: &Reader) -> Next {
+    let kind = kinds::of(&plan.target);
     let found = kind.read(reader, &plan.target);
     if let Some(blind) = blind(plan, progress, reader) {
         return blind;
@@ -79,15 +69,10 @@ pub fn next(approved: &Approved, progress: &mut Progress, reader: &Reader) -> Ne
     let rollout = match found {
         Ok(rollout) if rollout.uid == plan.uid => rollout,
         Ok(_) => {
-            return end(
-                progress,
-                Outcome::halted(format!(
-                    "{} was deleted and made again, which voids the approval",
-                    plan.target
-                )),
-            );
+            let cause = format!("{} was deleted and made again, which voids the approval", plan.target);
+            return Next::End(Outcome::halted(cause));
         }
-        Err(cause) => return end(progress, Outcome::halted(cause.to_string())),
+        Err(cause) => return Next::End(Outcome::halted(cause.to_string())),
     };
     let scene = Scene { kind, reader, rollout: &rollout, plan };
     loop {
@@ -110,20 +95,10 @@ pub fn next(approved: &Approved, progress: &mut Progress, reader: &Reader) -> Ne
             }
             Turn::Done(outcome) => {
                 progress.left_changed = kinds::left_changed(&rollout);
-                return end(progress, outcome);
+                return Next::End(outcome);
             }
         }
     }
-}
-
-fn end(progress: &Progress, mut outcome: Outcome) -> Next {
-    if !progress.has_written
-        && outcome.ending == Ending::Halted
-        && matches!(progress.stage, Stage::New | Stage::Opening(_))
-    {
-        outcome.ending = Ending::Refused;
-    }
-    Next::End(outcome)
 }
 
 /// Stale data refuses writes. Time still runs out.
@@ -136,7 +111,7 @@ fn blind(plan: &Plan, progress: &mut Progress, reader: &Reader) -> Option<Next> 
     progress.waits = Vec::from_iter(wait);
     let window_ended =
         plan.until.filter(|until| reader.now >= *until).map(|_| Outcome::halted("the window has ended"));
-    let wanted = window_ended.or(progress.stop.clone()).filter(|_| progress.upgrading().is_none());
+    let wanted = window_ended.or(progress.stop.clone());
     let timed_out =
         timed_out(plan, progress, reader).map(|cause| Outcome::halted(with_waits(cause, progress)));
     let gives_up = timed_out.or(wanted).filter(|_| !progress.waits.is_empty() || !progress.has_written);
@@ -157,7 +132,6 @@ fn act(scene: Scene, progress: &mut Progress, mut writes: Vec<Write>, waits: Vec
     let now = scene.reader.now;
     progress.waits = waits;
     writes.retain(|write| {
-        let due = progress.attempts.may_send(&write.id, now);
         match refusals::judge(write, &progress.attempts, scene.rollout.ready_within()) {
             Some(Refused::ForNow(wait)) => progress.waits.push(wait),
             Some(Refused::ForGood(cause)) => {
@@ -166,12 +140,24 @@ fn act(scene: Scene, progress: &mut Progress, mut writes: Vec<Write>, waits: Vec
             }
             None => {}
         }
-        if due {
-            progress.send(write, scene.rollout, now);
-        }
-        due
+        progress.attempts.may_send(&write.id, now)
     });
-    if writes.is_empty() { Next::Wait } else { Next::Act(writes.into_iter().map(Permit::new).collect()) }
+    // Two writes with one id have the same guard, so only the first could succeed.
+    let mut ids = std::collections::HashSet::new();
+    writes.retain(|write| ids.insert(write.id.clone()));
+    if writes.is_empty() {
+        return Next::Wait;
+    }
+    match invariants::check(scene, progress, writes) {
+        Ok(permits) => {
+            permits.iter().for_each(|permit| progress.send(permit.write(), scene.rollout, now));
+            return Next::Act(permits);
+        }
+        Err(Violation::NotLive) => {}
+        Err(Violation::NotYet(wait)) => progress.waits.push(wait),
+        Err(Violation::Never(cause)) => drop(progress.fault.get_or_insert((None, cause))),
+    }
+    Next::Wait
 }
 
 fn take_turn(scene: Scene, progress: &mut Progress) -> Turn {
@@ -186,7 +172,7 @@ fn take_turn(scene: Scene, progress: &mut Progress) -> Turn {
     let interruption = || {
         let timed_out =
             timed_out(plan, progress, reader).map(|cause| Outcome::halted(with_waits(cause, progress)));
-        let timed_out = timed_out.map(|outcome| Halt { awaits_commands: false, ..Halt::new(outcome) });
+        let timed_out = timed_out.map(Halt::new);
         let closes_gate = plan.verb != Verb::HandOff;
         timed_out.or(progress.stop.clone().map(|outcome| Halt { closes_gate, ..Halt::new(outcome) }))
     };
@@ -210,102 +196,37 @@ fn take_turn(scene: Scene, progress: &mut Progress) -> Turn {
         }
         Stage::Opening(_) if progress.has_written && rollout.object.is_none() => Turn::write(Vec::new()),
         Stage::Opening(_) if progress.has_written => {
-            Turn::Halt(Halt::hands_off("someone removed rollgate's record as it was written"))
+            Turn::Halt(Halt::hands_off("someone removed rollgate's record as it was written", []))
         }
-        Stage::New | Stage::Opening(_) => open(scene, progress),
+        Stage::New | Stage::Opening(_) => {
+            open::open(scene, progress).unwrap_or_else(|| work(scene, progress))
+        }
         Stage::Working => work(scene, progress),
     }
-}
-
-fn open(scene: Scene, progress: &mut Progress) -> Turn {
-    let Scene { kind, reader, rollout, plan } = scene;
-    let held = rollout.record.as_ref().and_then(|record| record.held.as_ref());
-    let refuse = |cause: String| Turn::Done(Outcome::new(Ending::Refused, cause));
-    if let Some((_, cause)) = &progress.fault {
-        return refuse(cause.clone());
-    }
-    // The first write may have landed before its answer came.
-    if progress.attempts.count_sent() > 0 {
-        return Turn::write(Vec::new());
-    }
-    if matches!(plan.goal, Goal::Roll | Goal::Arm | Goal::Restore) {
-        if rollout.fingerprint != plan.shown.0 {
-            return refuse("the template changed after the plan was made; look again".into());
-        }
-        if let Some(hold) = held.filter(|_| held != plan.shown.1.as_ref()) {
-            return refuse(format!("{} held the rollout after the plan was made; look again", hold.by));
-        }
-    }
-    if let Some(rival) = kind.rival(rollout).filter(|_| matches!(plan.goal, Goal::Roll)) {
-        return refuse(rival.message);
-    }
-    if let Some(cause) = changed_since_plan(scene) {
-        return refuse(format!("{cause}. Nothing was changed; look again"));
-    }
-    let holding;
-    let plan = match plan.goal {
-        // A hold is for whatever the template has become.
-        Goal::Hold => {
-            holding = Plan {
-                fingerprint: rollout.fingerprint.clone(),
-                shown: (rollout.fingerprint.clone(), None),
-                ..plan.clone()
-            };
-            &holding
-        }
-        _ => plan,
-    };
-    let (writes, record) = opening::writes(kind, reader, rollout, plan);
-    if writes.is_empty() {
-        progress.stage = Stage::Working;
-        return work(scene, progress);
-    }
-    progress.stage = Stage::Opening(record.map(|record| record.serial));
-    Turn::write(writes)
-}
-
-/// The verdict is judged again before the first write. So are a hand-off's findings, since nothing checks it later.
-fn changed_since_plan(Scene { kind, reader, rollout, plan }: Scene) -> Option<String> {
-    if let Some(cause) = verdicts::worsened(rollout, plan).filter(|_| plan.trusts_verdict()) {
-        return Some(cause);
-    }
-    if plan.verb != Verb::HandOff || !matches!(plan.goal, Goal::Roll) {
-        return None;
-    }
-    let review = Review {
-        verb: plan.verb,
-        units: &rollout.waiting_units().collect::<Vec<_>>(),
-        width: plan.width,
-        template: &kind.layout(rollout).template(&kind.editable(rollout)),
-        changes_template: false,
-        has_exec: false,
-        traffic_safe: false,
-        dry_run: None,
-    };
-    let refusal =
-        kind.review(reader, rollout, &review).into_iter().find(|finding| finding.refuses(&plan.accepted))?;
-    Some(format!("{} [{}]", refusal.message, refusal.code))
 }
 
 fn work(scene: Scene, progress: &mut Progress) -> Turn {
     let Scene { rollout, plan, .. } = scene;
     match &plan.goal {
-        Goal::Arm | Goal::Hold if rollout.is_reopened() => Turn::Halt(Halt::hands_off(format!(
-            "the gate did not stay closed: {} opened it again at once",
-            rollout.gate_writer.as_deref().unwrap_or("someone")
-        ))),
+        Goal::Arm | Goal::Hold if rollout.is_reopened() => {
+            let writer = rollout.gate_writer.as_deref().unwrap_or("someone");
+            Turn::Halt(Halt::hands_off(
+                format!("the gate did not stay closed: {writer} opened it again at once"),
+                [],
+            ))
+        }
         Goal::Arm => Turn::Done(Outcome::new(
             Ending::Finished,
             "armed: the gate is closed, and the next change will wait for you",
         )),
         Goal::Hold => {
             let gate = rollout.gate_in_words().to_lowercase();
-            let rest = if rollout.stage() == Some(rollout::Stage::Armed) {
-                "the next change will wait for you; `release` (R) opens it"
+            let held = |rest| Outcome::new(Ending::Gated, format!("held: {gate}, and {rest}"));
+            Turn::Done(if rollout.stage() == Some(rollout::Stage::Armed) {
+                held("the next change will wait for you").offering([Remedy::new(Verb::Release, "opens it")])
             } else {
-                "what is in flight finishes"
-            };
-            Turn::Done(Outcome::new(Ending::Gated, format!("held: {gate}, and {rest}")))
+                held("what is in flight finishes")
+            })
         }
         Goal::Restore => {
             let message = match (&rollout.record, &rollout.object) {

@@ -29,7 +29,7 @@ pub fn standing(rollout: &Rollout, verb: Verb) -> Vec<Finding> {
         _ => owner,
     }));
     if rollout.stage() == Some(Stage::Aborting) && matches!(verb, Verb::Approve | Verb::HandOff) {
-        findings.push(Finding::block(Code::Aborting, "an abort is under way; `abort` (U) finishes it"));
+        findings.push(Finding::block(Code::Aborting, "an abort is under way; `abort` finishes it"));
     }
     if rollout.gate == Gate::Open && !rollout.is_reopened() && matches!(verb, Verb::Approve | Verb::Replace) {
         findings.push(Finding::note(Code::GateOpen, "the gate is open, and is closed first"));
@@ -58,6 +58,15 @@ pub fn record_too_large(rollout: &Rollout, record: &Record, verb: Verb) -> Optio
         others.div_ceil(1024)
     );
     (others + needed > ALL_ANNOTATIONS).then(|| Finding::block(Code::RecordTooLarge, message))
+}
+
+/// In place nothing is added that could make room, so the wait would have no end.
+pub fn first_write_waits(cause: &str, in_place: bool) -> Finding {
+    if in_place {
+        Finding::block(Code::NoSurge, format!("in place {cause}; ask for fewer with --canary"))
+    } else {
+        Finding::note(Code::BudgetTight, format!("the change removes the last try's spare pods, and {cause}"))
+    }
 }
 
 pub fn troubled(troubled: &[(&Unit, String)]) -> Option<Finding> {

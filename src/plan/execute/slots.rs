@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{CanaryChoice, Progress, next::Scene, pick, progress::Started};
+use super::{Progress, context::Scene, state::Started};
 use crate::{
     kinds::{State, Verb},
+    plan::{CanaryChoice, pick},
     rollout::{Ability, Health, Order, Record, Stage, Successor, Unit},
 };
 
@@ -16,6 +17,7 @@ pub struct Slots<'r> {
     pub candidates: Vec<&'r Unit>,
     pub starting: Vec<&'r Unit>,
     pub in_flight: usize,
+    pub is_control_plane_busy: bool,
     /// How many more the approval covers, whatever the width.
     pub allowance: usize,
     pub room: usize,
@@ -64,7 +66,13 @@ impl<'r> Slots<'r> {
                 }
             }
         }
+        // A drain may be stuck for want of the very Node that the next Machine never got.
+        let is_next_nodeless =
+            candidates.first().is_some_and(|unit| unit.machine.is_some() && unit.nodes.is_empty());
         let is_busy = |unit: &&Unit| {
+            if is_next_nodeless && unit.is_deleting() && !unit.nodes.is_empty() {
+                return false;
+            }
             // A peer may be unready for the very unit that an abort is to take back.
             let is_bystander = || plan.verb == Verb::Abort && plan.known.contains(&unit.id);
             let is_unready =
@@ -75,8 +83,9 @@ impl<'r> Slots<'r> {
                 || is_settling(scene, progress, unit)
         };
         let busy: Vec<_> = rollout.units.iter().filter(is_busy).chain(starting.iter().copied()).collect();
+        let is_control_plane_busy = busy.iter().any(|unit| unit.is_on_control_plane());
         if rollout.order == Order::Any {
-            let mut taken = busy.iter().any(|unit| unit.is_on_control_plane());
+            let mut taken = is_control_plane_busy;
             let mut may_go =
                 |unit: &&Unit| !unit.is_on_control_plane() || !std::mem::replace(&mut taken, true);
             if plan.verb == Verb::Replace {
@@ -114,7 +123,16 @@ impl<'r> Slots<'r> {
             usize::MAX
         };
         let room = plan.width.saturating_sub(busy.len()).min(allowance).min(by_canary).min(by_order);
-        Self { candidates, starting, in_flight: busy.len(), allowance, room, may_widen, stuck }
+        Self {
+            candidates,
+            starting,
+            in_flight: busy.len(),
+            is_control_plane_busy,
+            allowance,
+            room,
+            may_widen,
+            stuck,
+        }
     }
 }
 

@@ -1,0 +1,86 @@
+//! Which old pods the Deployment controller removes. It takes unavailable pods first, from the oldest
+//! ReplicaSet on, and a ReplicaSet that was once behind the gate counts all of its pods as unavailable.
+
+use std::sync::Arc;
+
+use super::{
+    LAYOUT, MIN_READY, PAUSED,
+    counts::{self, Counts, NEVER_AVAILABLE},
+    units,
+};
+use crate::{
+    kinds::{Amendment, Impact, Patched, Write},
+    model::{Amount, Document, Pod, Reader, Resource},
+    rollout::{ANNOTATION, Rollout, Settings, fingerprint},
+};
+
+/// Gives each superseded ReplicaSet the owner's `minReadySeconds` again, so that its healthy pods outlast
+/// a later try's crashing ones. The controller keeps the field only on the newest.
+pub fn restore_availability(reader: &Reader, rollout: &Rollout) -> Vec<Write> {
+    let Some(object) = rollout.object.as_ref().filter(|_| rollout.observed) else { return Vec::new() };
+    let sets = units::sets(reader, object).unwrap_or_default();
+    let is_held = |set: &&Arc<Document>| {
+        set.replicas() > 0 && set.at(MIN_READY) == NEVER_AVAILABLE && set.meta.annotations.has(ANNOTATION)
+    };
+    let is_superseded = |set: &&Arc<Document>| units::revision(set).fingerprint != rollout.fingerprint;
+    let owners = Settings::default().with(MIN_READY, rollout.min_ready.as_secs());
+    let restore = |set: &Arc<Document>| Write {
+        quiet: true,
+        ..Amendment::of(Resource::REPLICA_SETS, set, ANNOTATION).setting(&owners).write(None)
+    };
+    sets.into_iter().filter(is_held).filter(is_superseded).map(restore).collect()
+}
+
+pub fn impact(reader: &Reader, rollout: &Rollout, patched: &Patched) -> Impact {
+    let Some(object) = rollout.object.as_ref().filter(|_| !patched.object.flag(PAUSED)) else {
+        return Impact::None;
+    };
+    if !counts::is_pinned(&patched.object) {
+        let unavailable = Amount::from_json(patched.object.at(counts::UNAVAILABLE));
+        return Impact::OpensGate {
+            at_once: unavailable.map_or(rollout.total, |amount| amount.of(rollout.total)),
+        };
+    }
+    let target = fingerprint(&LAYOUT.template(&patched.object.body));
+    let mut sets = units::sets(reader, object).unwrap_or_default();
+    sets.retain(|set| set.replicas() > 0);
+    sets.sort_by_key(|set| (set.meta.created, set.meta.name()));
+    let (new, old): (Vec<_>, Vec<_>) =
+        sets.into_iter().partition(|set| units::revision(set).fingerprint == target);
+    let replicas = |sets: &[&Arc<Document>]| sets.iter().map(|set| set.replicas()).sum();
+
+    let asked = Counts::asked(object, replicas(&old), replicas(&new));
+    let is_going_on = target == rollout.fingerprint && counts::is_pinned(object) && !object.flag(PAUSED);
+    let before = if is_going_on { asked.settled() } else { asked };
+    let after = Counts::asked(&patched.object, before.old, before.new).settled();
+    // Filling the replicas is no replacement, and a gate cannot come to rest at `maxSurge` 0.
+    let missing = before.replicas.saturating_sub(before.old + before.new);
+    let ends_step = is_going_on && before.unavailable > 0 && before.surplus() == 0 && after.surge == 1;
+    let units = after.new.saturating_sub(before.new + missing + usize::from(ends_step));
+
+    let removed = before.old - after.old;
+    let is_behind = |set: &&&Arc<Document>| {
+        set.at("/status/observedGeneration").as_i64().is_some_and(|seen| seen < set.meta.generation)
+    };
+    match old.iter().find(is_behind).filter(|_| removed > 0) {
+        Some(set) => Impact::Unsettled(format!("ReplicaSet {} has yet to count its pods", set.meta.name())),
+        None => Impact::Releases { units, pods: first_to_go(rollout, &old, removed) },
+    }
+}
+
+/// `old` is oldest first. Within a ReplicaSet, unready pods go first.
+fn first_to_go(rollout: &Rollout, old: &[&Arc<Document>], count: usize) -> Vec<Arc<Pod>> {
+    let (mut unavailable, mut available) = (Vec::new(), Vec::new());
+    for set in old {
+        let of_set = rollout.units.iter().filter(|unit| unit.revision == *set.meta.name());
+        let mut pods: Vec<_> = of_set.flat_map(|unit| &unit.pods).map(Some).collect();
+        // A pod that the ReplicaSet has yet to make costs nothing.
+        pods.resize(set.replicas().min(pods.len() + count).max(pods.len()), None);
+        pods.sort_by_key(|pod| pod.is_some_and(|pod| pod.ready));
+        let counts_ready = set.at(MIN_READY) != NEVER_AVAILABLE;
+        let first_available = pods.iter().position(|pod| counts_ready && pod.is_some_and(|pod| pod.ready));
+        available.extend(pods.split_off(first_available.unwrap_or(pods.len())));
+        unavailable.extend(pods);
+    }
+    unavailable.into_iter().chain(available).take(count).flatten().cloned().collect()
+}

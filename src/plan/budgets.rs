@@ -1,0 +1,47 @@
+//! Whether the disruption budgets allow removals that the API server will not check.
+
+use std::sync::Arc;
+
+use super::Plan;
+use crate::{
+    kinds::{self, Attempts},
+    model::{Pod, Reader, Resource, Source},
+    rollout::{Ability, Rollout},
+    safety::{Ledger, Population, Removal},
+};
+
+pub enum Short {
+    Full(String),
+    Unreadable(String),
+}
+
+/// Charges the `evicted` pods, which the server checks for itself, and then asks for the `deleted`.
+pub fn admit(
+    reader: &Reader,
+    rollout: &Rollout,
+    plan: &Plan,
+    attempts: &Attempts,
+    evicted: &[Arc<Pod>],
+    deleted: &[Arc<Pod>],
+) -> Result<(), Short> {
+    if !deleted.iter().any(|pod| pod.is_serving()) {
+        return Ok(());
+    }
+    let index = kinds::binding_budgets(reader, rollout, &plan.accepted).map_err(Short::Unreadable)?;
+    let all_pods = rollout
+        .profile()
+        .can(Ability::VacatesNodes)
+        .then(|| reader.list(Source::all(Resource::PODS).on(&rollout.side)));
+    let population = match &all_pods {
+        Some(pods) => Population::Cluster(pods, attempts.earliest().unwrap_or_default()),
+        None => Population::Units(rollout),
+    };
+    let leaving = attempts.removed().chain(evicted).cloned().collect();
+    let mut ledger = Ledger::new(&index, population, leaving).computing_itself(true);
+    ledger.admit(deleted, Removal::Controller).map(drop).map_err(Short::Full)
+}
+
+/// How many of its pods the tightest budget lets be down when all the others are well.
+pub fn most_allowed(rollout: &Rollout) -> Option<usize> {
+    rollout.budgets.iter().flatten().map(|budget| budget.most_allowed_of(rollout.total)).min()
+}

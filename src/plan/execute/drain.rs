@@ -1,0 +1,100 @@
+//! `drain` and `uncordon`: no rollout and no record, only cordons and evictions.
+
+use super::{
+    Progress,
+    context::{Scene, Turn},
+};
+use crate::{
+    kinds::{
+        Advance, Write,
+        nodes::{Emptying, cordon, loan},
+    },
+    model::{Reader, text},
+    plan::{
+        DrainOptions, Ending, Outcome, Plan,
+        drain::{ground, taken},
+    },
+};
+
+/// A write that can never succeed, or an upgrade that has taken one of the nodes since the plan was made.
+fn obstacle(Scene { reader, rollout, plan, .. }: Scene, progress: &Progress) -> Option<String> {
+    let mut nodes = plan.picks.iter().filter_map(|pick| rollout.unit(&pick.name)?.node.as_ref());
+    let fault = progress.fault.as_ref().map(|(_, cause)| cause.clone());
+    fault.or_else(|| nodes.find_map(|node| taken(reader, node)))
+}
+
+pub fn drain(scene: Scene, progress: &mut Progress, options: &DrainOptions) -> Turn {
+    let Scene { reader, rollout, plan, .. } = scene;
+    let ground = ground(reader, options);
+    if let Some(cause) = obstacle(scene, progress) {
+        return Turn::halt(cause);
+    }
+    let units: Vec<_> = plan.picks.iter().filter_map(|pick| rollout.unit(&pick.name)).collect();
+    let nodes = || units.iter().filter_map(|unit| Some((*unit, unit.node.as_deref()?)));
+    if let Some((unit, _)) =
+        nodes().find(|(unit, node)| !node.cordoned && progress.cordoned.contains(&unit.name))
+    {
+        return Turn::halt(format!("someone lifted the cordon of {} while it was being drained", unit.name));
+    }
+    progress.cordoned.extend(nodes().filter(|(_, node)| node.cordoned).map(|(unit, _)| unit.name.clone()));
+    let open = nodes().filter(|(_, node)| !node.cordoned);
+    let cordons: Vec<_> =
+        open.map(|(_, node)| cordon::cordon(node, cordon::Stage::Cordoned, &plan.user, reader.now)).collect();
+    if !cordons.is_empty() {
+        return Turn::write(cordons);
+    }
+
+    let mut advance = Advance::default();
+    let mut emptying = Emptying::new(&ground, &progress.attempts, &plan.accepted, options.grace_seconds);
+    let (mut busy, mut empty) = (0, Vec::new());
+    let mut is_control_plane_busy = false;
+    for (unit, node) in nodes() {
+        let is_due = busy < plan.width && !(is_control_plane_busy && node.is_control_plane());
+        if is_due {
+            progress.emptying.insert(unit.name.clone());
+        }
+        if is_due && emptying.empty(node, progress.began.unwrap_or(reader.now), &mut advance) {
+            empty.push(unit);
+        } else {
+            busy += 1;
+            is_control_plane_busy |= node.is_control_plane();
+        }
+    }
+    for unit in empty.into_iter().filter(|_| ground.pods.is_known()) {
+        progress.finish(unit, rollout.profile().successor, reader.now);
+    }
+    advance.writes.extend(loan::repay(reader, |node, pod_is_gone| pod_is_gone && plan.answers_for(node)));
+    match advance.halt {
+        Some(cause) => Turn::halt(cause),
+        None if busy == 0 && advance.writes.is_empty() => {
+            let names = text::names(units.iter().map(|unit| &unit.name));
+            Turn::Done(Outcome::new(
+                Ending::Finished,
+                format!("drained {names}. The cordon stays until `uncordon`"),
+            ))
+        }
+        None if plan.until.is_some_and(|until| reader.now >= until) => Turn::halt("the window has ended"),
+        None => Turn::Work(advance.writes, advance.waits),
+    }
+}
+
+pub fn uncordon(scene: Scene, progress: &Progress) -> Turn {
+    let Scene { reader, rollout, plan, .. } = scene;
+    if let Some(cause) = obstacle(scene, progress) {
+        return Turn::halt(cause);
+    }
+    let nodes = plan.picks.iter().filter_map(|pick| rollout.unit(&pick.name)?.node.as_deref());
+    let mut writes: Vec<_> = nodes.filter(|node| cordon::is_ours(node)).map(cordon::lift).collect();
+    writes.extend(repayments(reader, plan));
+    let names = text::names(plan.picks.iter().map(|pick| &pick.name));
+    if writes.is_empty() {
+        Turn::Done(Outcome::new(Ending::Finished, format!("uncordoned {names}")))
+    } else {
+        Turn::write(writes)
+    }
+}
+
+/// Gives back the replicas that were borrowed for the plan's nodes, whether or not their pods have gone.
+pub fn repayments(reader: &Reader, plan: &Plan) -> Vec<Write> {
+    loan::repay(reader, |node, _| plan.answers_for(node))
+}

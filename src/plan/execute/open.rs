@@ -1,0 +1,107 @@
+//! The last look before an operation's first write. A prompt may have stood open for any time.
+
+use super::{
+    Progress,
+    context::{Scene, Turn},
+    state::Stage,
+};
+use crate::{
+    kinds::{Review, Verb},
+    plan::{Ending, Goal, Outcome, Plan, opening, shared_budget, verdicts},
+    rollout,
+};
+
+/// `None` if it has no first write to make.
+pub fn open(scene: Scene, progress: &mut Progress) -> Option<Turn> {
+    let Scene { kind, reader, rollout, plan } = scene;
+    let held = rollout.record.as_ref().and_then(|record| record.held.as_ref());
+    let refuse = |cause: String| Some(Turn::Done(Outcome::new(Ending::Refused, cause)));
+    if let Some((_, cause)) = &progress.fault {
+        return refuse(cause.clone());
+    }
+    // The first write may have landed before its answer came.
+    if progress.attempts.count_sent() > 0 {
+        return Some(Turn::write(Vec::new()));
+    }
+    if matches!(plan.goal, Goal::Roll | Goal::Arm | Goal::Restore) {
+        if plan.changes_template() && rollout.fingerprint == plan.fingerprint {
+            // A write whose reply was lost may have landed, and been overwritten before it was read back.
+            progress.has_written = true;
+            let cause = "the change has been made, but someone else has written since; look again";
+            return Some(Turn::Done(Outcome::halted(cause)));
+        }
+        if rollout.fingerprint != plan.shown.0 {
+            return refuse("the template changed after the plan was made; look again".into());
+        }
+        if let Some(hold) = held.filter(|_| held != plan.shown.1.as_ref()) {
+            return refuse(format!("{} held the rollout after the plan was made; look again", hold.by));
+        }
+    }
+    // A pool has no gate to close, so a record that began with a hold would stand for an upgrade of its own.
+    let is_over = rollout.stage().is_none_or(|stage| stage == rollout::Stage::Restored);
+    if matches!(plan.goal, Goal::Hold) && is_over && !rollout.can_go_back() {
+        return Some(Turn::Done(Outcome::new(Ending::Finished, "nothing to hold: the upgrade has ended")));
+    }
+    if let Some(rival) = kind.rival(rollout).filter(|_| matches!(plan.goal, Goal::Roll)) {
+        return refuse(rival.message);
+    }
+    if let Some(cause) = changed_since_plan(scene) {
+        return refuse(format!("{cause}. Nothing was changed; look again"));
+    }
+    if matches!(progress.stage, Stage::New) {
+        if shared_budget::awaits_own_lease(reader, rollout, plan) {
+            return Some(Turn::write(Vec::new()));
+        }
+        if let Some(conflict) = shared_budget::conflict(reader, rollout, plan) {
+            return refuse(conflict.message);
+        }
+        // What the last driver should have given back decides which pods this change removes.
+        let owed = if plan.changes_template() { kind.pause(reader, rollout) } else { Vec::new() };
+        if !owed.is_empty() {
+            return Some(Turn::write(owed));
+        }
+    }
+    let holding;
+    let plan = match plan.goal {
+        // A hold is for whatever the template has become.
+        Goal::Hold => {
+            holding = Plan {
+                fingerprint: rollout.fingerprint.clone(),
+                shown: (rollout.fingerprint.clone(), None),
+                ..plan.clone()
+            };
+            &holding
+        }
+        _ => plan,
+    };
+    let (writes, record) = opening::writes(kind, reader, rollout, plan);
+    if writes.is_empty() {
+        progress.stage = Stage::Working;
+        return None;
+    }
+    progress.stage = Stage::Opening(record.map(|record| record.serial));
+    Some(Turn::write(writes))
+}
+
+/// The verdict is judged again before the first write. So are a hand-off's findings, since nothing checks it later.
+fn changed_since_plan(Scene { kind, reader, rollout, plan }: Scene) -> Option<String> {
+    if let Some(cause) = verdicts::worsened(rollout, plan).filter(|_| plan.trusts_verdict()) {
+        return Some(cause);
+    }
+    if plan.verb != Verb::HandOff || !matches!(plan.goal, Goal::Roll) {
+        return None;
+    }
+    let review = Review {
+        verb: plan.verb,
+        units: &rollout.waiting_units().collect::<Vec<_>>(),
+        width: plan.width,
+        template: &kind.layout(rollout).template(&kind.editable(rollout)),
+        changes_template: false,
+        has_exec: false,
+        traffic_safe: false,
+        dry_run: None,
+    };
+    let refusal =
+        kind.review(reader, rollout, &review).into_iter().find(|finding| finding.refuses(&plan.accepted))?;
+    Some(format!("{} [{}]", refusal.message, refusal.code))
+}

@@ -1,0 +1,47 @@
+//! A command that takes an operation on from where it stopped.
+
+use std::fmt;
+
+use crate::{kinds::Verb, model::Name, rollout::Code};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Remedy {
+    pub verb: Verb,
+    /// What to name, for a verb that takes names.
+    pub units: Vec<Name>,
+    pub accept: Option<Code>,
+    /// What it would do: "goes back".
+    pub effect: &'static str,
+}
+
+impl Remedy {
+    pub fn new(verb: Verb, effect: &'static str) -> Self {
+        Self { verb, units: Vec::new(), accept: None, effect }
+    }
+
+    pub fn accepting(code: Code, effect: &'static str) -> Self {
+        Self { accept: Some(code), ..Self::new(Verb::Approve, effect) }
+    }
+
+    pub fn on(self, units: impl IntoIterator<Item = Name>) -> Self {
+        Self { units: units.into_iter().collect(), ..self }
+    }
+
+    /// "`abort` goes back, and `release` lets go".
+    pub fn list(all: &[Self]) -> String {
+        let words: Vec<_> = all.iter().map(Self::to_string).collect();
+        match words.split_last() {
+            Some((last, others)) if !others.is_empty() => format!("{}, and {last}", others.join(", ")),
+            _ => words.concat(),
+        }
+    }
+}
+
+impl fmt::Display for Remedy {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.accept {
+            Some(code) => write!(f, "`{} --accept {code}` {}", self.verb, self.effect),
+            None => write!(f, "`{}` {}", self.verb, self.effect),
+        }
+    }
+}
