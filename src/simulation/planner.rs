@@ -16,7 +16,7 @@ use crate::{
     model::{Amount, Key, Name, Resource, wire},
     plan::{
         self, Approved, CanaryChoice, DrainOptions, Facts, Intent, Need, Next, Options, Progress, Proposal,
-        Proposed, Request,
+        Proposed, Remedy, Request,
     },
     rollout::{self, Code, Severity, Target},
 };
@@ -29,6 +29,7 @@ const BUDGET_CODES: [Code; 5] = [
     Code::BudgetNever,
     Code::DrainOverride,
 ];
+const PASSING_CODES: [Code; 2] = [Code::Stale, Code::AnotherDriver];
 const VERDICT_CODES: [Code; 3] = [Code::UnitFailed, Code::CanaryFailed, Code::CanaryUnclear];
 
 pub enum Planned {
@@ -106,13 +107,50 @@ pub fn propose(command: &Command, holder: &str, watches: &mut Watches, cluster: 
 
 /// Tries each remedy on the view that offered it. Returns how many were accepted, or the first refusal.
 pub fn try_remedies(
-    _outcome: &Outcome,
-    _command: &Command,
-    _holder: &str,
-    _watches: &mut Watches,
-    _cluster: &Cluster,
+    outcome: &Outcome,
+    command: &Command,
+    holder: &str,
+    watches: &mut Watches,
+    cluster: &Cluster,
 ) -> Result<usize, String> {
-    Ok(0)
+    let mut accepted = 0;
+    for remedy in &outcome.remedies {
+        let command = Command { verb: following(remedy, command), has_check: false, ..command.clone() };
+        let request = request(&command, intent(&command, cluster));
+        let refusal = match draft(&request, command.user, holder, watches, cluster) {
+            Ok(None) => continue,
+            // These pass by themselves, and say so.
+            Ok(Some(proposal)) if proposal.findings.iter().any(|it| PASSING_CODES.contains(&it.code)) => {
+                continue;
+            }
+            Ok(Some(proposal)) => first_refusal(&proposal, &consent(&proposal, remedy.accept.as_slice())),
+            Err(cause) => Some(cause),
+        };
+        if let Some(refusal) = refusal {
+            return Err(format!("it offers that {remedy}, which is refused: {refusal}"));
+        }
+        accepted += 1;
+    }
+    Ok(accepted)
+}
+
+/// What an operator who follows the remedy types, after `ended`.
+fn following(remedy: &Remedy, ended: &Command) -> Verb {
+    let names = || remedy.units.iter().map(Name::to_string).collect();
+    let another = Version::sound(if ended.workload.kind == Kind::Nodes { 2 } else { 99 });
+    match remedy.verb {
+        kinds::Verb::Start => {
+            Verb::Start { version: remedy.effect.contains("another change").then_some(another), canaries: 1 }
+        }
+        kinds::Verb::Approve => Verb::Approve { to: None },
+        kinds::Verb::HandOff => Verb::HandOff,
+        kinds::Verb::Replace => Verb::Replace(names()),
+        kinds::Verb::Hold => Verb::Hold,
+        kinds::Verb::Abort => Verb::Abort,
+        kinds::Verb::Release => Verb::Release,
+        kinds::Verb::Drain => ended.verb.clone(),
+        kinds::Verb::Uncordon => Verb::Uncordon(names()),
+    }
 }
 
 /// The operator ticks every box but those for a budget, and those for a verdict that they do not overrule.

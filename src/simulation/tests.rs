@@ -76,7 +76,8 @@ fn the_promises_hold() {
     let verbs = Verb::NAMES.map(|verb| format!("approved {verb}"));
     let faults = Fault::ALL.map(|fault| format!("fault {fault:?}"));
     let work = Kind::ALL.map(|kind| format!("replaced units of {kind:?}"));
-    for what in verbs.iter().chain(&faults).chain(&work).filter(|_| count >= USUAL_SEEDS.end) {
+    let others = ["remedies accepted", "fault LostReply", "fault ServerError"].map(String::from);
+    for what in verbs.iter().chain(&faults).chain(&work).chain(&others).filter(|_| count >= USUAL_SEEDS.end) {
         assert!(tally.get(what).is_some_and(|count| *count > 0), "no schedule had this: {what}");
     }
 }
