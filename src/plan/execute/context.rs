@@ -4,8 +4,8 @@ use super::state::Halt;
 use crate::{
     kinds::{Kind, Verb, Write},
     model::Reader,
-    plan::{Outcome, Plan, Remedy},
-    rollout::Rollout,
+    plan::{Outcome, Plan, Remedy, verdicts},
+    rollout::{Code, Rollout},
 };
 
 /// What a goal wants done now.
@@ -41,12 +41,18 @@ pub struct Scene<'a> {
 }
 
 impl Scene<'_> {
-    /// The command that takes this operation up again.
+    /// The command that takes this operation up again, or the way back if a failure would refuse that.
     pub fn resumption(&self, effect: &'static str) -> Remedy {
         let verb = match self.plan.verb {
             Verb::HandOff | Verb::Replace => Verb::Approve,
             verb => verb,
         };
+        if matches!(verb, Verb::Start | Verb::Approve) && !verdicts::failures(self.rollout).is_empty() {
+            return verdicts::abort(self.rollout);
+        }
+        if verb == Verb::Approve && !self.rollout.canary.doubts.is_empty() {
+            return Remedy::accepting(Code::CanaryUnclear, effect);
+        }
         Remedy::new(verb, effect)
     }
 }

@@ -136,7 +136,13 @@ impl Progress {
             (Err(_), _) => {}
         }
         if result.is_err() {
-            self.started.retain(|started| started.write != write.id);
+            // A lost reply is read back as a failure if the object has been written again since. The watch knows better.
+            let is_in_doubt = matches!(result, Err(Refusal::Unavailable(_)));
+            let has_moved = |started: &Started| {
+                let moving = self.moving.get(&started.unit);
+                moving.is_some_and(|moving| moving.since >= started.at && moving.health != Health::Failing)
+            };
+            self.started.retain(|started| started.write != write.id || is_in_doubt && has_moved(started));
         }
         self.attempts.settle(&write.id, result, now);
     }
