@@ -21,11 +21,6 @@ mod transcript;
 mod watches;
 mod workload;
 
-/// The planner has faults that are known and not yet fixed. What leads to them is left out unless this is set.
-fn provokes_known_faults() -> bool {
-    std::env::var_os("ROLLGATE_KNOWN_FAULTS").is_some()
-}
-
 fn millis(count: i64) -> jiff::SignedDuration {
     jiff::SignedDuration::from_millis(count)
 }

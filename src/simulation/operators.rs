@@ -42,9 +42,7 @@ impl Operators {
     }
 
     pub fn bob(&mut self, scenario: &Scenario, world: &World) -> Command {
-        if let Some(neighbour) =
-            scenario.neighbour.filter(|_| !one_in(&mut self.rng, 4) && super::provokes_known_faults())
-        {
+        if let Some(neighbour) = scenario.neighbour.filter(|_| !one_in(&mut self.rng, 4)) {
             let verb = if Census::take(world, neighbour).record().is_null() {
                 self.start(neighbour.kind)
             } else {
@@ -85,7 +83,7 @@ impl Operators {
             11..15 => resume,
             15..18 => Verb::Abort,
             18 => Verb::Approve { to: None },
-            _ if kind == Kind::LeaderWorkerSet && !super::provokes_known_faults() => Verb::Abort,
+
             _ => Verb::Release,
         }
     }
@@ -112,11 +110,7 @@ impl Operators {
         let rng = &mut self.rng;
         let has_check = matches!(verb, Verb::Start { .. } | Verb::Approve { .. }) && one_in(rng, 8);
         let timeout = seconds(if one_in(rng, 6) { rng.i64(2..12) } else { 60 });
-        let timeout = if workload.kind == Kind::Nodes && !super::provokes_known_faults() {
-            seconds(300)
-        } else {
-            timeout
-        };
+
         let insists = matches!(verb, Verb::Approve { .. } | Verb::Replace(_)) && one_in(rng, 3);
         Command { user, workload, verb, width: pick(rng, &[1, 2, 2, 3]), timeout, has_check, insists }
     }

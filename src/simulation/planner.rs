@@ -29,7 +29,8 @@ const BUDGET_CODES: [Code; 5] = [
     Code::BudgetNever,
     Code::DrainOverride,
 ];
-const PASSING_CODES: [Code; 2] = [Code::Stale, Code::AnotherDriver];
+/// These are about the cluster and not about the rollout: they would refuse any command, and name their own way out.
+const CLUSTER_CODES: [Code; 3] = [Code::Stale, Code::AnotherDriver, Code::BudgetNever];
 const VERDICT_CODES: [Code; 3] = [Code::UnitFailed, Code::CanaryFailed, Code::CanaryUnclear];
 
 pub enum Planned {
@@ -119,8 +120,8 @@ pub fn try_remedies(
         let request = request(&command, intent(&command, cluster));
         let refusal = match draft(&request, command.user, holder, watches, cluster) {
             Ok(None) => continue,
-            // These pass by themselves, and say so.
-            Ok(Some(proposal)) if proposal.findings.iter().any(|it| PASSING_CODES.contains(&it.code)) => {
+
+            Ok(Some(proposal)) if proposal.findings.iter().any(|it| CLUSTER_CODES.contains(&it.code)) => {
                 continue;
             }
             Ok(Some(proposal)) => first_refusal(&proposal, &consent(&proposal, remedy.accept.as_slice())),

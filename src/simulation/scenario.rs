@@ -40,7 +40,7 @@ impl Scenario {
             neighbour: shares_budget.then_some(Workload { kind: neighbour_kind, name: "peer" }),
             spare: (shares_budget || !one_in(rng, 5)).then(|| pick(rng, &[1, 1, 2]) * pods_per_unit(kind)),
             control_plane_nodes: if has_control_plane { 3 } else { 0 },
-            in_place: kind == Kind::Deployment && one_in(rng, 3) && super::provokes_known_faults(),
+            in_place: kind == Kind::Deployment && one_in(rng, 3),
             on_delete: kind == Kind::StatefulSet && one_in(rng, 4),
         }
     }
@@ -66,7 +66,7 @@ impl Scenario {
         let mut cluster = Cluster::new();
         let kind = self.subject.kind;
         let nodes = match kind {
-            Kind::MachineDeployment => i64::from(!super::provokes_known_faults()),
+            Kind::MachineDeployment => 0,
             Kind::DaemonSet | Kind::Nodes => self.units,
             _ if self.in_place => self.units,
             _ => 2,

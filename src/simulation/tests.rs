@@ -88,3 +88,13 @@ fn a_seed_tells_the_same_story_every_time() {
         assert_eq!(play(seed).0.transcript(), play(seed).0.transcript());
     }
 }
+
+#[test]
+fn these_stories_are_as_they_were() {
+    let stories = [("daemon_set", 6), ("deployment", 7), ("stateful_set", 8), ("machines", 4), ("nodes", 5)];
+    for (name, seed) in stories {
+        insta::with_settings!({prepend_module_to_snapshot => false, omit_expression => true}, {
+            insta::assert_snapshot!(name, play(seed).0.transcript());
+        });
+    }
+}

@@ -32,6 +32,10 @@ pub enum Exception {
     DeploymentAbort,
     /// `abort` also takes back a unit that came up after the plan was shown.
     AbortTakesLateUnit,
+    /// Another unit goes in place of a canary whose node was scaled away.
+    SubstituteCanary,
+    /// A Machine with no Node may be deleted while another drains, whatever the width.
+    MachineWithoutNode,
     /// A step that was already written, by an earlier command or before a hold or a change could be seen.
     StepAlreadyWritten,
     /// A Deployment's gate is weaker while `maxUnavailable` is above 0.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{Approval, Breach, Exception, Landing, Promises};
 use crate::{
-    demo::embedded::{Json, NODES},
+    demo::embedded::{Json, MACHINES, NODES},
     simulation::{
         census::{Census, RECORD, Unit, is_in_upgrade},
         cluster::{Actor, Change, Cluster},
@@ -54,7 +54,13 @@ impl Promises {
         self.check_names(landing, &taken)?;
         let approval = &self.approvals[process];
         check_count(approval, landing.cluster, after)?;
-        check_width(approval, landing.cluster, after)
+        // Such a Machine takes no capacity with it, and may be what another's drain is waiting for.
+        let is_nodeless =
+            |unit: &&Unit| unit.object.resource == MACHINES && unit.object["status"]["nodeRef"].is_null();
+        match check_width(approval, landing.cluster, after) {
+            Err(_) if taken.iter().all(is_nodeless) => self.excuse(Exception::MachineWithoutNode),
+            verdict => verdict,
+        }
     }
 
     /// Another template or a hold voids the approval, as soon as the process can know of it.
@@ -94,8 +100,10 @@ impl Promises {
         match approval.command.verb {
             _ if unseen.is_empty() => Ok(()),
             Verb::Abort if !unseen.iter().any(has_node) => self.excuse(Exception::AbortTakesLateUnit),
-            // Its approval is for a number of canaries, and one that leaves with its node gets a substitute.
-            Verb::Start { .. } if departures(landing.cluster, approval, approval.launched) > 0 => Ok(()),
+
+            Verb::Start { .. } if departures(landing.cluster, approval, approval.launched) > 0 => {
+                self.excuse(Exception::SubstituteCanary)
+            }
             _ => Err(format!("{} was replaced, and the approval was for {allowed:?}", names(unseen))),
         }
     }

@@ -17,10 +17,8 @@ impl Schedule {
                 let (delay, fault) = (millis(100 * self.rng.i64(0..100)), pick(&mut self.rng, &faults));
                 self.after(delay, Event::Fault(fault));
             }
-            let spares_groups = self.scenario.subject.kind
-                == crate::simulation::workload::Kind::LeaderWorkerSet
-                && !crate::simulation::provokes_known_faults();
-            if one_in(&mut self.rng, bobs_odds) && !spares_groups {
+
+            if one_in(&mut self.rng, bobs_odds) {
                 let delay = millis(100 * pick(&mut self.rng, &[0, 1, 5, 12, 25, 40, 70]));
                 self.after(delay, Event::BobTypes);
             }
@@ -108,11 +106,7 @@ impl Schedule {
 
     fn strike_cluster(&mut self, fault: Fault) -> Option<()> {
         let kind = self.scenario.subject.kind;
-        if kind == crate::simulation::workload::Kind::LeaderWorkerSet
-            && !crate::simulation::provokes_known_faults()
-        {
-            return None;
-        }
+
         let version = (fault == Fault::TemplateChange).then(|| self.operators.new_version(kind, true));
         let (what, sequel) =
             self.outsiders.strike(fault, version, &self.scenario, &mut self.cluster, &mut self.rng)?;
