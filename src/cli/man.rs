@@ -26,7 +26,10 @@ const EXIT_STATUS: &[(&str, &str)] = &[
     ("1", "An error: no connection, no such object, a bad file."),
     ("2", "A mistake on the command line."),
     ("3", "Refused, and nothing was changed: a finding, or you said no."),
-    ("4", "Halted: a unit failed, time ran out, someone held it, the approval was voided, or a signal came."),
+    (
+        "4",
+        "Halted: a unit failed, the verdict turned unclear, time ran out, someone held it, the approval was voided, or a signal came.",
+    ),
 ];
 
 const ENVIRONMENT: &[(&str, &str)] = &[

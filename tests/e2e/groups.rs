@@ -233,3 +233,15 @@ fn a_crd_without_partition_is_refused_before_the_change() {
     lab.proxy.assert_no_changes();
     llm.rests_at(&["v1"; 2]);
 }
+
+#[test]
+fn a_failed_group_that_is_tried_again_is_not_failed_by_what_is_left_of_it() {
+    let lab = lab!(3);
+    let llm = Served::slow_to_stop(&lab, 3, 2);
+    let mut driver = lab.spawn("start lws/llm --image main=llm:v2 --soak 1h --yes");
+    driver.says("soaking for");
+    lab.set_pod_ready("llm-2-1", false);
+    driver.finish().halted();
+    lab.run("replace lws/llm llm-2 --soak 1s --yes").done();
+    llm.rests_at(&["v1", "v1", "v2"]);
+}

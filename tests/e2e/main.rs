@@ -13,6 +13,7 @@ mod groups;
 mod judgment;
 mod machines;
 mod nodes;
+mod promises;
 mod self_test;
 mod shell;
 mod stateful_sets;

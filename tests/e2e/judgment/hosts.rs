@@ -150,3 +150,24 @@ fn a_machine_fails_when_a_daemon_set_pod_crashes_on_its_node() {
     driver.finish().halted().says(pod.name());
     assert_eq!(verdict(&lab, "md/workers").0, "failed");
 }
+
+#[test]
+fn a_taint_gained_after_the_soak_is_a_doubt_that_can_be_accepted() {
+    let lab = lab!(2);
+    let exec = upgrading(&lab);
+    lab.run(&start(&lab, &format!("--on {} {exec}", lab.node(0)))).done();
+    let gained = json!({"key": "example.com/degraded", "effect": "NoSchedule"});
+    lab.patch_node(&lab.node(0), json!({"spec": {"taints": [lab.taint(), gained]}}));
+    lab.run(&approve(&lab, &exec)).asks_to_accept("canary-unclear");
+    lab.run(&approve(&lab, &format!("{exec} --accept canary-unclear --timeout 2m"))).done().says("degraded");
+}
+
+#[test]
+fn a_crashing_pod_on_a_node_that_was_at_the_version_already_does_not_fail_the_upgrade() {
+    let lab = lab!(3);
+    lab.reboot(&lab.node(2), "v1.34.3");
+    let agent = lab.daemon_set("agent").create();
+    lab.crash_pod(agent.pod_on(&lab.node(2)).name());
+    lab.run(&start(&lab, &format!("--on {} {}", lab.node(0), upgrading(&lab)))).done();
+    assert_eq!((pool_verdict(&lab).0, lab.lines("asked")), ("unclear".into(), vec![lab.node(0)]));
+}

@@ -117,3 +117,13 @@ fn no_pod_goes_that_its_stateful_set_would_not_make_again() {
     driver.finish().done();
     assert_eq!(db.names_with("v2"), ["db-2"]);
 }
+
+#[test]
+fn an_abort_does_not_wait_for_a_peer_that_the_bad_canary_made_unready() {
+    let lab = lab!(3);
+    let agent = lab.daemon_set("agent").create();
+    lab.run(&format!("{} --on {}", start_with("crash"), lab.node(0))).halted();
+    lab.set_pod_ready(agent.pod_on(&lab.node(1)).name(), false);
+    lab.run(&format!("{ABORT} --width 1 --timeout 1m")).done();
+    assert_eq!(agent.nodes_with("v1").len(), 3);
+}

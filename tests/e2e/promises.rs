@@ -1,0 +1,95 @@
+//! The promises on the paths less taken: second tries, shared budgets, replacing in place, and ways out.
+
+use crate::harness::*;
+use crate::nodes::pools;
+
+fn start_web(tag: &str, flags: &str) -> String {
+    format!("start deploy/web --image main=web:{tag} --soak 1s --yes {flags}")
+}
+
+fn on_a_host_port(lab: &Lab, replicas: usize) -> Workload<'_> {
+    let port = json!({"ports": [{"containerPort": 80, "hostPort": 80}]});
+    let web = lab.deployment("web", replicas).container(port).create();
+    web.budget("web-budget", json!({"maxUnavailable": 1}));
+    web
+}
+
+#[test]
+fn a_later_start_removes_the_crashing_canaries_and_keeps_an_earlier_trys_healthy_pods() {
+    let lab = lab!(2);
+    let web = lab.deployment("web", 4).create();
+    let (before, history) = (web.settings(), web.follow_pods());
+    lab.run(&start_web("v2", "")).done();
+    lab.run("approve deploy/web --to 3 --yes").done();
+    lab.run(&start_web("crash", "")).halted();
+    lab.run(&start_web("v3", "")).done();
+    web.rests_at(&[("v1", 2), ("v2", 2), ("v3", 1)]);
+    lab.run("approve deploy/web --yes").done();
+    assert_eq!((web.ready_with("v3"), history.fewest_ready(), web.settings()), (4, 4, before));
+}
+
+#[test]
+fn in_place_a_second_start_and_an_abort_keep_the_budget() {
+    let lab = lab!(4);
+    let web = on_a_host_port(&lab, 4);
+    let history = web.follow_pods();
+    lab.run(&start_web("v2", "--accept no-surge --width 3")).done();
+    lab.run(&start_web("v3", "--accept no-surge --canary 3")).refused().says("web-budget");
+    lab.run("approve deploy/web --to 3 --accept no-surge --yes").done();
+    lab.run("abort deploy/web --yes").done();
+    assert_eq!((web.ready_with("v1"), history.fewest_ready()), (4, 3));
+}
+
+#[test]
+fn two_stateful_sets_under_one_budget_take_turns() {
+    let lab = lab!(2);
+    let sets = ["a", "b"].map(|name| lab.stateful_set(name, 2).create());
+    let both = json!({"matchExpressions": [{"key": "app", "operator": "In", "values": ["a", "b"]}]});
+    let budget = json!({"metadata": {"name": "both"}, "spec": {"minAvailable": 3, "selector": both}});
+    lab.api.create(&lab.path("policy/v1", "poddisruptionbudgets"), budget);
+    lab.budget_allows("both", 1);
+
+    let mut first = lab.spawn("start sts/a --image main=a:v2 --soak 1h --yes");
+    first.says("soaking for");
+    let second = || lab.rollgate("start sts/b --image main=b:v2 --soak 1s --yes").by(User::Colleague).run();
+    second().refused().says("StatefulSet/a").says("shares PDB");
+    lab.run("hold sts/a --yes").done();
+    first.finish().halted();
+    second().done();
+    assert_eq!(sets[1].ready_with("v2"), 1);
+}
+
+#[test]
+fn a_width_beyond_32_bits_bars_neither_an_abort_nor_a_hand_off() {
+    let lab = lab!(2);
+    let (web, agent) = (lab.deployment("web", 2).create(), lab.daemon_set("agent").create());
+    lab.run(&start_web("v2", "--width 4294967295")).done();
+    lab.run("abort deploy/web --yes").done();
+    lab.run("start ds/agent --image main=agent:v2 --soak 1s --width 4294967295 --yes").done();
+    lab.run("approve ds/agent --hand-off --yes").done();
+    assert_eq!((web.ready_with("v1"), agent.ready_with("v2")), (2, 2));
+}
+
+#[test]
+fn a_command_outlives_the_only_node_of_its_pool() {
+    let lab = lab!(1);
+    let exec = format!("--exec '{}; until [ -e go ]; do sleep 0.1; done; echo ended >> asked'", pools::ASK);
+    let mut driver = lab.spawn(&pools::start(&lab, &exec));
+    wait_until("the command", || lab.lines("asked"), |asked| !asked.is_empty());
+    lab.api.delete(&format!("/api/v1/nodes/{}", lab.node(0)));
+    driver.says("stopping once --exec has finished");
+    lab.write("go", "");
+    driver.finish().halted();
+    assert_eq!(lab.lines("asked"), [lab.node(0), "ended".into()]);
+}
+
+#[test]
+fn a_drain_empties_control_plane_nodes_one_at_a_time() {
+    let lab = lab!(3);
+    let web = lab.deployment("web", 3).spread().slow_stop(3).create();
+    let role = json!({"metadata": {"labels": {"node-role.kubernetes.io/control-plane": ""}}});
+    (0..2).for_each(|index| lab.patch_node(&lab.node(index), role.clone()));
+    let history = web.follow_pods();
+    lab.run(&format!("drain {} {} --width 2 --yes", lab.node(0), lab.node(1))).done();
+    assert_eq!(history.most(|pod| !pod["metadata"]["deletionTimestamp"].is_null()), 1);
+}
