@@ -48,15 +48,15 @@ pub fn open(scene: Scene, progress: &mut Progress) -> Option<Turn> {
     if let Some(cause) = changed_since_plan(scene) {
         return refuse(format!("{cause}. Nothing was changed; look again"));
     }
-    if matches!(progress.stage, Stage::New) {
-        if shared_budget::awaits_own_lease(reader, rollout, plan) {
-            return Some(Turn::write(Vec::new()));
-        }
-        if let Some(conflict) = shared_budget::conflict(reader, rollout, plan) {
-            return refuse(conflict.message);
-        }
-        // What the last driver should have given back decides which pods this change removes.
-        let owed = if plan.changes_template() { kind.pause(reader, rollout) } else { Vec::new() };
+    if shared_budget::awaits_own_lease(reader, rollout, plan) {
+        return Some(Turn::write(Vec::new()));
+    }
+    if let Some(conflict) = shared_budget::conflict(reader, rollout, plan) {
+        return refuse(conflict.message);
+    }
+    // What the last driver should have given back decides which pods this change removes.
+    if plan.changes_template() && matches!(progress.stage, Stage::New) {
+        let owed = kind.pause(reader, rollout);
         if !owed.is_empty() {
             return Some(Turn::write(owed));
         }
