@@ -66,6 +66,8 @@ pub struct Step<'a> {
     pub in_flight: usize,
     /// Units whose first write the watch does not show yet.
     pub starting: Vec<&'a Unit>,
+    /// Failed units that are to be tried again, and still show their failed attempt.
+    pub retried: &'a [&'a Name],
     /// Whether the approval goes all the way.
     pub finishing: bool,
     /// Whether a candidate that must wait holds up those after it.

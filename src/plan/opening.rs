@@ -120,7 +120,8 @@ fn record(kind: &dyn Kind, reader: &Reader, rollout: &Rollout, plan: &Plan) -> R
         _ if matches!(plan.goal, Goal::Arm) => record.approved = Some(0),
         Verb::Hold => {
             record.serial = record.serial.saturating_add(HOLD_LEAD);
-            record.held = Some(Hold { by: plan.user.clone(), at: now, reason: options.reason.clone() });
+            let reason = options.reason.clone().or_else(|| rollout.hold()?.reason.clone());
+            record.held = Some(Hold { by: plan.user.clone(), at: now, reason });
             record.approved = Some(if at_rest { 0 } else { rollout.committed() });
         }
         Verb::Replace => {
@@ -136,6 +137,9 @@ fn record(kind: &dyn Kind, reader: &Reader, rollout: &Rollout, plan: &Plan) -> R
         record.troubled.retain(|name, _| is_replaced(name));
         record.troubled.extend(plan.troubled.clone());
         record.baseline = record.baseline.take().or_else(|| kind.baseline(reader, rollout));
+    }
+    if options.check.is_some() || matches!(plan.verb, Verb::Approve | Verb::HandOff) {
+        record.check_failed = false;
     }
     settle_canaries(&mut record, rollout, plan, now);
     record

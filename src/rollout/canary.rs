@@ -74,6 +74,7 @@ impl Canary {
             .iter()
             .flat_map(|one| one.doubts.clone())
             .chain(others.filter_map(|unit| judge.doubt(unit)))
+            .chain(units.first().and_then(|canary| judge.unchecked(canary)))
             .collect();
         let mut canary = Self { units, ..judged.into_iter().next().unwrap_or_default() };
         if let (Verdict::Healthy, Some(doubt)) = (canary.verdict, doubts.first()) {
@@ -175,6 +176,13 @@ impl Judge<'_> {
             None => (Verdict::Healthy, format!("{so_far}, {restarts}")),
         };
         Canary { ready_since: Some(since), doubts, ..Canary::of(&unit.name, verdict, reason) }
+    }
+
+    /// The command is never stored, so a retry without it proves nothing about what it found.
+    fn unchecked(&self, canary: &Name) -> Option<Doubt> {
+        self.rollout.record.as_ref().filter(|record| record.check_failed && record.failures.is_empty())?;
+        let reason = "--check failed on an earlier try of this revision, and has not been run since";
+        Some(Doubt::about(canary, self.rollout.unit(canary), reason.into()))
     }
 
     /// What a new unit shows by itself, with no mark to compare it with.

@@ -59,6 +59,9 @@ pub struct Record {
     /// The failures that a driver has halted on.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub failures: BTreeMap<Name, Failure>,
+    /// A `--check` failed on this revision, and no one has run one or gone on regardless since.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub check_failed: bool,
     /// Failed units that the operator went on without.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub waived: BTreeSet<Name>,
@@ -193,6 +196,7 @@ impl Record {
         if self.revision != *fingerprint {
             self.revision = fingerprint.clone();
             self.approved = Some(0);
+            self.check_failed = false;
             self.forget_canaries();
             if self.stage == Stage::Aborting {
                 self.stage = Stage::Rolling;

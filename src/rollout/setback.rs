@@ -144,6 +144,7 @@ impl Unit {
     pub fn restart_story(&self) -> String {
         let Some((pod, container)) = last_to_end(self) else { return format!("{} restarted", self.name) };
         let cause = container.latest_termination().map(|end| format!(" ({end})")).unwrap_or_default();
-        format!("pod {}: {container} restarted{cause}", pod.meta.name())
+        let event = if container.restarts == 0 { "exited" } else { "restarted" };
+        format!("pod {}: {container} {event}{cause}", pod.meta.name())
     }
 }

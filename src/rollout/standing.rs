@@ -239,8 +239,11 @@ impl Rollout {
     fn unapproved(&self) -> Option<Finding> {
         let is_unchanged = self.stage() == Some(Stage::Armed) && self.waiting_units().next().is_none();
         let approved = self.record.as_ref()?.approved.filter(|_| self.observed && !is_unchanged)?;
-        let beyond = self.updated().checked_sub(approved).filter(|beyond| *beyond > 0)?;
         let mut new: Vec<_> = self.units.iter().filter(|unit| unit.is_new()).collect();
+        // After `kubectl rollout undo`, units that were never touched are on the target revision.
+        let began = self.record.as_ref()?.started_at.as_second();
+        let recent = new.iter().filter(|unit| unit.created.is_none_or(|at| at.as_second() >= began)).count();
+        let beyond = Some(new.len().saturating_sub(approved).min(recent)).filter(|beyond| *beyond > 0)?;
         new.sort_by_key(|unit| (self.canary.units.contains(&unit.name), std::cmp::Reverse(unit.created)));
         let cause = match &self.gate_writer {
             Some(writer) => format!("while {writer} had the gate open"),

@@ -23,7 +23,8 @@ pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
     let tended = rollout
         .units
         .iter()
-        .filter(|unit| unit.moving && unit.health != Health::Failing && !rollout.is_waived(unit));
+        .filter(|unit| unit.moving && unit.health != Health::Failing && !rollout.is_waived(unit))
+        .filter(|unit| !step.retried.contains(&&unit.name));
     for (unit, node) in tended.filter_map(|unit| Some((unit, unit.node.as_deref()?))) {
         match Mark::of(node) {
             Some(mark) if mark.stage == Stage::Draining && emptying.empty(node, mark.since, &mut advance) => {

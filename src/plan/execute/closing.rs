@@ -63,6 +63,7 @@ pub fn wind_up(scene: Scene, progress: &Progress, halt: Halt, unseen: bool, wait
         if !gate.is_empty() {
             kinds::borrow(rollout, &mut record, &gate, &kind.editable(rollout));
         }
+        record.check_failed |= progress.check_failed;
         if record.stage == Stage::HandedOff {
             record.stage = Stage::Rolling;
         }

@@ -45,6 +45,10 @@ struct Effects {
 
 /// Permits all of the writes, or none.
 pub fn check(scene: Scene, progress: &Progress, writes: Vec<Write>) -> Result<Vec<Permit>, Violation> {
+    let is_running = |unit: &&str| progress.running.values().any(|(running, _)| running == unit);
+    if let Some(unit) = writes.iter().filter_map(Write::unit).find(is_running) {
+        return Err(Violation::NotYet(format!("{unit}: an earlier command is still running")));
+    }
     let verdict = effects(scene, &writes).and_then(|effects| match scene.plan.goal {
         // The operator has accepted that the controller then ignores approvals and budgets.
         Goal::Restore => Ok(()),

@@ -83,7 +83,14 @@ pub fn roll(scene: Scene, progress: &mut Progress) -> Turn {
         return Turn::Halt(failure::unclear(scene, &doubt.unit, &doubt.reason));
     }
     let in_time = plan.until.is_none_or(|until| window::has_time(reader.now, until, progress.pace()));
+    let retried: Vec<_> = rollout
+        .units
+        .iter()
+        .filter(|unit| unit.moving && plan.is_to_retry(unit))
+        .map(|unit| &unit.name)
+        .collect();
     let step = Step {
+        retried: &retried,
         room: if in_time && pause.is_none() { slots.room } else { 0 },
         candidates: slots.candidates.clone(),
         width: plan.width,

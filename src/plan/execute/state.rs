@@ -42,6 +42,7 @@ pub struct Progress {
     /// Commands that are running, with their unit and whether each is a `--check`.
     pub(super) running: HashMap<WriteId, (Name, Option<Uid>)>,
     pub(super) checked: HashSet<Uid>,
+    pub(super) check_failed: bool,
     /// A command that failed, with its unit; or a write that can never succeed.
     pub(super) fault: Option<(Option<Name>, String)>,
     /// The borrowed settings as the write with this serial left them.
@@ -126,6 +127,7 @@ impl Progress {
             (Ok(()), Some((_, checked))) => self.checked.extend(checked),
             (Ok(()), None) => self.has_written |= !matches!(self.stage, Stage::New),
             (Err(Refusal::Final(cause)), command) => {
+                self.check_failed |= command.as_ref().is_some_and(|(_, checked)| checked.is_some());
                 let cause = if command.is_some() {
                     cause.clone()
                 } else {

@@ -102,3 +102,24 @@ fn traffic_safe_is_unsupported_where_the_server_drops_its_affinity_keys() {
     refused.says("[unsupported]").says("matchLabelKeys").never_says("Add --traffic-safe");
     lab.proxy.assert_no_changes();
 }
+
+#[test]
+fn a_retry_without_the_check_that_failed_is_unclear_and_one_with_it_is_healthy() {
+    let lab = lab!(2);
+    lab.daemon_set("agent").create();
+    lab.run(&format!("{START} --on {} --check 'exit 1'", lab.node(0))).halted();
+    let retry = format!("replace ds/agent {} --yes", lab.node(0));
+    lab.run(&retry).done().says("--check failed on an earlier try");
+    lab.run(APPROVE).asks_to_accept("canary-unclear");
+    lab.run(&format!("{retry} --check true")).done();
+    assert_eq!(verdict(&lab, "ds/agent").0, "healthy");
+}
+
+#[test]
+fn a_second_hold_keeps_the_reason_of_the_first() {
+    let lab = lab!(2);
+    lab.daemon_set("agent").create();
+    lab.run("hold ds/agent --reason 'waiting for storage' --yes").done();
+    lab.run("hold ds/agent --yes").done();
+    lab.run("status ds/agent").done().says("waiting for storage");
+}

@@ -171,3 +171,11 @@ fn a_crashing_pod_on_a_node_that_was_at_the_version_already_does_not_fail_the_up
     lab.run(&start(&lab, &format!("--on {} {}", lab.node(0), upgrading(&lab)))).done();
     assert_eq!((pool_verdict(&lab).0, lab.lines("asked")), ("unclear".into(), vec![lab.node(0)]));
 }
+
+#[test]
+fn a_retry_after_a_failed_command_runs_the_new_command_once() {
+    let lab = lab!(2);
+    lab.run(&start(&lab, &format!("--on {} --exec 'exit 1'", lab.node(0)))).halted();
+    lab.run(&format!("replace nodes -l {} {} {} --yes", lab.selector(), lab.node(0), upgrading(&lab))).done();
+    assert_eq!(lab.lines("asked"), [lab.node(0)]);
+}
