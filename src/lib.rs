@@ -20,6 +20,7 @@ mod safety;
 #[cfg(test)]
 mod simulation;
 mod ui;
+mod write;
 
 #[doc(hidden)]
 pub use cli::main;

@@ -2,9 +2,11 @@
 
 use std::{fs, path::Path};
 
-const LAYERS: [&str; 11] =
-    ["model", "files", "rollout", "safety", "kinds", "plan", "cluster", "apply", "engine", "ui", "cli"];
-const PURE: [&str; 5] = ["model", "rollout", "safety", "kinds", "plan"];
+const LAYERS: [&str; 12] = [
+    "model", "files", "rollout", "safety", "write", "kinds", "plan", "cluster", "apply", "engine", "ui",
+    "cli",
+];
+const PURE: [&str; 6] = ["model", "rollout", "safety", "write", "kinds", "plan"];
 
 /// Each source file's path and its code, without its tests.
 fn sources(path: &Path) -> Vec<(String, String)> {

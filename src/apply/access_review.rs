@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 use super::{Writer, calls};
 use crate::{
     cluster::{Call, Grace, Reply, Unanswered},
-    kinds::{Refusal, Right},
-    model::{Document, text, wire},
+    model::{DynamicObject, text, wire},
     plan::{Draft, DryRun},
+    write::{Permission, WriteError},
 };
 
 impl Writer {
@@ -28,8 +28,8 @@ impl Writer {
     }
 
     /// True if the server gives no review: the write itself is then refused, if it must be.
-    pub async fn may(&self, right: &Right) -> Result<bool, String> {
-        let Right { verb, resource, subresource, namespace, name } = right;
+    pub async fn may(&self, permission: &Permission) -> Result<bool, String> {
+        let Permission { verb, resource, subresource, namespace, name } = permission;
         let attributes = json!({
             "verb": verb, "group": resource.group, "resource": resource.plural,
             "subresource": subresource, "namespace": namespace, "name": name,
@@ -58,19 +58,19 @@ impl Writer {
     }
 
     /// The object as a patch file would leave it. A field that the server does not know is an error.
-    pub async fn try_draft(&self, draft: &Draft) -> Result<Document, Refusal> {
+    pub async fn try_draft(&self, draft: &Draft) -> Result<DynamicObject, WriteError> {
         let mut call =
             calls::patch(&draft.resource, &draft.key, draft.content_type, &draft.body, calls::Mode::DryRun);
         call.path.push_str("&fieldValidation=Strict");
-        let reply = self.call_with_retries(call).await.map_err(Refusal::Unavailable)?;
-        if reply.is_success() { document(&reply) } else { Err(Refusal::Final(reply.status().message)) }
+        let reply = self.call_with_retries(call).await.map_err(WriteError::Unavailable)?;
+        if reply.is_success() { document(&reply) } else { Err(WriteError::Final(reply.status().message)) }
     }
 
-    pub async fn rehearse(&self, dry_run: &DryRun) -> Result<Document, Refusal> {
+    pub async fn dry_run(&self, dry_run: &DryRun) -> Result<DynamicObject, WriteError> {
         let action = &dry_run.write().action;
         let (call, _) = calls::request(action, calls::Mode::DryRun)
-            .ok_or(Refusal::Final("only a patch can be rehearsed".into()))?;
-        let reply = self.call_with_retries(call).await.map_err(Refusal::Unavailable)?;
+            .ok_or(WriteError::Final("only a patch can be rehearsed".into()))?;
+        let reply = self.call_with_retries(call).await.map_err(WriteError::Unavailable)?;
         if reply.is_success() { document(&reply) } else { Err(calls::refusal(action, &reply)) }
     }
 
@@ -107,6 +107,6 @@ impl Writer {
     }
 }
 
-fn document(reply: &Reply) -> Result<Document, Refusal> {
-    wire::document(&reply.body).map_err(|error| Refusal::Unavailable(error.to_string()))
+fn document(reply: &Reply) -> Result<DynamicObject, WriteError> {
+    wire::document(&reply.body).map_err(|error| WriteError::Unavailable(error.to_string()))
 }

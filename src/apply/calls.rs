@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 
 use crate::{
     cluster::{Call, Reply},
-    kinds::{Action, Refusal},
     model::{Key, Resource},
     safety::field_owners::MANAGER,
+    write::{Action, WriteError},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,37 +53,37 @@ pub fn request(action: &Action, mode: Mode) -> Option<(Call, String)> {
     }
 }
 
-pub fn refusal(action: &Action, reply: &Reply) -> Refusal {
+pub fn refusal(action: &Action, reply: &Reply) -> WriteError {
     classify(matches!(action, Action::Evict { .. }), reply.code, reply.status())
 }
 
-fn classify(is_eviction: bool, code: u16, status: crate::cluster::Status) -> Refusal {
+fn classify(is_eviction: bool, code: u16, status: crate::cluster::Status) -> WriteError {
     let says = |words: &str| status.message.contains(words);
     let cause =
         |reason: &str| status.causes.iter().find(|(found, _)| found == reason).map(|(_, message)| message);
     let is_admission = says("admission webhook") || says("denied request");
     match code {
         _ if is_eviction && (says("triggered evacuation of VMI") || says("Evacuation in progress")) => {
-            Refusal::Migrating
+            WriteError::Migrating
         }
         _ if is_eviction && (says("is not live-migratable") || says("more than one PodDisruptionBudget")) => {
-            Refusal::Final(status.message)
+            WriteError::Final(status.message)
         }
         _ if is_eviction && (is_admission || cause("NamespaceTerminating").is_some()) => {
-            Refusal::Webhook(status.message)
+            WriteError::Webhook(status.message)
         }
-        _ if is_admission => Refusal::Final(status.message),
+        _ if is_admission => WriteError::Final(status.message),
         429 => match cause("DisruptionBudget") {
-            Some(message) => Refusal::Budget(message.clone()),
-            None if says("disruption budget") => Refusal::Budget(status.message),
-            None => Refusal::Throttled(status.retry_after.unwrap_or(1)),
+            Some(message) => WriteError::Budget(message.clone()),
+            None if says("disruption budget") => WriteError::Budget(status.message),
+            None => WriteError::Throttled(status.retry_after.unwrap_or(1)),
         },
-        403 if says("forbidden: User") => Refusal::Forbidden(status.message),
-        404 | 409 => Refusal::Outdated(status.message),
+        403 if says("forbidden: User") => WriteError::Forbidden(status.message),
+        404 | 409 => WriteError::Outdated(status.message),
         // A failed JSON patch `test` names no field; a failed validation always does.
-        422 if status.causes.is_empty() => Refusal::Outdated(status.message),
-        401 | 408 | 500.. => Refusal::Unavailable(status.message),
-        _ => Refusal::Final(status.message),
+        422 if status.causes.is_empty() => WriteError::Outdated(status.message),
+        401 | 408 | 500.. => WriteError::Unavailable(status.message),
+        _ => WriteError::Final(status.message),
     }
 }
 
@@ -113,7 +113,7 @@ mod tests {
     use super::*;
     use crate::cluster::Status;
 
-    fn eviction(code: u16, message: &str, cause: Option<&str>) -> Refusal {
+    fn eviction(code: u16, message: &str, cause: Option<&str>) -> WriteError {
         let causes = Vec::from_iter(cause.map(|reason| (reason.into(), "needs 3 healthy pods".into())));
         classify(
             true,
@@ -135,26 +135,26 @@ mod tests {
         let webhook = r#"admission webhook "x" denied the request: "#;
         assert_eq!(
             eviction(429, "no", Some("DisruptionBudget")),
-            Refusal::Budget("needs 3 healthy pods".into())
+            WriteError::Budget("needs 3 healthy pods".into())
         );
-        assert_eq!(eviction(429, "Too many requests", None), Refusal::Throttled(7));
+        assert_eq!(eviction(429, "Too many requests", None), WriteError::Throttled(7));
         assert_eq!(
             eviction(429, &format!("{webhook}Eviction triggered evacuation of VMI \"a\""), None),
-            Refusal::Migrating
+            WriteError::Migrating
         );
         assert!(matches!(
             eviction(429, &format!("{webhook}VMI a is not live-migratable"), None),
-            Refusal::Final(_)
+            WriteError::Final(_)
         ));
-        assert!(matches!(eviction(429, &format!("{webhook}moving data"), None), Refusal::Webhook(_)));
+        assert!(matches!(eviction(429, &format!("{webhook}moving data"), None), WriteError::Webhook(_)));
     }
 
     #[test]
     fn two_budgets_are_final_and_any_other_500_is_not() {
         assert!(matches!(
             eviction(500, "This pod has more than one PodDisruptionBudget", None),
-            Refusal::Final(_)
+            WriteError::Final(_)
         ));
-        assert!(matches!(eviction(500, "etcd is down", None), Refusal::Unavailable(_)));
+        assert!(matches!(eviction(500, "etcd is down", None), WriteError::Unavailable(_)));
     }
 }

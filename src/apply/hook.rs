@@ -6,8 +6,8 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{io::AsyncWriteExt, process::Command};
 
 use crate::{
-    kinds::{Hook, Refusal},
     model::text,
+    write::{Hook, WriteError},
 };
 
 const LONGEST_LINE: usize = 2000;
@@ -19,11 +19,14 @@ const LOOK_EVERY: Duration = Duration::from_millis(100);
 const MOST_AT_A_LOOK: u64 = 64 << 10;
 
 /// The result, and its last lines.
-pub async fn run(hook: &Hook, output: impl Fn(String) + Send + Sync) -> (Result<(), Refusal>, Vec<String>) {
+pub async fn run(
+    hook: &Hook,
+    output: impl Fn(String) + Send + Sync,
+) -> (Result<(), WriteError>, Vec<String>) {
     let name = if hook.checks.is_some() { "--check" } else { "--exec" };
     let (result, lines) =
         shell(&hook.command, &hook.environment, b"", hook.timeout.unsigned_abs(), output).await;
-    (result.map_err(|cause| Refusal::Final(format!("{name} {cause}"))), lines)
+    (result.map_err(|cause| WriteError::Final(format!("{name} {cause}"))), lines)
 }
 
 pub async fn notify(command: &str, message: &serde_json::Value) -> Result<(), String> {

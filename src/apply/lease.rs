@@ -13,9 +13,9 @@ use tokio::time::Instant;
 use super::Writer;
 use crate::{
     cluster::{Call, Clusters, Grace, Waking},
-    kinds::Refusal,
-    model::{Key, Name, Resource, Side, wire},
+    model::{ClusterRef, Key, Name, Resource, wire},
     rollout::{Driver, Target, lease_key},
+    write::WriteError,
 };
 
 const LASTS_SECONDS: u64 = 15;
@@ -44,7 +44,7 @@ enum LeaseState {
 
 impl Writer {
     /// The lease renews itself until it is dropped.
-    pub async fn take_lease(&self, target: &Target, user: &str) -> Result<Arc<Lease>, Refusal> {
+    pub async fn take_lease(&self, target: &Target, user: &str) -> Result<Arc<Lease>, WriteError> {
         const TRIES: u32 = 5;
         let state = Mutex::new(LeaseState::Unreached(String::new()));
         let lease = Arc::new(Claim {
@@ -71,17 +71,17 @@ impl Writer {
                 }
             }
         }
-        Err(Refusal::Unavailable(format!("could not take Lease {}: {cause}", lease.key)))
+        Err(WriteError::Unavailable(format!("could not take Lease {}: {cause}", lease.key)))
     }
 }
 
 /// Gives a renewal that is overdue time to arrive. It does not keep the lease from being released meanwhile.
-pub async fn writable_within(lease: &Weak<Lease>, patience: Duration) -> Result<(), Refusal> {
+pub async fn writable_within(lease: &Weak<Lease>, patience: Duration) -> Result<(), WriteError> {
     let deadline = Instant::now() + patience;
     loop {
-        let released = || Refusal::Outdated("the lease was released".into());
+        let released = || WriteError::Outdated("the lease was released".into());
         let verdict = lease.upgrade().ok_or_else(released)?.may_write();
-        if !matches!(verdict, Err(Refusal::Unavailable(_))) || Instant::now() >= deadline {
+        if !matches!(verdict, Err(WriteError::Unavailable(_))) || Instant::now() >= deadline {
             return verdict;
         }
         tokio::time::sleep(LOOK_AGAIN).await;
@@ -106,7 +106,7 @@ async fn keep(lease: Weak<Claim>, clusters: Clusters) {
 }
 
 impl Lease {
-    pub fn may_write(&self) -> Result<(), Refusal> {
+    pub fn may_write(&self) -> Result<(), WriteError> {
         self.0.may_write()
     }
 
@@ -117,7 +117,7 @@ impl Lease {
 }
 
 impl Claim {
-    fn may_write(&self) -> Result<(), Refusal> {
+    fn may_write(&self) -> Result<(), WriteError> {
         match self.state() {
             LeaseState::Held { renewed, waking, .. }
                 if waking == self.clusters.sleep().waking()
@@ -125,8 +125,8 @@ impl Claim {
             {
                 Ok(())
             }
-            LeaseState::Taken(cause) => Err(Refusal::Final(cause)),
-            _ => Err(Refusal::Unavailable("the lease has not been renewed, so nothing is written".into())),
+            LeaseState::Taken(cause) => Err(WriteError::Final(cause)),
+            _ => Err(WriteError::Unavailable("the lease has not been renewed, so nothing is written".into())),
         }
     }
 
@@ -137,7 +137,7 @@ impl Claim {
         let guard = json!({"preconditions": {"resourceVersion": resource_version}});
         let delete = self
             .clusters
-            .send(&Side::Home, Call::json(Method::DELETE, Resource::LEASES.path(&self.key), &guard));
+            .send(&ClusterRef::Current, Call::json(Method::DELETE, Resource::LEASES.path(&self.key), &guard));
         let _ = tokio::time::timeout(PATIENCE, delete).await;
     }
 
@@ -146,7 +146,10 @@ impl Claim {
         let attempt = async {
             let (path, waking) = (Resource::LEASES.path(&self.key), self.clusters.sleep().waking());
             let send = |call| async {
-                self.clusters.send_during(waking, &Side::Home, call).await.map_err(|error| error.to_string())
+                self.clusters
+                    .send_during(waking, &ClusterRef::Current, call)
+                    .await
+                    .map_err(|error| error.to_string())
             };
             let found = send(Call::get(&path)).await?;
             // Only now, since after a sleep it takes a reply to set the clock.

@@ -19,9 +19,9 @@ pub use lease::Lease;
 
 use crate::{
     cluster::{Call, Clusters, Grace, Reply, Unanswered, Waking},
-    kinds::{Action, Refusal},
-    model::Side,
+    model::ClusterRef,
     plan::Permit,
+    write::{Action, WriteError},
 };
 
 /// Enough to keep a wide batch moving, and too few to trouble the server.
@@ -55,19 +55,19 @@ impl Writer {
         journal: &JournalWriter,
         lease: Option<&Weak<Lease>>,
         output: impl Fn(String) + Send + Sync,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), WriteError> {
         let write = permit.write();
         let (waking, slot) = self.admit(&write.action, lease).await?;
         let (summary, units) = (write.summary.clone(), write.starts.clone());
         journal
             .record(Fact::Sending { write: summary.clone(), units: units.clone() })
-            .map_err(Refusal::Final)?;
+            .map_err(WriteError::Final)?;
         let (result, printed) = match &write.action {
             Action::Run(hook) => hook::run(hook, output).await,
             action => (self.send(waking, action).await, Vec::new()),
         };
         drop(slot);
-        let refusal = result.as_ref().err().map(Refusal::to_string);
+        let refusal = result.as_ref().err().map(WriteError::to_string);
         journal.record_or_log(Fact::Answer { write: summary, units, refusal, output: printed });
         result
     }
@@ -77,8 +77,8 @@ impl Writer {
         &self,
         action: &Action,
         lease: Option<&Weak<Lease>>,
-    ) -> Result<(Waking, Option<SemaphorePermit<'_>>), Refusal> {
-        let slept = || Refusal::Unavailable(Unanswered::Slept.to_string());
+    ) -> Result<(Waking, Option<SemaphorePermit<'_>>), WriteError> {
+        let slept = || WriteError::Unavailable(Unanswered::Slept.to_string());
         let waking = self.clusters.sleep().caught_up().ok_or_else(slept)?;
         let (slot, patience) = match action {
             Action::Run(_) => (None, COMMAND_AWAITS_LEASE),
@@ -93,19 +93,21 @@ impl Writer {
         Ok((waking, slot))
     }
 
-    async fn send(&self, waking: Waking, action: &Action) -> Result<(), Refusal> {
+    async fn send(&self, waking: Waking, action: &Action) -> Result<(), WriteError> {
         let Some((call, object)) = calls::request(action, calls::Mode::Real) else { return Ok(()) };
-        let doubt = match self.clusters.send_during(waking, &Side::Home, call).await {
+        let doubt = match self.clusters.send_during(waking, &ClusterRef::Current, call).await {
             // The planner asks again for a while. Admission plugins that are not ready answer 403 too.
-            Ok(reply) if reply.could_be_startup() => return Err(Refusal::Forbidden(reply.status().message)),
+            Ok(reply) if reply.could_be_startup() => {
+                return Err(WriteError::Forbidden(reply.status().message));
+            }
             Ok(reply) if reply.is_success() => return Ok(()),
             Ok(reply) => match calls::refusal(action, &reply) {
-                Refusal::Unavailable(cause) if reply.code >= 500 => cause,
+                WriteError::Unavailable(cause) if reply.code >= 500 => cause,
                 certain => return Err(certain),
             },
             Err(cause) => cause.to_string(),
         };
-        if self.has_landed(action, &object).await { Ok(()) } else { Err(Refusal::Unavailable(doubt)) }
+        if self.has_landed(action, &object).await { Ok(()) } else { Err(WriteError::Unavailable(doubt)) }
     }
 
     /// Only the object can say, so nothing is sent again until that has been read.
@@ -123,6 +125,6 @@ impl Writer {
     }
 
     async fn call(&self, call: Call) -> Result<Reply, Unanswered> {
-        self.clusters.send(&Side::Home, call).await
+        self.clusters.send(&ClusterRef::Current, call).await
     }
 }

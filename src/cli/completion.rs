@@ -18,7 +18,7 @@ use crate::{
     cluster::{Access, Clusters},
     engine::{self, Handle, Setup},
     kinds::{self, nodes::cordon},
-    model::{Name, Node, Resource, Source},
+    model::{Name, Node, Resource, WatchKey},
     rollout::{Ability, Code, Unit},
 };
 
@@ -106,7 +106,7 @@ pub fn targets(typed: &OsStr) -> Vec<CompletionCandidate> {
 pub fn units(typed: &OsStr) -> Vec<CompletionCandidate> {
     let names = ask(async |line, handle| {
         let target = line.global.target(line.target().context("no target yet")?, handle)?;
-        let rollout = handle.query(move |reader| kinds::of(&target).glance(reader, &target)).await??;
+        let rollout = handle.query(move |reader| kinds::of(&target).read_summary(reader, &target)).await??;
         let can_be_named = |unit: &&Unit| !unit.id.0.is_empty();
         Ok(rollout.units.iter().filter(can_be_named).map(|unit| unit.name.clone()).collect())
     });
@@ -118,7 +118,7 @@ pub fn nodes(typed: &OsStr) -> Vec<CompletionCandidate> {
     let names = ask(async |line, handle| {
         let only_ours = line.matches.subcommand_name() == Some("uncordon");
         let names = handle.query(move |reader| {
-            let all = reader.list::<Node>(Source::all(Resource::NODES));
+            let all = reader.list::<Node>(WatchKey::all(Resource::NODES));
             all.iter()
                 .filter(|node| !only_ours || cordon::is_ours(node))
                 .map(|node| node.meta.name().clone())

@@ -30,7 +30,7 @@ pub use sleep::{Sleep, Waking};
 pub use watch::WatchGuard;
 
 pub use crate::model::wire::Status;
-use crate::model::{Freshness, Key, Side, Source, Update};
+use crate::model::{ClusterRef, Freshness, Key, Update, WatchKey};
 use kubeconfig::Terminal;
 use link::Link;
 use watch::ListFrom;
@@ -126,12 +126,17 @@ impl Clusters {
     }
 
     /// Sends one request, once. A 401 also renews the login, for the next one.
-    pub async fn send(&self, side: &Side, call: Call) -> Result<Reply, Unanswered> {
+    pub async fn send(&self, side: &ClusterRef, call: Call) -> Result<Reply, Unanswered> {
         self.send_during(self.sleep.waking(), side, call).await
     }
 
     /// Like `send`, for a request that rests on what was known in `waking`. A sleep gives it up, sent or not.
-    pub async fn send_during(&self, waking: Waking, side: &Side, call: Call) -> Result<Reply, Unanswered> {
+    pub async fn send_during(
+        &self,
+        waking: Waking,
+        side: &ClusterRef,
+        call: Call,
+    ) -> Result<Reply, Unanswered> {
         let link = self.link(side);
         tokio::select! {
             biased;
@@ -160,14 +165,14 @@ impl Clusters {
     }
 
     /// Lists `source` and follows it, through every fault, until the guard is dropped.
-    pub fn watch(&self, source: Source, sink: impl Fn(Update) + Send + Sync + 'static) -> WatchGuard {
+    pub fn watch(&self, source: WatchKey, sink: impl Fn(Update) + Send + Sync + 'static) -> WatchGuard {
         watch::spawn(self.clone(), source, Freshness::Syncing, Box::new(sink))
     }
 
     /// Like `watch`, in the place of an earlier one that has left the source in this state.
     pub fn watch_again(
         &self,
-        source: Source,
+        source: WatchKey,
         state: Freshness,
         sink: impl Fn(Update) + Send + Sync + 'static,
     ) -> WatchGuard {
@@ -177,16 +182,16 @@ impl Clusters {
     }
 
     /// A container's last lines, then each new one. An error is the last item.
-    pub fn logs(&self, side: &Side, request: LogRequest) -> BoxStream<'static, Result<String, String>> {
+    pub fn logs(&self, side: &ClusterRef, request: LogRequest) -> BoxStream<'static, Result<String, String>> {
         logs::follow(self.link(side), request, self.shared.patience)
     }
 
-    fn link(&self, side: &Side) -> Arc<Link> {
+    fn link(&self, side: &ClusterRef) -> Arc<Link> {
         let Shared { home, named_workload, workloads, patience, .. } = &*self.shared;
         match (side, named_workload) {
-            (Side::Home, _) => home.clone(),
-            (Side::Workload(_), Some(named)) => named.clone(),
-            (Side::Workload(cluster), None) => {
+            (ClusterRef::Current, _) => home.clone(),
+            (ClusterRef::Workload(_), Some(named)) => named.clone(),
+            (ClusterRef::Workload(cluster), None) => {
                 let mut workloads = workloads.lock().unwrap_or_else(PoisonError::into_inner);
                 let through_secret = || Link::through_secret(home.clone(), cluster, *patience);
                 workloads.entry(cluster.clone()).or_insert_with(through_secret).clone()

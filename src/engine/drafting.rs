@@ -5,9 +5,10 @@ use std::time::Duration;
 use super::{Error, Handle};
 use crate::{
     apply::Writer,
-    kinds::{Refusal, Unavailable},
+    kinds::Unavailable,
     model::Freshness,
     plan::{self, Facts, Need, Proposal, Proposed, Request},
+    write::WriteError,
 };
 
 const PAUSE: Duration = Duration::from_millis(200);
@@ -72,31 +73,32 @@ async fn meet(need: Need, writer: &Writer, facts: &mut Facts) -> Result<Option<S
                 "the controller has not acted on the latest change, so old and new cannot be told apart; is it running?".into(),
             ));
         }
-        Need::Rights(rights) => {
-            let answers = futures::future::try_join_all(rights.iter().map(|right| writer.may(right)))
-                .await
-                .map_err(Error::Failed)?;
-            facts.rights.extend(rights.into_iter().zip(answers));
+        Need::Permissions(permissions) => {
+            let answers =
+                futures::future::try_join_all(permissions.iter().map(|permission| writer.may(permission)))
+                    .await
+                    .map_err(Error::Failed)?;
+            facts.permissions.extend(permissions.into_iter().zip(answers));
         }
         Need::Patched(draft) => {
             facts.patched = Some(writer.try_draft(&draft).await.map_err(|refusal| match refusal {
-                Refusal::Final(cause) if cause.contains("denied") => {
+                WriteError::Final(cause) if cause.contains("denied") => {
                     Error::Refused(format!("the server refuses the change: {cause}"))
                 }
-                Refusal::Final(cause) => {
+                WriteError::Final(cause) => {
                     Error::Invalid(format!("the server cannot apply the patch file: {cause}"))
                 }
                 other => Error::Failed(other.to_string()),
             })?);
         }
-        Need::Rehearsal(write) => match writer.rehearse(&write).await {
-            Ok(object) => facts.rehearsed = Some(object),
-            Err(Refusal::Outdated(cause)) => {
+        Need::DryRun(write) => match writer.dry_run(&write).await {
+            Ok(object) => facts.dry_run_result = Some(object),
+            Err(WriteError::Outdated(cause)) => {
                 return Ok(Some(format!(
                     "the server keeps refusing the change ({cause}); is another controller writing to the object?"
                 )));
             }
-            Err(Refusal::Final(cause) | Refusal::Forbidden(cause)) => {
+            Err(WriteError::Final(cause) | WriteError::Forbidden(cause)) => {
                 return Err(Error::Refused(format!("the server refuses the change: {cause}")));
             }
             Err(other) => return Err(Error::Failed(other.to_string())),

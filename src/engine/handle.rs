@@ -19,7 +19,7 @@ use crate::{
     apply::{Entry, Journal, Writer},
     cluster::{Clusters, LogRequest},
     kinds,
-    model::{Document, Name, Reader, Resource, Side, Source},
+    model::{ClusterRef, DynamicObject, Name, Reader, Resource, WatchKey},
     plan::{self, Approved, Outcome, Proposal, Request},
     rollout::Target,
 };
@@ -109,7 +109,7 @@ impl Handle {
     pub async fn namespaces(&self) -> Vec<Name> {
         let names = |reader: &Reader| {
             reader
-                .list::<Document>(Source::all(Resource::NAMESPACES))
+                .list::<DynamicObject>(WatchKey::all(Resource::NAMESPACES))
                 .iter()
                 .map(|one| one.meta.name().clone())
                 .collect()
@@ -117,7 +117,7 @@ impl Handle {
         self.query(names).await.unwrap_or_default()
     }
 
-    pub fn logs(&self, side: &Side, request: LogRequest) -> BoxStream<'static, Result<String, String>> {
+    pub fn logs(&self, side: &ClusterRef, request: LogRequest) -> BoxStream<'static, Result<String, String>> {
         self.clusters.logs(side, request)
     }
 

@@ -12,8 +12,9 @@ use super::{
 };
 use crate::{
     apply::{self, Fact, JournalWriter, Lease, Writer},
-    kinds::{Refusal, Verb},
+    kinds::Verb,
     plan::{Approved, Ending, Intent, Options, Outcome, Plan, Request},
+    write::WriteError,
 };
 
 type Begun = (OperationId, oneshot::Receiver<Outcome>);
@@ -58,7 +59,7 @@ pub fn begin(handle: Handle, approved: Approved) -> BoxFuture<'static, Result<Be
             Some((ended, lease)) => (ended.await, lease).1,
             None if plan.takes_lease() => {
                 Some(writer.take_lease(&plan.target, &plan.user).await.map_err(|refusal| match refusal {
-                    Refusal::Final(cause) => Error::Refused(cause),
+                    WriteError::Final(cause) => Error::Refused(cause),
                     other => Error::Failed(other.to_string()),
                 })?)
             }

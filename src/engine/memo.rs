@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use crate::model::{Reader, Source, Store};
+use crate::model::{Reader, Store, WatchKey};
 
 /// How one kind of computation is paced. A lone change is always taken up at once.
 #[derive(Clone, Copy)]
@@ -18,7 +18,7 @@ pub struct Pacing {
 
 pub struct Needs {
     pacing: Pacing,
-    sources: Vec<Source>,
+    sources: Vec<WatchKey>,
     changed: bool,
     /// When its allowance is back to nothing owed.
     paid_up: Instant,
@@ -38,11 +38,11 @@ impl Needs {
         Self { pacing, sources: Vec::new(), changed: true, paid_up: Instant::now(), gap, expires: None, cost }
     }
 
-    pub fn sources(&self) -> &[Source] {
+    pub fn sources(&self) -> &[WatchKey] {
         &self.sources
     }
 
-    pub fn touch(&mut self, source: &Source, urgent: bool) {
+    pub fn touch(&mut self, source: &WatchKey, urgent: bool) {
         match self.sources.contains(source) {
             true if urgent => self.hurry(),
             true => self.changed = true,
@@ -86,7 +86,7 @@ impl Needs {
     }
 
     /// Keeps watching these too.
-    pub fn retain(&mut self, mut earlier: Vec<Source>) {
+    pub fn retain(&mut self, mut earlier: Vec<WatchKey>) {
         earlier.retain(|source| !self.sources.contains(source));
         self.sources.append(&mut earlier);
     }

@@ -36,9 +36,9 @@ use self::{
 use crate::{
     apply::{Journal, Writer},
     cluster::Clusters,
-    kinds::Refusal,
-    model::{Name, Source, Store, Update},
+    model::{Name, Store, Update, WatchKey},
     plan::Permit,
+    write::WriteError,
 };
 
 /// A subscriber that falls this far behind loses the oldest notices. The journal loses none.
@@ -52,7 +52,7 @@ pub struct Setup {
 
 enum Message {
     /// From the watch of that number. One that has been dropped may still have spoken.
-    Update(Arc<Source>, u64, Update),
+    Update(Arc<WatchKey>, u64, Update),
     Focus(Focus),
     Mark(Vec<Name>),
     Query(Query),
@@ -60,7 +60,7 @@ enum Message {
     Begin(Box<Begin>),
     /// For one operation, or for all.
     Control(Option<OperationId>, Control),
-    Answer(OperationId, Permit, Result<(), Refusal>),
+    Answer(OperationId, Permit, Result<(), WriteError>),
 }
 
 /// Starts an engine, which runs until its last handle is dropped.
@@ -143,7 +143,7 @@ impl Engine {
         }
     }
 
-    fn touch(&mut self, source: &Source, urgent: bool) {
+    fn touch(&mut self, source: &WatchKey, urgent: bool) {
         let needs = self
             .panels
             .needs()

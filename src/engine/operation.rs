@@ -15,9 +15,10 @@ use super::{
 };
 use crate::{
     apply::{Fact, JournalWriter, Lease, Writer},
-    kinds::{Refusal, Verb},
+    kinds::Verb,
     model::{Name, Store, text},
-    plan::{self, Approved, Ending, Next, Outcome, Permit, Progress},
+    plan::{self, Approved, Ending, Next, OperationState, Outcome, Permit},
+    write::WriteError,
 };
 
 const PACING: Pacing =
@@ -60,7 +61,7 @@ struct Operation {
     journal: JournalWriter,
     lease: Option<Arc<Lease>>,
     listeners: Vec<oneshot::Sender<Outcome>>,
-    progress: Progress,
+    progress: OperationState,
     needs: Needs,
     /// Dropping these ends any command that still runs.
     writes: JoinSet<()>,
@@ -107,7 +108,7 @@ impl Operations {
             let (listener, ended) = oneshot::channel();
             driver.listeners.push(listener);
             driver.needs.hurry();
-            approved = match driver.progress.is_winding_up() {
+            approved = match driver.progress.is_ending() {
                 true => approved,
                 false => match driver.approved.absorb(approved) {
                     Ok(()) => {
@@ -126,7 +127,7 @@ impl Operations {
     }
 
     pub fn begin(&mut self, Begin { id, approved, writer, journal, lease, ended }: Begin) {
-        let (progress, needs, writes) = (Progress::default(), Needs::new(PACING), JoinSet::new());
+        let (progress, needs, writes) = (OperationState::default(), Needs::new(PACING), JoinSet::new());
         self.running.push(Operation {
             id,
             approved,
@@ -166,7 +167,13 @@ impl Operations {
         }
     }
 
-    pub fn answer(&mut self, id: OperationId, permit: &Permit, result: Result<(), Refusal>, now: Timestamp) {
+    pub fn answer(
+        &mut self,
+        id: OperationId,
+        permit: &Permit,
+        result: Result<(), WriteError>,
+        now: Timestamp,
+    ) {
         let Some(operation) = self.running.iter_mut().find(|operation| operation.id == id) else { return };
         let write = permit.write();
         tracing::debug!("{}: {result:?}", write.summary);
@@ -218,7 +225,7 @@ impl Operation {
         if self.needs.next_due().is_none_or(|due| due > Instant::now()) {
             return (None, false);
         }
-        if let Some(Err(Refusal::Final(cause))) = self.lease.as_ref().map(|lease| lease.may_write()) {
+        if let Some(Err(WriteError::Final(cause))) = self.lease.as_ref().map(|lease| lease.may_write()) {
             self.progress.abandon(format!("the lease was lost: {cause}"), now);
         }
         let (read_before, waits_before) = (self.needs.sources().to_vec(), self.progress.waits.clone());

@@ -26,7 +26,8 @@ impl Overview {
         let by_urgency = |a: &Summary, b: &Summary| (a.phase, &a.target).cmp(&(b.phase, &b.target));
         rows.sort_by(by_urgency);
         for row in rows.iter_mut().filter(|row| row.verdict.is_none()).take(MOST_IN_FULL) {
-            let (rollout, footprint) = reader.tracking(|| kinds::of(&row.target).glance(reader, &row.target));
+            let (rollout, footprint) =
+                reader.tracking(|| kinds::of(&row.target).read_summary(reader, &row.target));
             if let (Ok(rollout), true) = (rollout, footprint.is_loaded()) {
                 *row = Summary::from(&rollout);
             }
@@ -45,14 +46,14 @@ fn ages(row: &Summary) -> bool {
 mod tests {
     use super::*;
     use crate::{
-        model::{Node, Object, Resource, Source, Store, Update},
+        model::{Node, Object, Resource, Store, Update, WatchKey},
         rollout::fixtures::{at, meta},
     };
 
     #[test]
     fn kept_rows_keep_their_watches_and_follow_a_change() {
         let (mut store, mut overview, nodes) =
-            (Store::default(), Overview::default(), Source::all(Resource::NODES));
+            (Store::default(), Overview::default(), WatchKey::all(Resource::NODES));
         let node = |name| Object::Node(Node { meta: meta(name), ready: true, ..Node::default() }.into());
         let mut look = |store: &Store| {
             let reader = Reader::new(store, at(0));

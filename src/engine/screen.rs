@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     kinds,
-    model::{Freshness, Name, Reader, Source, Store},
+    model::{Freshness, Name, Reader, Store, WatchKey},
     rollout::{Phase, Rollout},
     safety::{self, WhatIf, traffic::Traffic},
 };
@@ -28,7 +28,7 @@ pub struct Panels {
     spare: Option<Arc<Rollout>>,
     overview: Overview,
     freshness: Freshness,
-    sources: Vec<(Source, Freshness)>,
+    sources: Vec<(WatchKey, Freshness)>,
     traffic: (Needs, Arc<[Traffic]>),
     what_if: (Needs, Option<Arc<WhatIf>>),
 }
@@ -134,7 +134,7 @@ impl Panels {
     }
 }
 
-fn is_loading(sources: &[(Source, Freshness)]) -> bool {
+fn is_loading(sources: &[(WatchKey, Freshness)]) -> bool {
     sources.iter().any(|(_, state)| *state == Freshness::Syncing)
 }
 

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     kinds::Verb,
-    model::{Freshness, Name, Source},
+    model::{Freshness, Name, WatchKey},
     plan::{Options, Outcome},
     rollout::{Rollout, Summary, Target},
     safety::{BudgetRow, WhatIf, traffic::Traffic},
@@ -29,7 +29,7 @@ pub struct View {
     pub screen: Screen,
     /// `Syncing`, `Live` or `Stale`: the worst of `sources`.
     pub freshness: Freshness,
-    pub sources: Vec<(Source, Freshness)>,
+    pub sources: Vec<(WatchKey, Freshness)>,
     /// Those that run and the last few that ended, oldest first.
     pub operations: Vec<OperationView>,
 }

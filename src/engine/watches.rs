@@ -7,7 +7,7 @@ use tokio::{sync::mpsc::UnboundedSender, time::Instant};
 use super::Message;
 use crate::{
     cluster::{Clusters, Unanswered, Waking, WatchGuard},
-    model::{Freshness, Source, Store, Update},
+    model::{Freshness, Store, Update, WatchKey},
 };
 
 /// Going back to the last screen, or from a plan to its operation, should not cost another list.
@@ -16,7 +16,7 @@ const LINGER: Duration = Duration::from_secs(45);
 pub struct Watches {
     clusters: Clusters,
     messages: UnboundedSender<Message>,
-    open: HashMap<Source, Watch>,
+    open: HashMap<WatchKey, Watch>,
     opened: u64,
     /// The one in which the open watches began.
     waking: Waking,
@@ -34,12 +34,12 @@ impl Watches {
         Self { waking: clusters.sleep().waking(), clusters, messages, open: HashMap::new(), opened: 0 }
     }
 
-    pub fn is_current(&self, source: &Source, number: u64) -> bool {
+    pub fn is_current(&self, source: &WatchKey, number: u64) -> bool {
         self.open.get(source).is_some_and(|watch| watch.number == number)
     }
 
     /// Takes in what a current watch has reported.
-    pub fn apply(&mut self, source: &Source, update: Update, store: &mut Store) {
+    pub fn apply(&mut self, source: &WatchKey, update: Update, store: &mut Store) {
         if let Some(watch) = self.open.get_mut(source) {
             match update {
                 Update::Listed(_) => {
@@ -58,7 +58,7 @@ impl Watches {
     }
 
     /// After a sleep, every source is stale until a new watch has listed it. Returns those sources.
-    pub fn begin_again_if_woken(&mut self, store: &mut Store) -> Vec<Source> {
+    pub fn begin_again_if_woken(&mut self, store: &mut Store) -> Vec<WatchKey> {
         let waking = self.clusters.sleep().waking();
         if std::mem::replace(&mut self.waking, waking) == waking {
             return Vec::new();
@@ -79,7 +79,7 @@ impl Watches {
         self.open.values().filter_map(|watch| watch.unneeded_since).min().map(|since| since + LINGER)
     }
 
-    pub fn keep<'s>(&mut self, needed: impl Iterator<Item = &'s Source>, store: &mut Store) {
+    pub fn keep<'s>(&mut self, needed: impl Iterator<Item = &'s WatchKey>, store: &mut Store) {
         let now = Instant::now();
         self.open.values_mut().for_each(|watch| watch.unneeded_since = watch.unneeded_since.or(Some(now)));
         for source in needed {
@@ -93,13 +93,13 @@ impl Watches {
         expired.for_each(|(source, _)| store.forget(&source));
     }
 
-    fn open(&mut self, source: &Source) {
+    fn open(&mut self, source: &WatchKey) {
         let (number, sink) = self.next_sink(source);
         let _guard = self.clusters.watch(source.clone(), sink);
         self.open.insert(source.clone(), Watch { number, has_objects: false, unneeded_since: None, _guard });
     }
 
-    fn next_sink(&mut self, source: &Source) -> (u64, impl Fn(Update) + Send + Sync + use<>) {
+    fn next_sink(&mut self, source: &WatchKey) -> (u64, impl Fn(Update) + Send + Sync + use<>) {
         self.opened += 1;
         let (number, messages, name) = (self.opened, self.messages.clone(), Arc::new(source.clone()));
         (number, move |update| drop(messages.send(Message::Update(name.clone(), number, update))))

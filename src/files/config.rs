@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, de::Error as _};
 use toml::Spanned;
 
 use super::{Error, config_dir, line_of, read_text};
-use crate::model::{Amount, text::parse_duration};
+use crate::model::{IntOrPercent, text::parse_duration};
 
 const VERSION: i64 = 1;
 
@@ -15,7 +15,7 @@ const VERSION: i64 = 1;
 pub struct Defaults {
     pub readonly: bool,
     pub soak: Option<SignedDuration>,
-    pub width: Option<Amount>,
+    pub width: Option<IntOrPercent>,
     /// Marks the context in the console's header.
     pub colour: Option<String>,
     pub theme: Option<String>,
@@ -35,7 +35,7 @@ struct Table {
     #[serde(deserialize_with = "soak")]
     soak: Option<SignedDuration>,
     #[serde(deserialize_with = "width")]
-    width: Option<Amount>,
+    width: Option<IntOrPercent>,
     #[serde(alias = "color")]
     colour: Option<String>,
     theme: Option<String>,
@@ -123,9 +123,11 @@ fn soak<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SignedDurat
     parse_duration(&typed(deserializer)?).map(Some).map_err(D::Error::custom)
 }
 
-fn width<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Amount>, D::Error> {
+fn width<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<IntOrPercent>, D::Error> {
     match typed(deserializer)?.parse().map_err(D::Error::custom)? {
-        Amount::Count(0) | Amount::Percent(0) => Err(D::Error::custom("must be at least 1, or 1%")),
+        IntOrPercent::Count(0) | IntOrPercent::Percent(0) => {
+            Err(D::Error::custom("must be at least 1, or 1%"))
+        }
         width => Ok(Some(width)),
     }
 }
@@ -149,16 +151,16 @@ mod tests {
         .unwrap();
         let top = Defaults {
             soak: Some(SignedDuration::from_mins(1)),
-            width: Some(Amount::Count(3)),
+            width: Some(IntOrPercent::Count(3)),
             ..Defaults::default()
         };
         let red = Defaults { colour: Some("red".into()), ..top.clone() };
         assert_eq!(config.for_context("dev"), top);
         assert_eq!(
             config.for_context("prod-us"),
-            Defaults { readonly: true, width: Some(Amount::Percent(5)), ..red.clone() }
+            Defaults { readonly: true, width: Some(IntOrPercent::Percent(5)), ..red.clone() }
         );
-        assert_eq!(config.for_context("prod-eu"), Defaults { width: Some(Amount::Count(1)), ..red });
+        assert_eq!(config.for_context("prod-eu"), Defaults { width: Some(IntOrPercent::Count(1)), ..red });
     }
 
     #[test]

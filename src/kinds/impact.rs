@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Action, Kind, Write};
+use super::Kind;
 use crate::{
-    model::{Document, Pod, Reader},
+    model::{DynamicObject, Pod, Reader},
     rollout::{Revision, Rollout, Unit},
+    write::{Action, Write},
 };
 
 #[derive(Debug)]
@@ -28,7 +29,7 @@ pub enum Impact {
 
 /// The workload as a patch would leave it.
 pub struct Patched<'r> {
-    pub object: Document,
+    pub object: DynamicObject,
     /// The units that would then be old, and are not yet on their way.
     pub outdated: Vec<&'r Unit>,
 }
@@ -48,7 +49,11 @@ pub fn impact(kind: &'static dyn Kind, reader: &Reader, rollout: &Rollout, write
     if outdated.is_empty() {
         return Impact::None;
     }
-    kind.impact(reader, rollout, &Patched { object: Document { body, ..Document::default() }, outdated })
+    kind.impact(
+        reader,
+        rollout,
+        &Patched { object: DynamicObject { body, ..DynamicObject::default() }, outdated },
+    )
 }
 
 /// Tells which units are left to replace once the object is as in `after`.

@@ -6,20 +6,24 @@ use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 use jiff::SignedDuration;
 
 use super::{
-    Advance, Impact, Kind, Layout, Patched, Purpose, Review, Right, Step, Unavailable, Verb, by_eviction,
-    by_partition::{self, Partition},
-    workload,
+    Advance, GatePosition, Impact, Kind, Layout, Patched, Review, Step, Unavailable, Verb,
+    shared::{
+        by_eviction,
+        by_partition::{self, Partition},
+        workload,
+    },
 };
 use crate::{
-    model::{Amount, Document, Listing, Name, Node, Pod, Reader, Resource, Source, text},
+    model::{DynamicObject, IntOrPercent, Listing, Name, Node, Pod, Reader, Resource, WatchKey, text},
     rollout::{
-        Ability, Code, Finding, Gate, Generation, Health, Order, PodHealth, Profile, Record, Rollout,
+        Ability, Code, Finding, Gate, Health, Order, PodHealth, Profile, Record, RevisionState, Rollout,
         Settings, Summary, Target, Unit,
     },
     safety::{
         Removal,
         group_labels::{GROUP, REVISION, SET, WORKER},
     },
+    write::Permission,
 };
 
 const RESOURCE: Resource = Resource::LEADER_WORKER_SETS;
@@ -47,14 +51,14 @@ static LAYOUT: Layout = Layout {
     fields: &["leaderWorkerTemplate", "networkConfig"],
     pods: &["/spec/leaderWorkerTemplate/leaderTemplate", "/spec/leaderWorkerTemplate/workerTemplate"],
     implied: Some(("networkConfig", r#"{"subdomainPolicy": "Shared"}"#)),
-    latch: "/spec/rolloutStrategy/rollingUpdateConfiguration/partition",
-    latch_advice: "Leave partition out of the manifest",
-    unlatched: "0",
+    gate_field: "/spec/rolloutStrategy/rollingUpdateConfiguration/partition",
+    gate_advice: "Leave partition out of the manifest",
+    gate_default: "0",
     limits: &[MAX_SURGE],
     borrows: &["/spec/rolloutStrategy"],
     ..Layout::BARE
 };
-static PARTITION: Partition = Partition(LAYOUT.latch);
+static PARTITION: Partition = Partition(LAYOUT.gate_field);
 
 pub struct LeaderWorkerSet;
 
@@ -68,7 +72,7 @@ impl Kind for LeaderWorkerSet {
     }
 
     fn list(&self, reader: &Reader, namespace: &str) -> Vec<Summary> {
-        workload::summaries(reader, Source::within(RESOURCE, namespace), &LAYOUT, |object| {
+        workload::summaries(reader, WatchKey::within(RESOURCE, namespace), &LAYOUT, |object| {
             // The status counts surge groups too.
             let count = |field| object.status_count(field).min(object.replicas());
             Some(Summary::from_status(
@@ -83,7 +87,7 @@ impl Kind for LeaderWorkerSet {
     fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
         let (mut rollout, object) = workload::open(reader, target, RESOURCE, &LAYOUT)?;
         let nodes = workload::nodes(reader, &mut rollout);
-        let stored = reader.list::<Document>(parts(target, Resource::REVISIONS));
+        let stored = reader.list::<DynamicObject>(parts(target, Resource::REVISIONS));
         let pods = reader.list::<Pod>(parts(target, Resource::PODS));
         let leaders = leaders(reader, target)?;
         let pods = workload::needed(pods)?;
@@ -121,14 +125,17 @@ impl Kind for LeaderWorkerSet {
     }
 
     /// Surge groups pass the partition, and the two may not both be 0.
-    fn gate(&self, rollout: &Rollout, purpose: Purpose) -> Settings {
-        let unavailable =
-            match rollout.object.as_ref().and_then(|object| Amount::from_json(object.at(MAX_UNAVAILABLE))) {
-                Some(Amount::Percent(percent)) => rollout.total.saturating_mul(percent) / 100,
-                Some(Amount::Count(count)) => count,
-                None => 1,
-            };
-        step_to(PARTITION.wanted(rollout, purpose), unavailable.max(1))
+    fn gate(&self, rollout: &Rollout, position: GatePosition) -> Settings {
+        let unavailable = match rollout
+            .object
+            .as_ref()
+            .and_then(|object| IntOrPercent::from_json(object.at(MAX_UNAVAILABLE)))
+        {
+            Some(IntOrPercent::Percent(percent)) => rollout.total.saturating_mul(percent) / 100,
+            Some(IntOrPercent::Count(count)) => count,
+            None => 1,
+        };
+        step_to(PARTITION.wanted(rollout, position), unavailable.max(1))
     }
 
     fn own_gate(&self, rollout: &Rollout) -> Option<usize> {
@@ -178,12 +185,14 @@ impl Kind for LeaderWorkerSet {
         by_partition::METHOD
     }
 
-    fn rights(&self, rollout: &Rollout, verb: Verb) -> Vec<Right> {
+    fn permissions(&self, rollout: &Rollout, verb: Verb) -> Vec<Permission> {
         if verb == Verb::Replace {
-            return by_eviction::rights(rollout, verb);
+            return by_eviction::permissions(rollout, verb);
         }
         let has_broken = rollout.units.iter().any(|unit| !unit.is_ready());
-        Vec::from_iter(has_broken.then(|| Right::to("delete", Resource::PODS, &rollout.target.key.namespace)))
+        Vec::from_iter(
+            has_broken.then(|| Permission::to("delete", Resource::PODS, &rollout.target.key.namespace)),
+        )
     }
 
     fn advance(&self, reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
@@ -199,8 +208,8 @@ impl Kind for LeaderWorkerSet {
 }
 
 /// Surge groups pass the partition, so a surge that someone has put back opens the gate.
-fn gate_of(object: &Document, record: Option<&Record>) -> Gate {
-    let surges = Amount::from_json(object.at(MAX_SURGE)).is_some_and(|surge| surge.of(1) > 0);
+fn gate_of(object: &DynamicObject, record: Option<&Record>) -> Gate {
+    let surges = IntOrPercent::from_json(object.at(MAX_SURGE)).is_some_and(|surge| surge.of(1) > 0);
     if surges && record.and_then(|record| record.gate_count(MAX_SURGE)).is_some() {
         return Gate::Open;
     }
@@ -208,15 +217,15 @@ fn gate_of(object: &Document, record: Option<&Record>) -> Gate {
 }
 
 fn step_to(partition: usize, size: usize) -> Settings {
-    Settings::default().with(LAYOUT.latch, partition).with(MAX_UNAVAILABLE, size).with(MAX_SURGE, 0)
+    Settings::default().with(LAYOUT.gate_field, partition).with(MAX_UNAVAILABLE, size).with(MAX_SURGE, 0)
 }
 
-fn parts(target: &Target, resource: Resource) -> Source {
-    Source::within(resource, &target.key.namespace).labelled(format!("{SET}={}", target.key.name))
+fn parts(target: &Target, resource: Resource) -> WatchKey {
+    WatchKey::within(resource, &target.key.namespace).labelled(format!("{SET}={}", target.key.name))
 }
 
 /// The leaders' StatefulSet, whose label names the target revision.
-fn leaders<'a>(reader: &Reader<'a>, target: &Target) -> Result<Option<&'a Arc<Document>>, Unavailable> {
+fn leaders<'a>(reader: &Reader<'a>, target: &Target) -> Result<Option<&'a Arc<DynamicObject>>, Unavailable> {
     let sets = workload::needed(reader.list(parts(target, Resource::STATEFUL_SETS)))?;
     Ok(sets.get(&target.key.namespace, &target.key.name))
 }
@@ -236,9 +245,9 @@ fn group(
     let mut unit = Unit { id: leader.unwrap_or_default(), revision: revision_of(first), ..Unit::named(name) };
     unit.created = Some(first.meta.created);
     unit.generation = match pods.iter().filter(|pod| revision_of(pod) == wanted).count() {
-        0 => Generation::Old,
-        new if new == pods.len() => Generation::New,
-        _ => Generation::Mixed,
+        0 => RevisionState::Old,
+        new if new == pods.len() => RevisionState::New,
+        _ => RevisionState::Mixed,
     };
 
     // A new leader's workers come only once the last leader's have gone, and those are not its fault.

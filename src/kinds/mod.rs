@@ -1,36 +1,27 @@
 //! One trait, and a file or folder for each kind. A kind reads the store and returns writes as data.
 //! Nothing after this module branches on the kind.
 
-mod attempts;
-mod by_eviction;
-mod by_partition;
 mod daemon_set;
-mod departures;
 mod deployment;
-mod hosts;
 mod impact;
 mod leader_worker_set;
 mod machines;
 pub mod nodes;
+mod shared;
 mod stateful_set;
 mod step;
 mod target;
-mod template;
-mod version;
-mod workload;
-mod write;
 
 use serde_json::Value;
 
-pub use attempts::{Attempts, Refusal, State};
-pub use departures::is_vacated;
 pub use impact::{Impact, Patched, impact, outdated_by};
-pub use step::{Advance, Purpose, Review, Right, Step, Verb};
+pub use shared::departures::is_vacated;
+pub use shared::template::{Change, Layout};
+pub use shared::workload::{binding_budgets, borrow, reset_gate};
+pub use step::{Advance, GatePosition, Review, Step, Verb};
 pub use target::parse_target;
-pub use template::{Change, Layout};
-pub use workload::{binding_budgets, borrow, unlatch};
-pub use write::{Action, Amendment, Hook, Write, WriteId};
 
+use self::shared::workload;
 use crate::{
     model::Reader,
     rollout::{
@@ -38,6 +29,7 @@ use crate::{
         Target, Unit,
     },
     safety::{Removal, WhatIf, traffic::Traffic},
+    write::{Permission, Write},
 };
 
 pub static ALL: [&dyn Kind; 6] = [
@@ -60,8 +52,8 @@ pub trait Kind: Sync {
 
     fn layout(&self, rollout: &Rollout) -> &'static Layout;
 
-    /// The settings that put the gate where `purpose` needs it.
-    fn gate(&self, rollout: &Rollout, purpose: Purpose) -> Settings;
+    /// The settings that put the gate where `position` needs it.
+    fn gate(&self, rollout: &Rollout, position: GatePosition) -> Settings;
 
     /// What the operator should know before these units are replaced.
     fn review(&self, reader: &Reader, rollout: &Rollout, review: &Review) -> Vec<Finding>;
@@ -70,7 +62,7 @@ pub trait Kind: Sync {
     fn method(&self, rollout: &Rollout) -> &'static str;
 
     /// The rights that replacing units takes, besides patching the workload.
-    fn rights(&self, rollout: &Rollout, verb: Verb) -> Vec<Right>;
+    fn permissions(&self, rollout: &Rollout, verb: Verb) -> Vec<Permission>;
 
     /// The writes that start approved units, and those that carry on the units in flight.
     fn advance(&self, reader: &Reader, rollout: &Rollout, step: &Step) -> Advance;
@@ -105,7 +97,7 @@ pub trait Kind: Sync {
     }
 
     /// `read`, for the overview: it may leave out what is costly and does not bear on the phase.
-    fn glance(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
+    fn read_summary(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
         self.read(reader, target)
     }
 
@@ -130,22 +122,22 @@ pub trait Kind: Sync {
     }
 
     /// Gives back what must not be kept while no one drives.
-    fn pause(&self, _reader: &Reader, _rollout: &Rollout) -> Vec<Write> {
+    fn give_back(&self, _reader: &Reader, _rollout: &Rollout) -> Vec<Write> {
         Vec::new()
     }
 
     /// Another rollout's claim on some of the same units, which no Lease keeps out.
-    fn rival(&self, _rollout: &Rollout) -> Option<Finding> {
+    fn conflict(&self, _rollout: &Rollout) -> Option<Finding> {
         None
     }
 
     /// Opens a gate of rollgate's whose record was lost, as far as that can be recognised.
-    fn unlatch(&self, rollout: &Rollout) -> Settings {
-        workload::default_latch(rollout, self.layout(rollout))
+    fn reset_gate(&self, rollout: &Rollout) -> Settings {
+        workload::default_gate(rollout, self.layout(rollout))
     }
 
     /// The width that it would keep to, whatever was asked.
-    fn widest(&self, _rollout: &Rollout, _verb: Verb, _template: &Value) -> Option<usize> {
+    fn max_width(&self, _rollout: &Rollout, _verb: Verb, _template: &Value) -> Option<usize> {
         None
     }
 
@@ -155,7 +147,7 @@ pub trait Kind: Sync {
     }
 
     /// Why something of this name cannot be picked, if it exists but is not one of the units.
-    fn disown(&self, _reader: &Reader, _rollout: &Rollout, _name: &str) -> Option<Finding> {
+    fn explain_foreign_unit(&self, _reader: &Reader, _rollout: &Rollout, _name: &str) -> Option<Finding> {
         None
     }
 

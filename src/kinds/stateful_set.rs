@@ -3,18 +3,21 @@
 use serde_json::Value;
 
 use super::{
-    Advance, Impact, Kind, Layout, Patched, Purpose, Review, Right, Step, Unavailable, Verb, Write,
-    by_eviction,
-    by_partition::{self, Partition},
-    workload,
+    Advance, GatePosition, Impact, Kind, Layout, Patched, Review, Step, Unavailable, Verb,
+    shared::{
+        by_eviction,
+        by_partition::{self, Partition},
+        workload,
+    },
 };
 use crate::{
-    model::{Document, Name, Pod, Reader, Resource, Source},
+    model::{DynamicObject, Name, Pod, Reader, Resource, WatchKey},
     rollout::{
-        Code, Finding, Gate, Generation, Health, Order, Profile, Record, Rollout, Settings, Summary, Target,
-        Unit,
+        Code, Finding, Gate, Health, Order, Profile, Record, RevisionState, Rollout, Settings, Summary,
+        Target, Unit,
     },
     safety::{Removal, WhatIf, group_labels},
+    write::{Permission, Write},
 };
 
 const RESOURCE: Resource = Resource::STATEFUL_SETS;
@@ -25,14 +28,14 @@ static PROFILE: Profile =
     Profile { name: "StatefulSet", aliases: &["sts", "statefulset", "statefulsets"], ..workload::USUAL };
 
 static LAYOUT: Layout = Layout {
-    latch: "/spec/updateStrategy/rollingUpdate/partition",
-    latch_advice: "Leave partition out of the manifest, or set updateStrategy.type to OnDelete there",
-    unlatched: "0",
+    gate_field: "/spec/updateStrategy/rollingUpdate/partition",
+    gate_advice: "Leave partition out of the manifest, or set updateStrategy.type to OnDelete there",
+    gate_default: "0",
     limits: &[STRATEGY],
     borrows: &["/spec/updateStrategy"],
     ..Layout::POD_TEMPLATE
 };
-static PARTITION: Partition = Partition(LAYOUT.latch);
+static PARTITION: Partition = Partition(LAYOUT.gate_field);
 
 pub struct StatefulSet;
 
@@ -46,7 +49,7 @@ impl Kind for StatefulSet {
     }
 
     fn list(&self, reader: &Reader, namespace: &str) -> Vec<Summary> {
-        workload::summaries(reader, Source::within(RESOURCE, namespace), &LAYOUT, |object| {
+        workload::summaries(reader, WatchKey::within(RESOURCE, namespace), &LAYOUT, |object| {
             let counts = [
                 object.replicas(),
                 object.status_count("updatedReplicas"),
@@ -65,7 +68,7 @@ impl Kind for StatefulSet {
     fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
         let (mut rollout, object) = workload::open(reader, target, RESOURCE, &LAYOUT)?;
         let nodes = workload::nodes(reader, &mut rollout);
-        let stored = reader.list::<Document>(workload::selected_by(&object, Resource::REVISIONS));
+        let stored = reader.list::<DynamicObject>(workload::selected_by(&object, Resource::REVISIONS));
         let pods = workload::needed(reader.list::<Pod>(workload::selected_by(&object, Resource::PODS)))?;
         let wanted = object.text("/status/updateRevision").unwrap_or_default();
         rollout.revisions = workload::revisions(&stored, &object, &LAYOUT, |one| one.meta.name().clone());
@@ -80,7 +83,7 @@ impl Kind for StatefulSet {
             };
             let mut unit = workload::pod_unit(reader, pod, &nodes, rollout.ready_within());
             unit.revision = pod.meta.labels.get("controller-revision-hash").unwrap_or_default().into();
-            unit.generation = if unit.revision == wanted { Generation::New } else { Generation::Old };
+            unit.generation = if unit.revision == wanted { RevisionState::New } else { RevisionState::Old };
             unit.moving = pod.meta.is_deleting() || unit.is_new() && unit.health == Health::Starting;
             pod.node.iter().for_each(|node| workload::heed_node(&mut unit, node, &nodes));
             unit
@@ -101,10 +104,10 @@ impl Kind for StatefulSet {
         Ok(workload::finish(reader, rollout, removal))
     }
 
-    fn gate(&self, rollout: &Rollout, purpose: Purpose) -> Settings {
+    fn gate(&self, rollout: &Rollout, position: GatePosition) -> Settings {
         match rollout.order {
             Order::Any => Settings::default(),
-            _ => Settings::default().with(LAYOUT.latch, PARTITION.wanted(rollout, purpose)),
+            _ => Settings::default().with(LAYOUT.gate_field, PARTITION.wanted(rollout, position)),
         }
     }
 
@@ -129,7 +132,7 @@ impl Kind for StatefulSet {
     }
 
     /// A pod that is evicted would stay away until the one before it was back.
-    fn widest(&self, rollout: &Rollout, _: Verb, _: &Value) -> Option<usize> {
+    fn max_width(&self, rollout: &Rollout, _: Verb, _: &Value) -> Option<usize> {
         (rollout.order == Order::Any && is_ordered(rollout)).then_some(1)
     }
 
@@ -141,11 +144,11 @@ impl Kind for StatefulSet {
         if rollout.order == Order::Any { by_eviction::METHOD } else { by_partition::METHOD }
     }
 
-    fn rights(&self, rollout: &Rollout, verb: Verb) -> Vec<Right> {
+    fn permissions(&self, rollout: &Rollout, verb: Verb) -> Vec<Permission> {
         match rollout.order {
-            Order::Any => by_eviction::rights(rollout, verb),
-            _ if verb == Verb::Replace => by_eviction::rights(rollout, verb),
-            _ => vec![Right::to("delete", Resource::PODS, &rollout.target.key.namespace)],
+            Order::Any => by_eviction::permissions(rollout, verb),
+            _ if verb == Verb::Replace => by_eviction::permissions(rollout, verb),
+            _ => vec![Permission::to("delete", Resource::PODS, &rollout.target.key.namespace)],
         }
     }
 
@@ -163,7 +166,7 @@ impl Kind for StatefulSet {
         }
         let can_widen = rollout.object.as_deref().is_some_and(can_widen);
         PARTITION.advance(reader, rollout, step, |partition, size| {
-            let settings = Settings::default().with(LAYOUT.latch, partition);
+            let settings = Settings::default().with(LAYOUT.gate_field, partition);
             if size > 1 || can_widen { settings.with(MAX_UNAVAILABLE, size) } else { settings }
         })
     }
@@ -173,12 +176,12 @@ impl Kind for StatefulSet {
     }
 }
 
-fn is_on_delete(object: &Document) -> bool {
+fn is_on_delete(object: &DynamicObject) -> bool {
     object.text(STRATEGY) == Some("OnDelete")
 }
 
 /// The server keeps `maxUnavailable` only with the feature gate MaxUnavailableStatefulSet.
-fn can_widen(object: &Document) -> bool {
+fn can_widen(object: &DynamicObject) -> bool {
     !object.at(MAX_UNAVAILABLE).is_null()
 }
 

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Attempts, Write};
 use crate::{
-    model::{Amount, Document, Name, Resource},
+    model::{DynamicObject, IntOrPercent, Name},
     rollout::{Code, Unit},
+    write::{Attempts, Write},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -26,7 +26,7 @@ pub enum Verb {
 
 /// Where the gate should stand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
+pub enum GatePosition {
     /// Ahead of a change that someone else will make.
     Arm,
     /// With a new template, ready for this many canaries.
@@ -38,7 +38,7 @@ pub enum Purpose {
     /// With the previous template.
     Abort { width: usize },
     /// Open, for the controller to go on at this width.
-    HandOff(Amount),
+    HandOff(IntOrPercent),
 }
 
 pub struct Review<'a> {
@@ -53,7 +53,7 @@ pub struct Review<'a> {
     /// Whether `--traffic-safe` was given.
     pub traffic_safe: bool,
     /// The object as the server would keep it after the first write, once a dry run has told.
-    pub dry_run: Option<&'a Document>,
+    pub dry_run: Option<&'a DynamicObject>,
 }
 
 pub struct Step<'a> {
@@ -113,40 +113,5 @@ impl Advance {
 
     pub fn halt(cause: impl Into<String>) -> Self {
         Self { halt: Some(cause.into()), ..Self::default() }
-    }
-}
-
-/// Something that RBAC must allow.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Right {
-    pub verb: &'static str,
-    pub resource: Resource,
-    pub subresource: &'static str,
-    /// Empty for every namespace.
-    pub namespace: Name,
-    /// Empty for every object.
-    pub name: Name,
-}
-
-impl Right {
-    pub fn to(verb: &'static str, resource: Resource, namespace: &str) -> Self {
-        Self { verb, resource, subresource: "", namespace: namespace.into(), name: Name::default() }
-    }
-
-    pub fn to_evict(namespace: &str) -> Self {
-        Self { subresource: "eviction", ..Self::to("create", Resource::PODS, namespace) }
-    }
-}
-
-/// "create pods/eviction in kube-system".
-impl std::fmt::Display for Right {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{} {}", self.verb, self.resource.plural)?;
-        for (joint, part) in [("/", self.subresource), (" in ", &self.namespace)] {
-            if !part.is_empty() {
-                write!(f, "{joint}{part}")?;
-            }
-        }
-        Ok(())
     }
 }

@@ -28,8 +28,8 @@ pub struct Budget {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Threshold {
-    MinAvailable(Amount),
-    MaxUnavailable(Amount),
+    MinAvailable(IntOrPercent),
+    MaxUnavailable(IntOrPercent),
 }
 
 impl Budget {
@@ -83,12 +83,12 @@ impl fmt::Display for Threshold {
 /// A count or a percentage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-pub enum Amount {
+pub enum IntOrPercent {
     Count(usize),
     Percent(usize),
 }
 
-impl Amount {
+impl IntOrPercent {
     /// Percentages round up.
     pub fn of(self, total: usize) -> usize {
         match self {
@@ -106,7 +106,7 @@ impl Amount {
     }
 }
 
-impl FromStr for Amount {
+impl FromStr for IntOrPercent {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -118,7 +118,7 @@ impl FromStr for Amount {
     }
 }
 
-impl TryFrom<String> for Amount {
+impl TryFrom<String> for IntOrPercent {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
@@ -126,22 +126,22 @@ impl TryFrom<String> for Amount {
     }
 }
 
-impl From<Amount> for Value {
-    fn from(amount: Amount) -> Self {
+impl From<IntOrPercent> for Value {
+    fn from(amount: IntOrPercent) -> Self {
         match amount {
-            Amount::Count(count) => count.into(),
-            Amount::Percent(_) => amount.to_string().into(),
+            IntOrPercent::Count(count) => count.into(),
+            IntOrPercent::Percent(_) => amount.to_string().into(),
         }
     }
 }
 
-impl From<Amount> for String {
-    fn from(amount: Amount) -> Self {
+impl From<IntOrPercent> for String {
+    fn from(amount: IntOrPercent) -> Self {
         amount.to_string()
     }
 }
 
-impl fmt::Display for Amount {
+impl fmt::Display for IntOrPercent {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Count(count) => write!(f, "{count}"),

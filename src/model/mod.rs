@@ -1,7 +1,7 @@
 //! Slim projections of API objects, and the store that holds them. No I/O.
 
 mod budget;
-mod document;
+mod dynamic_object;
 mod event;
 mod history;
 mod meta;
@@ -10,13 +10,13 @@ mod pod;
 mod reader;
 mod scheduling;
 mod selector;
-mod source;
 mod store;
 pub mod text;
+mod watch_key;
 pub mod wire;
 
-pub use budget::{Amount, Budget, Threshold};
-pub use document::{Condition, Document};
+pub use budget::{Budget, IntOrPercent, Threshold};
+pub use dynamic_object::{Condition, DynamicObject};
 pub use event::Event;
 pub use history::Stamp;
 pub use meta::{Key, Labels, Meta, Name, Owner, Uid};
@@ -25,5 +25,5 @@ pub use pod::{Container, ContainerState, Pod, PodPhase, Termination};
 pub use reader::{Footprint, Listing, Reader, Stored};
 pub use scheduling::{Effect, Placement, Taint, Toleration};
 pub use selector::{Operator, Requirement, Selector};
-pub use source::{Resource, Side, Source};
 pub use store::{Freshness, Object, Store, Update};
+pub use watch_key::{ClusterRef, Resource, WatchKey};

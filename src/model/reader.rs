@@ -6,13 +6,13 @@ use std::{cell::RefCell, collections::BTreeMap, marker::PhantomData, sync::Arc};
 use jiff::Timestamp;
 
 use super::{
-    Budget, Document, Event, Freshness, Key, Name, Node, Object, Pod, Resource, Side, Source, Stamp, Store,
-    store::Feed,
+    Budget, ClusterRef, DynamicObject, Event, Freshness, Key, Name, Node, Object, Pod, Resource, Stamp,
+    Store, WatchKey, store::Feed,
 };
 
 /// Whether a result may be used before a source has loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Need {
+enum Interest {
     Optional,
     Required,
 }
@@ -21,18 +21,18 @@ pub struct Reader<'a> {
     store: &'a Store,
     /// The API server's time.
     pub now: Timestamp,
-    asked: RefCell<BTreeMap<Source, Need>>,
+    asked: RefCell<BTreeMap<WatchKey, Interest>>,
     wide: RefCell<Option<Name>>,
 }
 
 /// What a result was read from, and how each source stood then.
 #[derive(Debug)]
-pub struct Footprint(Vec<(Source, Need, Freshness, Stamp)>);
+pub struct Footprint(Vec<(WatchKey, Interest, Freshness, Stamp)>);
 
 impl Footprint {
     /// Whether all that the result required had answered.
     pub fn is_loaded(&self) -> bool {
-        self.0.iter().all(|(_, need, state, _)| *need == Need::Optional || *state != Freshness::Syncing)
+        self.0.iter().all(|(_, need, state, _)| *need == Interest::Optional || *state != Freshness::Syncing)
     }
 }
 
@@ -50,7 +50,7 @@ macro_rules! stored {
         }
     )*};
 }
-stored!(Pod, Node, Budget, Event, Document);
+stored!(Pod, Node, Budget, Event, DynamicObject);
 
 impl<'a> Reader<'a> {
     pub fn new(store: &'a Store, now: Timestamp) -> Self {
@@ -63,16 +63,16 @@ impl<'a> Reader<'a> {
         self.wide.replace(Some(namespace.into()));
     }
 
-    pub fn list<T: Stored>(&self, source: Source) -> Listing<'a, T> {
-        self.open(source, Need::Required)
+    pub fn list<T: Stored>(&self, source: WatchKey) -> Listing<'a, T> {
+        self.open(source, Interest::Required)
     }
 
     /// Like `list`, for what is nice to have: nothing waits for it.
-    pub fn peek<T: Stored>(&self, source: Source) -> Listing<'a, T> {
-        self.open(source, Need::Optional)
+    pub fn peek<T: Stored>(&self, source: WatchKey) -> Listing<'a, T> {
+        self.open(source, Interest::Optional)
     }
 
-    fn open<T>(&self, mut source: Source, need: Need) -> Listing<'a, T> {
+    fn open<T>(&self, mut source: WatchKey, need: Interest) -> Listing<'a, T> {
         let namespace = std::mem::take(&mut source.namespace);
         let wide = self.wide.borrow().clone().filter(|_| source.resource != Resource::NODES);
         if wide.is_some() {
@@ -90,14 +90,14 @@ impl<'a> Reader<'a> {
     }
 
     /// Every source that was asked for.
-    pub fn sources(&self) -> Vec<Source> {
+    pub fn sources(&self) -> Vec<WatchKey> {
         self.asked.borrow().keys().cloned().collect()
     }
 
     /// Each source that the result rests on, and its state.
-    pub fn required(&self) -> Vec<(Source, Freshness)> {
+    pub fn required(&self) -> Vec<(WatchKey, Freshness)> {
         let asked = self.asked.borrow();
-        let required = asked.iter().filter(|(_, need)| **need == Need::Required);
+        let required = asked.iter().filter(|(_, need)| **need == Interest::Required);
         required.map(|(source, _)| (source.clone(), self.state(source))).collect()
     }
 
@@ -118,7 +118,7 @@ impl<'a> Reader<'a> {
     pub fn tracking<T>(&self, read: impl FnOnce() -> T) -> (T, Footprint) {
         let outer = self.asked.take();
         let value = read();
-        let trace = |(source, need): (&Source, &Need)| {
+        let trace = |(source, need): (&WatchKey, &Interest)| {
             (source.clone(), *need, self.state(source), self.stamp(source))
         };
         let footprint = Footprint(self.asked.borrow().iter().map(trace).collect());
@@ -137,19 +137,19 @@ impl<'a> Reader<'a> {
         stands
     }
 
-    fn stamp(&self, source: &Source) -> Stamp {
+    fn stamp(&self, source: &WatchKey) -> Stamp {
         self.store.feeds.get(source).map(|feed| feed.history.stamp()).unwrap_or_default()
     }
 
-    fn note(&self, source: Source, need: Need) {
+    fn note(&self, source: WatchKey, need: Interest) {
         self.asked.borrow_mut().entry(source).and_modify(|known| *known = need.max(*known)).or_insert(need);
     }
 
-    fn state(&self, source: &Source) -> Freshness {
+    fn state(&self, source: &WatchKey) -> Freshness {
         match self.store.feeds.get(source) {
             // A workload cluster that has never answered is one with no way in.
             Some(Feed { freshness: Freshness::Stale { cause, .. }, listed: false, .. })
-                if source.side != Side::Home =>
+                if source.side != ClusterRef::Current =>
             {
                 Freshness::Forbidden(cause.clone())
             }
@@ -164,7 +164,7 @@ impl<'a> Reader<'a> {
         self.freshness_of(|_| true)
     }
 
-    pub fn freshness_of(&self, matters: impl Fn(&Source) -> bool) -> Freshness {
+    pub fn freshness_of(&self, matters: impl Fn(&WatchKey) -> bool) -> Freshness {
         let states =
             self.required().into_iter().filter(|(source, _)| matters(source)).map(|(_, state)| state);
         let worst = states.filter_map(|state| match state {

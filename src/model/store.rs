@@ -7,19 +7,19 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{Budget, Document, Event, Key, Meta, Name, Node, Pod, Source, history::History};
+use super::{Budget, DynamicObject, Event, Key, Meta, Name, Node, Pod, WatchKey, history::History};
 
 /// A busy namespace makes events without end; the oldest go first.
 const MOST_EVENTS: usize = 2000;
 
-/// Pods, nodes, budgets and events have their own types; every other resource is a `Document`.
+/// Pods, nodes, budgets and events have their own types; every other resource is a `DynamicObject`.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Object {
     Pod(Arc<Pod>),
     Node(Arc<Node>),
     Budget(Arc<Budget>),
     Event(Arc<Event>),
-    Document(Arc<Document>),
+    DynamicObject(Arc<DynamicObject>),
 }
 
 impl Object {
@@ -29,7 +29,7 @@ impl Object {
             Self::Node(node) => &node.meta,
             Self::Budget(budget) => &budget.meta,
             Self::Event(event) => &event.meta,
-            Self::Document(document) => &document.meta,
+            Self::DynamicObject(document) => &document.meta,
         }
     }
 
@@ -88,12 +88,12 @@ pub(super) struct Feed {
 
 #[derive(Debug, Default)]
 pub struct Store {
-    pub(super) feeds: HashMap<Source, Feed>,
+    pub(super) feeds: HashMap<WatchKey, Feed>,
     lists: u64,
 }
 
 impl Store {
-    pub fn apply(&mut self, source: &Source, update: Update) {
+    pub fn apply(&mut self, source: &WatchKey, update: Update) {
         let feed = match self.feeds.get_mut(source) {
             Some(feed) => feed,
             None => self.feeds.entry(source.clone()).or_default(),
@@ -113,7 +113,7 @@ impl Store {
         }
     }
 
-    pub fn forget(&mut self, source: &Source) {
+    pub fn forget(&mut self, source: &WatchKey) {
         self.feeds.remove(source);
     }
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{DrainOptions, Options, Request};
 use crate::{
     kinds::Verb,
-    model::{Amount, Freshness, Key, Name, Reader, Resource, Side, Uid},
+    model::{ClusterRef, Freshness, IntOrPercent, Key, Name, Reader, Resource, Uid},
     rollout::{Code, Doubt, Finding, Hold, Order, Ownership, Rollout, Settings, Target, Unit},
 };
 
@@ -88,7 +88,7 @@ pub struct Plan {
     /// What `abort` should put back, and who owned it.
     pub(super) previous: Settings,
     pub(super) owners: Vec<Ownership>,
-    pub(super) gates: Option<Vec<Amount>>,
+    pub(super) gates: Option<Vec<IntOrPercent>>,
     /// How many units may be new in all. `None` leaves it to the picks.
     pub(super) reach: Option<usize>,
     /// How many units may begin before a canary has passed its soak.
@@ -175,7 +175,7 @@ impl Plan {
 
     /// A hold writes only to the current cluster, so it does not wait for an unreachable workload cluster.
     pub(super) fn freshness(&self, reader: &Reader) -> Freshness {
-        reader.freshness_of(|source| self.verb != Verb::Hold || source.side == Side::Home)
+        reader.freshness_of(|source| self.verb != Verb::Hold || source.side == ClusterRef::Current)
     }
 
     /// A hold must get past a driver, and a drain is no rollout.

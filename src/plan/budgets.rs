@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use super::Plan;
 use crate::{
-    kinds::{self, Attempts},
-    model::{Pod, Reader, Resource, Source},
+    kinds,
+    model::{Pod, Reader, Resource, WatchKey},
     rollout::{Ability, Rollout},
     safety::{Ledger, Population, Removal},
+    write::Attempts,
 };
 
 pub enum Short {
@@ -31,7 +32,7 @@ pub fn admit(
     let all_pods = rollout
         .profile()
         .can(Ability::VacatesNodes)
-        .then(|| reader.list(Source::all(Resource::PODS).on(&rollout.side)));
+        .then(|| reader.list(WatchKey::all(Resource::PODS).on(&rollout.side)));
     let population = match &all_pods {
         Some(pods) => Population::Cluster(pods, attempts.earliest().unwrap_or_default()),
         None => Population::Units(rollout),

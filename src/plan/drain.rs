@@ -3,20 +3,20 @@
 use super::DrainOptions;
 use crate::{
     kinds::nodes::neighbours,
-    model::{Node, Pod, Reader, Resource, Side, Source},
-    safety::{Drainer, Fate, Ground},
+    model::{ClusterRef, Node, Pod, Reader, Resource, WatchKey},
+    safety::{DrainAction, DrainSnapshot, Drainer},
 };
 
-pub fn ground<'a>(reader: &Reader<'a>, options: &DrainOptions) -> Ground<'a> {
+pub fn snapshot<'a>(reader: &Reader<'a>, options: &DrainOptions) -> DrainSnapshot<'a> {
     let selected = options
         .pod_selector
         .as_ref()
-        .map(|selector| reader.list::<Pod>(Source::all(Resource::PODS).labelled(selector)));
+        .map(|selector| reader.list::<Pod>(WatchKey::all(Resource::PODS).labelled(selector)));
     let is_selected = move |pod: &Pod| {
         selected.as_ref().is_none_or(|all| all.get(pod.meta.namespace(), pod.meta.name()).is_some())
     };
-    Ground::read(reader, &Side::Home, Drainer::Rollgate, move |pod| {
-        if is_selected(pod) { Fate::usual(pod) } else { Fate::Stays }
+    DrainSnapshot::read(reader, &ClusterRef::Current, Drainer::Rollgate, move |pod| {
+        if is_selected(pod) { DrainAction::usual(pod) } else { DrainAction::Stays }
     })
 }
 

@@ -19,7 +19,7 @@ mod verdicts;
 pub use approval::{Approved, Plan};
 use approval::{Goal, Pick};
 pub use change::Draft;
-pub use execute::{CHECK_TIMEOUT, Next, Permit, Progress, next};
+pub use execute::{CHECK_TIMEOUT, Next, OperationState, Permit, next};
 pub use outcome::{Ending, Outcome};
 pub use pick::suggestible;
 pub use propose::{DryRun, Facts, Need, Proposal, Proposed, propose};

@@ -4,10 +4,11 @@ use jiff::SignedDuration;
 
 use super::{Goal, Plan, approval::WIDEST, previous};
 use crate::{
-    kinds::{self, Kind, Purpose, Verb, Write},
-    model::{Amount, Reader},
+    kinds::{self, GatePosition, Kind, Verb},
+    model::{IntOrPercent, Reader},
     rollout::{DEFAULT_SOAK, Health, Hold, Mark, Record, Rollout, Settings, Stage, Unit, Verdict},
     safety::field_owners,
+    write::Write,
 };
 
 /// A pool's record is in several copies. A hold must outrank any write that raced it to another copy.
@@ -26,23 +27,23 @@ pub fn gate(kind: &dyn Kind, rollout: &Rollout, plan: &Plan) -> Settings {
         .or(rollout.record.as_ref().and_then(|record| record.width))
         .or(plan.options.default_width);
     let purpose = match (&plan.goal, plan.verb) {
-        (Goal::Arm, _) => Purpose::Arm,
+        (Goal::Arm, _) => GatePosition::Arm,
         (Goal::Hold, _) => {
             if is_at_rest(rollout) {
-                Purpose::Arm
+                GatePosition::Arm
             } else {
-                Purpose::Hold
+                GatePosition::Hold
             }
         }
-        (Goal::Roll, Verb::Start) if plan.changes_template() => Purpose::Change { canaries, in_place },
-        (Goal::Roll, Verb::Start) => Purpose::Rest { more: canaries, in_place },
-        (Goal::Roll, Verb::Abort) => Purpose::Abort { width: plan.width },
-        (Goal::Roll, Verb::HandOff) => Purpose::HandOff(match width {
-            None | Some(Amount::Count(0)) => rollout.profile().width,
-            Some(Amount::Count(count)) => Amount::Count(count.min(WIDEST)),
+        (Goal::Roll, Verb::Start) if plan.changes_template() => GatePosition::Change { canaries, in_place },
+        (Goal::Roll, Verb::Start) => GatePosition::Rest { more: canaries, in_place },
+        (Goal::Roll, Verb::Abort) => GatePosition::Abort { width: plan.width },
+        (Goal::Roll, Verb::HandOff) => GatePosition::HandOff(match width {
+            None | Some(IntOrPercent::Count(0)) => rollout.profile().width,
+            Some(IntOrPercent::Count(count)) => IntOrPercent::Count(count.min(WIDEST)),
             Some(percent) => percent,
         }),
-        _ => Purpose::Rest { more: 0, in_place },
+        _ => GatePosition::Rest { more: 0, in_place },
     };
     kind.gate(rollout, purpose)
 }
@@ -57,7 +58,9 @@ pub fn writes(
     match plan.goal {
         Goal::Drain(_) | Goal::Uncordon => return (Vec::new(), None),
         Goal::Restore if rollout.record.is_some() => return (Vec::new(), None),
-        Goal::Restore => return (Vec::from_iter(kinds::unlatch(rollout, &kind.unlatch(rollout))), None),
+        Goal::Restore => {
+            return (Vec::from_iter(kinds::reset_gate(rollout, &kind.reset_gate(rollout))), None);
+        }
         Goal::Arm | Goal::Hold | Goal::Roll => {}
     }
     let mut record = record(kind, reader, rollout, plan);

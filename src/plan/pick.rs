@@ -18,14 +18,14 @@ pub struct Picked<'r> {
 /// Unready units first, since they serve nothing; then one from each zone in turn.
 fn spread(units: Vec<&Unit>) -> Vec<&Unit> {
     let mut taken: BTreeMap<&Name, usize> = BTreeMap::new();
-    let turn = |unit| {
+    let decision = |unit| {
         let unit: &Unit = unit;
-        let turn = taken.entry(&unit.zone).or_default();
-        *turn += usize::from(unit.is_ready());
-        (unit.is_ready(), *turn, unit)
+        let decision = taken.entry(&unit.zone).or_default();
+        *decision += usize::from(unit.is_ready());
+        (unit.is_ready(), *decision, unit)
     };
-    let mut turns: Vec<_> = units.into_iter().map(turn).collect();
-    turns.sort_by_key(|(ready, turn, unit)| (*ready, *turn, &unit.zone));
+    let mut turns: Vec<_> = units.into_iter().map(decision).collect();
+    turns.sort_by_key(|(ready, decision, unit)| (*ready, *decision, &unit.zone));
     turns.into_iter().map(|(_, _, unit)| unit).collect()
 }
 
@@ -101,7 +101,7 @@ pub fn named<'r>(
 ) -> Result<Picked<'r>, String> {
     let (mut picked, mut seen) = (Picked::default(), HashSet::new());
     for name in names.iter().filter(|name| seen.insert(*name)) {
-        match (rollout.unit(name), kind.disown(reader, rollout, name)) {
+        match (rollout.unit(name), kind.explain_foreign_unit(reader, rollout, name)) {
             (Some(unit), _) => picked.units.push(unit),
             (None, Some(finding)) => picked.findings.push(finding),
             (None, None) => {
@@ -230,13 +230,13 @@ mod tests {
     use crate::{
         model::Node,
         rollout::{
-            Generation,
+            RevisionState,
             fixtures::{gated, unit},
         },
     };
 
     fn zoned(name: &str) -> Unit {
-        Unit { zone: name[..1].into(), node: Some(Arc::default()), ..unit(name, Generation::Old) }
+        Unit { zone: name[..1].into(), node: Some(Arc::default()), ..unit(name, RevisionState::Old) }
     }
 
     fn names(units: &[&Unit]) -> String {

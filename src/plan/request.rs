@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp, Zoned};
 
 use crate::{
     kinds::{Change, Verb},
-    model::{Amount, Name, text},
+    model::{IntOrPercent, Name, text},
     rollout::{Ability, Profile, Target},
 };
 
@@ -21,11 +21,11 @@ pub enum Intent {
     Start {
         change: Change,
         canary: CanaryChoice,
-        gates: Vec<Amount>,
+        gates: Vec<IntOrPercent>,
     },
     /// With no reach it goes to the next gate, or else all the way.
     Approve {
-        reach: Option<Amount>,
+        reach: Option<IntOrPercent>,
     },
     HandOff,
     Replace(Vec<Name>),
@@ -54,10 +54,10 @@ pub struct DrainOptions {
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub soak: Option<SignedDuration>,
-    pub width: Option<Amount>,
+    pub width: Option<IntOrPercent>,
     /// The config's soak and width, for a rollout that has none on record.
     pub default_soak: Option<SignedDuration>,
-    pub default_width: Option<Amount>,
+    pub default_width: Option<IntOrPercent>,
     pub ready_within: Option<SignedDuration>,
     pub timeout: Option<SignedDuration>,
     pub until: Option<Until>,

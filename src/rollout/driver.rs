@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Profile, Target, fingerprint};
-use crate::model::{Document, Key, Name, Reader, Resource, Source};
+use crate::model::{DynamicObject, Key, Name, Reader, Resource, WatchKey};
 
 /// The operator whose rollgate is making a rollout's writes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,26 +32,26 @@ impl Target {
     }
 }
 
-fn lease_source(namespace: &str) -> Source {
-    Source::within(Resource::LEASES, namespace).labelled("app.kubernetes.io/managed-by=rollgate")
+fn lease_source(namespace: &str) -> WatchKey {
+    WatchKey::within(Resource::LEASES, namespace).labelled("app.kubernetes.io/managed-by=rollgate")
 }
 
 impl Driver {
     pub fn read(reader: &Reader, target: &Target) -> Option<Self> {
         let key = lease_key(target);
-        let leases = reader.peek::<Document>(lease_source(&key.namespace));
+        let leases = reader.peek::<DynamicObject>(lease_source(&key.namespace));
         Self::of(leases.get(&key.namespace, &key.name)?, reader.now)
     }
 
     /// Like `read`, for a decision that must wait until the leases have loaded.
     pub fn wait_for(reader: &Reader, target: &Target) -> Option<Self> {
-        reader.list::<Document>(lease_source(&lease_key(target).namespace));
+        reader.list::<DynamicObject>(lease_source(&lease_key(target).namespace));
         Self::read(reader, target)
     }
 
     /// The name and the holder of each live Lease of rollgate's. `None` if they cannot be listed.
     pub fn leases_in(reader: &Reader, namespace: &str) -> Option<Vec<(Name, Self)>> {
-        let leases = reader.list::<Document>(lease_source(namespace)).known()?;
+        let leases = reader.list::<DynamicObject>(lease_source(namespace)).known()?;
         Some(
             leases
                 .iter()
@@ -61,7 +61,7 @@ impl Driver {
     }
 
     /// Who holds the lease, unless it has lapsed.
-    pub fn of(lease: &Document, now: Timestamp) -> Option<Self> {
+    pub fn of(lease: &DynamicObject, now: Timestamp) -> Option<Self> {
         let lasts = SignedDuration::from_secs(lease.at("/spec/leaseDurationSeconds").as_i64()?);
         let holder = lease.text("/spec/holderIdentity")?;
         let user = holder.rsplit_once('#').map_or(holder, |(user, _)| user);

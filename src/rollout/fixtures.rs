@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{DEFAULT_SOAK, Generation, Health, Profile, Record, Rollout, Successor, Target, Unit};
+use super::{DEFAULT_SOAK, Health, Profile, Record, RevisionState, Rollout, Successor, Target, Unit};
 use crate::model::{
-    Amount, Budget, Container, ContainerState, Key, Meta, Pod, PodPhase, Resource, Selector, Threshold,
+    Budget, Container, ContainerState, IntOrPercent, Key, Meta, Pod, PodPhase, Resource, Selector, Threshold,
 };
 
 pub static PROFILE: Profile = Profile {
@@ -14,7 +14,7 @@ pub static PROFILE: Profile = Profile {
     aliases: &["ds"],
     noun: "node",
     columns: &[],
-    width: Amount::Percent(10),
+    width: IntOrPercent::Percent(10),
     ready_within: SignedDuration::from_mins(10),
     successor: Successor::SameName,
     abilities: &[],
@@ -47,7 +47,7 @@ pub fn budget(min_available: i64, pods: i64) -> Budget {
     Budget {
         meta: meta("budget"),
         selector: Some(Selector::default()),
-        threshold: Some(Threshold::MinAvailable(Amount::Count(min_available.try_into().unwrap()))),
+        threshold: Some(Threshold::MinAvailable(IntOrPercent::Count(min_available.try_into().unwrap()))),
         disruptions_allowed: pods - min_available,
         current_healthy: pods,
         desired_healthy: min_available,
@@ -56,7 +56,7 @@ pub fn budget(min_available: i64, pods: i64) -> Budget {
     }
 }
 
-pub fn unit(name: &str, generation: Generation) -> Unit {
+pub fn unit(name: &str, generation: RevisionState) -> Unit {
     Unit {
         id: meta(name).uid,
         generation,

@@ -34,9 +34,9 @@ pub use setback::Mark;
 pub use settings::{Settings, annotation_pointer};
 pub use standing::Phase;
 pub use summary::Summary;
-pub use unit::{Generation, Health, Unit, Wait};
+pub use unit::{Health, RevisionState, Unit, Wait};
 
-use crate::model::{Amount, Budget, Document, Event, Name, Resource, Side, Stamp, Uid};
+use crate::model::{Budget, ClusterRef, DynamicObject, Event, IntOrPercent, Name, Resource, Stamp, Uid};
 
 pub const DEFAULT_SOAK: SignedDuration = SignedDuration::from_mins(2);
 
@@ -65,9 +65,9 @@ pub struct Rollout {
     pub uid: Uid,
     pub resource: Resource,
     /// The workload. A node pool has none.
-    pub object: Option<Arc<Document>>,
+    pub object: Option<Arc<DynamicObject>>,
     /// The cluster that its pods and nodes are in.
-    pub side: Side,
+    pub side: ClusterRef,
     /// Identifies the template. An approval is bound to it.
     pub fingerprint: Name,
     /// Newest first.
@@ -113,7 +113,7 @@ impl Rollout {
             uid,
             resource,
             object: None,
-            side: Side::Home,
+            side: ClusterRef::Current,
             fingerprint,
             revisions: Vec::new(),
             gate: Gate::Closed,
@@ -139,7 +139,7 @@ impl Rollout {
     }
 
     /// Starts from a workload and its annotation.
-    pub fn of(target: &Target, resource: Resource, object: &Arc<Document>, fingerprint: Name) -> Self {
+    pub fn of(target: &Target, resource: Resource, object: &Arc<DynamicObject>, fingerprint: Name) -> Self {
         let mut rollout = Self::new(target, resource, object.meta.uid.clone(), fingerprint);
         rollout.observed = object.is_observed();
         rollout.adopt(object.meta.annotations.get(ANNOTATION));
@@ -205,7 +205,7 @@ impl Rollout {
     }
 
     /// The width that an approval gets unless it asks for another.
-    pub fn width(&self) -> Amount {
+    pub fn width(&self) -> IntOrPercent {
         self.record.as_ref().and_then(|record| record.width).unwrap_or(self.profile().width)
     }
 

@@ -4,7 +4,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{Health, Wait};
 use crate::model::{
-    Container, ContainerState, Event, Pod, PodPhase, Reader, Resource, Side, Source, Termination, text,
+    ClusterRef, Container, ContainerState, Event, Pod, PodPhase, Reader, Resource, Termination, WatchKey,
+    text,
 };
 
 /// How long the kubelet gets to retry a pull, a config or a start.
@@ -73,8 +74,9 @@ enum State {
 
 impl PodHealth {
     /// `patience` is how long the pod may take to start, or to stop once its grace period is over.
-    pub fn read(reader: &Reader, side: &Side, pod: &Pod, patience: SignedDuration) -> Self {
-        let events = || reader.peek::<Event>(Source::within(Resource::EVENTS, pod.meta.namespace()).on(side));
+    pub fn read(reader: &Reader, side: &ClusterRef, pod: &Pod, patience: SignedDuration) -> Self {
+        let events =
+            || reader.peek::<Event>(WatchKey::within(Resource::EVENTS, pod.meta.namespace()).on(side));
         let warnings = if pod.ready { Vec::new() } else { events().warnings_about(pod) };
         Self::of(pod, &warnings, reader.now, patience)
     }

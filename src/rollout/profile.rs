@@ -4,7 +4,7 @@ use std::{cmp::Ordering, fmt, hash};
 
 use jiff::SignedDuration;
 
-use crate::model::{Amount, Key};
+use crate::model::{IntOrPercent, Key};
 
 #[derive(Debug)]
 pub struct Profile {
@@ -16,7 +16,7 @@ pub struct Profile {
     pub noun: &'static str,
     /// Titles for each unit's `cells`.
     pub columns: &'static [&'static str],
-    pub width: Amount,
+    pub width: IntOrPercent,
     pub ready_within: SignedDuration,
     pub successor: Successor,
     pub abilities: &'static [Ability],

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{Code, Finding, Mark, NodeBaseline, Settings};
-use crate::model::{Amount, Document, Meta, Name, Uid, text::printable};
+use crate::model::{DynamicObject, IntOrPercent, Meta, Name, Uid, text::printable};
 
 pub const ANNOTATION: &str = "rollgate/record";
 const VERSION: u32 = 1;
@@ -29,9 +29,9 @@ pub struct Record {
     pub soak: SignedDuration,
     pub ready_within: SignedDuration,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub width: Option<Amount>,
+    pub width: Option<IntOrPercent>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub gates: Vec<Amount>,
+    pub gates: Vec<IntOrPercent>,
     /// How many units have been approved, unless all have. More than that were created, not replaced.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approved: Option<usize>,
@@ -182,7 +182,7 @@ impl Record {
     }
 
     /// The object's own record, and not a copy of its owner's.
-    pub fn on(object: &Document) -> Result<Option<Self>, Finding> {
+    pub fn on(object: &DynamicObject) -> Result<Option<Self>, Finding> {
         let record = object.meta.annotations.get(ANNOTATION).map(Self::parse).transpose()?;
         Ok(record.filter(|record| record.uid == object.meta.uid))
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Gate, GateStatus, Order, Phase, Profile, Record, Rollout, Stage, Target, Verdict};
-use crate::model::{Budget, Document, Name};
+use crate::model::{Budget, DynamicObject, Name};
 
 #[derive(Clone, Debug)]
 pub struct Summary {
@@ -26,7 +26,7 @@ impl Summary {
     /// From a controller's own counts, with no pods.
     pub fn from_status(
         kind: &'static Profile,
-        object: &Document,
+        object: &DynamicObject,
         (gate, order): (Gate, Order),
         [total, updated, ready]: [usize; 3],
     ) -> Self {

@@ -6,12 +6,12 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use super::PodHealth;
-use crate::model::{Document, Name, Node, Pod, Uid};
+use crate::model::{DynamicObject, Name, Node, Pod, Uid};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Generation {
+pub enum RevisionState {
     New,
     /// Pods of both revisions.
     Mixed,
@@ -60,7 +60,7 @@ pub struct Unit {
     pub name: Name,
     /// The identity of what fills the unit now. It changes when the unit is replaced.
     pub id: Uid,
-    pub generation: Generation,
+    pub generation: RevisionState,
     /// A `Revision::id`.
     pub revision: Name,
     pub health: Health,
@@ -89,7 +89,7 @@ pub struct Unit {
     pub pods: Vec<Arc<Pod>>,
     /// For a new Machine or node, the DaemonSet and static pods that it is judged by.
     pub system_pods: Option<Vec<Arc<Pod>>>,
-    pub machine: Option<Arc<Document>>,
+    pub machine: Option<Arc<DynamicObject>>,
     /// One for each of `Profile::columns`.
     pub cells: Vec<Name>,
 }
@@ -149,7 +149,7 @@ impl Unit {
     /// False for a pod that no kubelet has taken on, and a group with no leader. Neither hides a crash by going.
     pub fn is_admitted(&self) -> bool {
         let own = self.pods.first().filter(|pod| pod.meta.uid == self.id);
-        self.generation != Generation::None
+        self.generation != RevisionState::None
             && self.id != Uid::default()
             && own.is_none_or(|pod| pod.is_admitted())
     }
@@ -175,7 +175,7 @@ impl Unit {
     }
 
     pub fn is_new(&self) -> bool {
-        self.generation == Generation::New
+        self.generation == RevisionState::New
     }
 
     pub fn is_ready(&self) -> bool {
@@ -218,7 +218,7 @@ impl Unit {
 
     /// It has the target revision, or will get it with no further approval.
     pub fn is_committed(&self) -> bool {
-        self.moving || matches!(self.generation, Generation::New | Generation::None)
+        self.moving || matches!(self.generation, RevisionState::New | RevisionState::None)
     }
 
     /// The rollout broke it. An old unit that was failing anyway does not count.

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use crate::model::{Budget, Labels, Operator, Pod, Reader, Resource, Side, Source};
+use crate::model::{Budget, ClusterRef, Labels, Operator, Pod, Reader, Resource, WatchKey};
 
 #[derive(Default)]
 pub struct BudgetIndex<'a> {
@@ -13,8 +13,9 @@ pub struct BudgetIndex<'a> {
 
 impl<'a> BudgetIndex<'a> {
     /// `None` when budgets cannot be read.
-    pub fn read(reader: &Reader<'a>, side: &Side, namespace: &str) -> Option<Self> {
-        let listing = reader.list::<Budget>(Source::within(Resource::BUDGETS, namespace).on(side)).known()?;
+    pub fn read(reader: &Reader<'a>, side: &ClusterRef, namespace: &str) -> Option<Self> {
+        let listing =
+            reader.list::<Budget>(WatchKey::within(Resource::BUDGETS, namespace).on(side)).known()?;
         Some(Self::new(listing.iter()))
     }
 

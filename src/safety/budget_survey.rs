@@ -3,7 +3,7 @@
 use std::{collections::HashMap, fmt, sync::Arc};
 
 use super::BudgetIndex;
-use crate::model::{Budget, Name, Pod, Reader, Resource, Source, Uid};
+use crate::model::{Budget, Name, Pod, Reader, Resource, Uid, WatchKey};
 
 #[derive(Clone, Debug)]
 pub struct BudgetRow {
@@ -33,8 +33,8 @@ impl fmt::Display for Blocker {
 
 /// The error says why budgets cannot be read.
 pub fn survey_budgets(reader: &Reader, namespace: &str) -> Result<Vec<BudgetRow>, String> {
-    let budgets = reader.list::<Budget>(Source::within(Resource::BUDGETS, namespace));
-    let pods = reader.list::<Pod>(Source::within(Resource::PODS, namespace));
+    let budgets = reader.list::<Budget>(WatchKey::within(Resource::BUDGETS, namespace));
+    let pods = reader.list::<Pod>(WatchKey::within(Resource::PODS, namespace));
     if !budgets.is_known() {
         return Err(budgets.obstacle().to_owned());
     }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    model::{Document, text::printable},
+    model::{DynamicObject, text::printable},
     rollout::Ownership,
 };
 
@@ -36,11 +36,11 @@ impl Entry {
     }
 }
 
-fn entries(object: &Document) -> Vec<Entry> {
+fn entries(object: &DynamicObject) -> Vec<Entry> {
     serde_json::from_str(&object.managed_fields).unwrap_or_default()
 }
 
-pub fn managers(object: &Document) -> Vec<String> {
+pub fn managers(object: &DynamicObject) -> Vec<String> {
     entries(object)
         .into_iter()
         .filter(|entry| entry.subresource.is_empty())
@@ -49,21 +49,21 @@ pub fn managers(object: &Document) -> Vec<String> {
 }
 
 /// The server-side appliers whose manifests name the field.
-pub fn appliers_of(object: &Document, pointer: &str) -> Vec<String> {
+pub fn appliers_of(object: &DynamicObject, pointer: &str) -> Vec<String> {
     let names_it = |entry: &Entry| {
         entry.operation == "Apply" && flatten(&entry.fields).iter().any(|path| under(path, pointer))
     };
     entries(object).into_iter().filter(names_it).map(|entry| entry.manager).collect()
 }
 
-pub fn is_ours(object: &Document, pointer: &str) -> bool {
+pub fn is_ours(object: &DynamicObject, pointer: &str) -> bool {
     let ours = entries(object).into_iter().filter(|entry| entry.is(MANAGER, "Update"));
     ours.flat_map(|entry| flatten(&entry.fields)).any(|path| under(&path, pointer))
 }
 
 /// Who, other than rollgate, last wrote one of these fields. A field that was removed has no owner, so
 /// then it is whoever wrote last.
-pub fn last_writer(object: &Document, pointers: &[&str]) -> Option<String> {
+pub fn last_writer(object: &DynamicObject, pointers: &[&str]) -> Option<String> {
     let owns = |entry: &Entry| {
         flatten(&entry.fields).iter().any(|path| pointers.iter().any(|pointer| under(path, pointer)))
     };
@@ -75,21 +75,21 @@ pub fn last_writer(object: &Document, pointers: &[&str]) -> Option<String> {
 
 /// What others own at or below these pointers.
 pub fn owners_under<'p>(
-    object: &Document,
+    object: &DynamicObject,
     pointers: impl Iterator<Item = &'p String> + Clone,
 ) -> Vec<Ownership> {
     others(object, |_, path| pointers.clone().any(|pointer| under(path, pointer)))
 }
 
 /// What others own in `before` and no longer in `after`.
-pub fn lost(before: &Document, after: &Document) -> Vec<Ownership> {
+pub fn lost(before: &DynamicObject, after: &DynamicObject) -> Vec<Ownership> {
     let kept: Vec<_> = entries(after).into_iter().map(|entry| (flatten(&entry.fields), entry)).collect();
     others(before, |entry, path| {
         !kept.iter().any(|(paths, other)| other.is(&entry.manager, &entry.operation) && paths.contains(path))
     })
 }
 
-fn others(object: &Document, keep: impl Fn(&Entry, &Path) -> bool) -> Vec<Ownership> {
+fn others(object: &DynamicObject, keep: impl Fn(&Entry, &Path) -> bool) -> Vec<Ownership> {
     let theirs =
         entries(object).into_iter().filter(|entry| entry.manager != MANAGER && entry.subresource.is_empty());
     let ownership = |entry: Entry| {
@@ -121,7 +121,7 @@ pub fn reaches(owner: &Ownership, pointer: &str) -> bool {
 /// JSON patch operations that hand the fields below `pointers` back to their `owners`.
 /// Entries move as they are written, so each one that is touched is first tested.
 pub fn give_back(
-    object: &Document,
+    object: &DynamicObject,
     api_version: &str,
     owners: &[Ownership],
     pointers: &[&str],
@@ -196,8 +196,8 @@ fn nest(paths: &Paths) -> Value {
 mod tests {
     use super::*;
 
-    fn managed(entries: &Value) -> Document {
-        Document { managed_fields: entries.to_string().into(), ..Document::default() }
+    fn managed(entries: &Value) -> DynamicObject {
+        DynamicObject { managed_fields: entries.to_string().into(), ..DynamicObject::default() }
     }
 
     fn entry(manager: &str, operation: &str, spec: Value) -> Value {

@@ -182,16 +182,16 @@ fn why_full(budget: &Budget, wanted: usize) -> String {
 mod tests {
     use super::*;
     use crate::{
-        model::{Amount, Threshold},
+        model::{IntOrPercent, Threshold},
         rollout::{
-            Generation,
+            RevisionState,
             fixtures::{budget, gated, unit},
         },
     };
 
     /// How many of five healthy pods the ledger lets go, after `edit`.
     fn admitted(mut budget: Budget, edit: impl FnOnce(&mut Rollout, &mut Budget) -> Vec<Arc<Pod>>) -> usize {
-        let mut rollout = gated(["a", "b", "c", "d", "e"].map(|name| unit(name, Generation::Old)).into());
+        let mut rollout = gated(["a", "b", "c", "d", "e"].map(|name| unit(name, RevisionState::Old)).into());
         let leaving = edit(&mut rollout, &mut budget);
         let budgets = [Arc::new(budget)];
         let index = BudgetIndex::new(&budgets);
@@ -225,7 +225,7 @@ mod tests {
 
     #[test]
     fn a_budget_that_the_cluster_cannot_compute_is_computed_here() {
-        let threshold = Some(Threshold::MaxUnavailable(Amount::Percent(50)));
+        let threshold = Some(Threshold::MaxUnavailable(IntOrPercent::Percent(50)));
         let broken = Budget { threshold, sync_failure: Some("no scale".into()), ..budget(5, 5) };
         assert_eq!(admitted(broken, |_, _| vec![]), 3);
     }

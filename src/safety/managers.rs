@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::field_owners;
 use crate::{
-    model::{Document, Listing, text},
+    model::{DynamicObject, Listing, text},
     rollout::{Code, Finding},
 };
 
@@ -16,19 +16,19 @@ const ADDON_MODE: &str = "addonmanager.kubernetes.io/mode";
 /// Fleet sets it, and so does every Rancher controller that applies manifests.
 const RANCHER_OBJECT_SET: &str = "objectset.rio.cattle.io/id";
 
-pub fn is_kubevirts(object: &Document) -> bool {
+pub fn is_kubevirts(object: &DynamicObject) -> bool {
     object.meta.labels.get(KUBEVIRT.0) == Some(KUBEVIRT.1)
 }
 
-pub fn helm_release(object: &Document) -> Option<&str> {
+pub fn helm_release(object: &DynamicObject) -> Option<&str> {
     object.meta.annotations.get("meta.helm.sh/release-name")
 }
 
 /// Which of these HorizontalPodAutoscalers sets the Deployment's replica count.
 pub fn autoscaler_of<'a>(
-    deployment: &Document,
-    autoscalers: &Listing<'a, Document>,
-) -> Option<&'a Arc<Document>> {
+    deployment: &DynamicObject,
+    autoscalers: &Listing<'a, DynamicObject>,
+) -> Option<&'a Arc<DynamicObject>> {
     autoscalers.in_namespace(deployment.meta.namespace()).find(|autoscaler| {
         let target = autoscaler.at("/spec/scaleTargetRef");
         target["kind"] == "Deployment" && target["name"] == deployment.meta.name().as_str()
@@ -36,7 +36,7 @@ pub fn autoscaler_of<'a>(
 }
 
 /// A controller that may undo the gate, or certainly will.
-pub fn foreign_owner(object: &Document) -> Option<Finding> {
+pub fn foreign_owner(object: &DynamicObject) -> Option<Finding> {
     let meta = &object.meta;
     let certain = |owner: &str| {
         let message =
@@ -63,7 +63,7 @@ pub fn foreign_owner(object: &Document) -> Option<Finding> {
 }
 
 /// What applies the workload's manifest again and again, and how to keep it from that.
-fn reconciler(object: &Document) -> Option<(&'static str, &'static str)> {
+fn reconciler(object: &DynamicObject) -> Option<(&'static str, &'static str)> {
     let (meta, managers) = (&object.meta, field_owners::managers(object));
     let has_key = |prefix: &str| {
         meta.labels.iter().chain(meta.annotations.iter()).any(|(key, _)| key.starts_with(prefix))
@@ -100,7 +100,7 @@ fn reconciler(object: &Document) -> Option<(&'static str, &'static str)> {
     None
 }
 
-fn is_reconciled_addon(Document { meta, .. }: &Document) -> bool {
+fn is_reconciled_addon(DynamicObject { meta, .. }: &DynamicObject) -> bool {
     match meta.labels.get(ADDON_MODE) {
         Some(mode) => mode == "Reconcile",
         // The addon manager still heeds this older label, in its own namespace.
@@ -112,7 +112,7 @@ fn is_reconciled_addon(Document { meta, .. }: &Document) -> bool {
 }
 
 /// Whether the next apply of the manifest would put the field at `pointer` back, and so open the gate.
-pub fn manifest_owns(object: &Document, pointer: &str, way_out: &str) -> Option<Finding> {
+pub fn manifest_owns(object: &DynamicObject, pointer: &str, way_out: &str) -> Option<Finding> {
     let field = pointer.trim_start_matches('/').replace('/', ".");
     let applied = object.meta.annotations.get("kubectl.kubernetes.io/last-applied-configuration");
     let applied = applied.and_then(|text| serde_json::from_str::<Value>(text).ok());

@@ -2,13 +2,13 @@
 
 mod budget_index;
 mod budget_survey;
+mod drain;
 pub mod field_owners;
 pub mod group_labels;
 mod ledger;
 pub mod managers;
 mod services;
 pub mod traffic;
-mod vacate;
 mod what_if;
 pub mod window;
 
@@ -16,7 +16,9 @@ pub use budget_index::BudgetIndex;
 #[cfg(test)]
 pub use budget_survey::Blocker;
 pub use budget_survey::{BudgetRow, survey_budgets};
+pub use drain::{
+    DrainAction, DrainSnapshot, Drainer, is_virtual_machine, loses_data, nodes_of, tolerates_cordon,
+};
 pub use ledger::{Ledger, Population, Removal, Way};
 pub use services::Services;
-pub use vacate::{Drainer, Fate, Ground, is_virtual_machine, loses_data, nodes_of, tolerates_cordon};
 pub use what_if::{Demand, Fit, WhatIf};

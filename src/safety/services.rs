@@ -5,16 +5,16 @@ use std::{cell::OnceCell, collections::HashMap, sync::Arc};
 use serde_json::Value;
 
 use crate::{
-    model::{Document, Freshness, Labels, Listing, Reader, Resource, Side, Source},
+    model::{ClusterRef, DynamicObject, Freshness, Labels, Listing, Reader, Resource, WatchKey},
     rollout::{Code, Finding},
 };
 
-type Documents<'a> = Vec<&'a Arc<Document>>;
+type Documents<'a> = Vec<&'a Arc<DynamicObject>>;
 
 /// Each index is built when it is first needed.
 pub struct Services<'a> {
-    services: Listing<'a, Document>,
-    slices: Listing<'a, Document>,
+    services: Listing<'a, DynamicObject>,
+    slices: Listing<'a, DynamicObject>,
     /// Under (namespace, key, value) of one label that the selector requires.
     by_label: OnceCell<HashMap<(&'a str, &'a str, &'a str), Documents<'a>>>,
     /// Under (namespace, name) of the Service.
@@ -34,8 +34,8 @@ pub struct Endpoint<'a> {
 }
 
 impl<'a> Services<'a> {
-    pub fn read(reader: &Reader<'a>, side: &Side, namespace: &str) -> Self {
-        let list = |resource| reader.list(Source::within(resource, namespace).on(side));
+    pub fn read(reader: &Reader<'a>, side: &ClusterRef, namespace: &str) -> Self {
+        let list = |resource| reader.list(WatchKey::within(resource, namespace).on(side));
         let (by_label, backends) = Default::default();
         Self {
             services: list(Resource::SERVICES),
@@ -66,14 +66,15 @@ impl<'a> Services<'a> {
             index
         });
         let listed = labels.iter().filter_map(|(key, value)| index.get(&(namespace, key, value))).flatten();
-        let selects =
-            |service: &&Arc<Document>| selector(service).all(|(key, value)| labels.get(key) == Some(value));
+        let selects = |service: &&Arc<DynamicObject>| {
+            selector(service).all(|(key, value)| labels.get(key) == Some(value))
+        };
         let mut found: Vec<_> = listed.copied().filter(selects).collect();
         found.sort_by_key(|service| service.meta.name());
         found
     }
 
-    pub fn endpoints(&self, service: &'a Document) -> &[Endpoint<'a>] {
+    pub fn endpoints(&self, service: &'a DynamicObject) -> &[Endpoint<'a>] {
         let index = self.backends.get_or_init(|| {
             let mut index = HashMap::<_, Backends>::new();
             for slice in self.slices.iter() {
@@ -88,12 +89,12 @@ impl<'a> Services<'a> {
     }
 }
 
-fn selector(service: &Document) -> impl Iterator<Item = (&str, &str)> {
+fn selector(service: &DynamicObject) -> impl Iterator<Item = (&str, &str)> {
     let pairs = service.body["spec"]["selector"].as_object().into_iter().flatten();
     pairs.map(|(key, value)| (key.as_str(), text(value)))
 }
 
-fn ready_endpoints<'a>(slices: &[&'a Arc<Document>]) -> Vec<Endpoint<'a>> {
+fn ready_endpoints<'a>(slices: &[&'a Arc<DynamicObject>]) -> Vec<Endpoint<'a>> {
     let all = slices.iter().flat_map(|slice| slice.list("/endpoints"));
     let mut ready: Vec<_> = all
         .filter(|one| one["conditions"]["ready"] != false)

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::services::Services;
 use crate::{
-    model::{Document, Labels, Name, Reader, text},
+    model::{DynamicObject, Labels, Name, Reader, text},
     rollout::{Code, Finding, Rollout},
 };
 
@@ -27,7 +27,7 @@ pub struct LocalEndpoints {
     pub at_risk: bool,
 }
 
-pub fn local_policy(service: &Document) -> Option<&'static str> {
+pub fn local_policy(service: &DynamicObject) -> Option<&'static str> {
     let policies = ["externalTrafficPolicy", "internalTrafficPolicy"];
     policies.into_iter().find(|policy| service.at("/spec")[policy] == "Local")
 }

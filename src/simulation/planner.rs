@@ -12,13 +12,14 @@ use super::{
 };
 pub use crate::plan::{Ending, Outcome, Permit};
 use crate::{
-    kinds::{self, Action, Change, Refusal},
-    model::{Amount, Key, Name, Resource, wire},
+    kinds::{self, Change},
+    model::{IntOrPercent, Key, Name, Resource, wire},
     plan::{
-        self, Approved, CanaryChoice, DrainOptions, Facts, Intent, Need, Next, Options, Progress, Proposal,
-        Proposed, Remedy, Request,
+        self, Approved, CanaryChoice, DrainOptions, Facts, Intent, Need, Next, OperationState, Options,
+        Proposal, Proposed, Remedy, Request,
     },
     rollout::{self, Code, Severity, Target},
+    write::{Action, WriteError},
 };
 
 /// Accepting one of these sets a budget aside, which no simulated operator does.
@@ -51,7 +52,7 @@ pub struct Operation {
     /// The units that the operator was shown.
     pub shown: Vec<String>,
     approved: Approved,
-    progress: Progress,
+    progress: OperationState,
 }
 
 impl Operation {
@@ -77,10 +78,10 @@ impl Operation {
     pub fn answer(&mut self, permit: &Permit, reply: &Reply, now: Timestamp) {
         let result = match reply {
             Reply::Done => Ok(()),
-            Reply::Conflict => Err(Refusal::Outdated("409".into())),
-            Reply::BudgetSpent => Err(Refusal::Budget("the disruption budget allows no more".into())),
-            Reply::Unavailable => Err(Refusal::Unavailable("503".into())),
-            Reply::CommandFailed => Err(Refusal::Final("--exec exited with status 1".into())),
+            Reply::Conflict => Err(WriteError::Outdated("409".into())),
+            Reply::BudgetSpent => Err(WriteError::Budget("the disruption budget allows no more".into())),
+            Reply::Unavailable => Err(WriteError::Unavailable("503".into())),
+            Reply::CommandFailed => Err(WriteError::Final("--exec exited with status 1".into())),
         };
         self.progress.settle(permit.write(), result, now);
     }
@@ -103,7 +104,7 @@ pub fn propose(command: &Command, holder: &str, watches: &mut Watches, cluster: 
     }
     let Some(approved) = proposal.approve(&accepted) else { return Planned::NothingToDo };
     let shown = proposal.units.iter().map(Name::to_string).collect();
-    Planned::Approved(Box::new(Operation { shown, approved, progress: Progress::default() }))
+    Planned::Approved(Box::new(Operation { shown, approved, progress: OperationState::default() }))
 }
 
 /// Tries each remedy on the view that offered it. Returns how many were accepted, or the first refusal.
@@ -188,17 +189,17 @@ fn draft(
             Proposed::Invalid(cause) => return Err(cause),
             Proposed::Unavailable(cause) => return Err(cause.to_string()),
             Proposed::Needs(Need::Patience) => return Ok(None),
-            Proposed::Needs(Need::Rights(rights)) => {
-                facts.rights.extend(rights.into_iter().map(|right| (right, true)));
+            Proposed::Needs(Need::Permissions(permissions)) => {
+                facts.permissions.extend(permissions.into_iter().map(|right| (right, true)));
             }
             Proposed::Needs(Need::Patched(draft)) => {
                 let target = reference(draft.resource, &draft.key);
                 facts.patched = Some(dry_run(&target, draft.content_type, draft.body).unwrap());
             }
-            Proposed::Needs(Need::Rehearsal(first)) => {
+            Proposed::Needs(Need::DryRun(first)) => {
                 let Call::Patch { target, operations, .. } = call_for(first.write()) else { unreachable!() };
-                facts.rehearsed = dry_run(&target, JSON_PATCH, operations);
-                if facts.rehearsed.is_none() {
+                facts.dry_run_result = dry_run(&target, JSON_PATCH, operations);
+                if facts.dry_run_result.is_none() {
                     return Ok(None);
                 }
             }
@@ -210,7 +211,7 @@ pub fn call(permit: &Permit) -> Call {
     call_for(permit.write())
 }
 
-fn call_for(write: &kinds::Write) -> Call {
+fn call_for(write: &crate::write::Write) -> Call {
     match &write.action {
         Action::Patch { resource, key, operations, proof, .. } => Call::Patch {
             target: reference(*resource, key),
@@ -246,7 +247,7 @@ fn request(command: &Command, intent: Intent) -> Request {
     let kind = command.workload.kind;
     let replaces = matches!(intent, Intent::Start { .. } | Intent::Approve { .. } | Intent::Replace(_));
     let options = Options {
-        width: Some(Amount::Count(command.width)),
+        width: Some(IntOrPercent::Count(command.width)),
         timeout: Some(command.timeout),
         default_soak: Some(seconds(4)),
         ready_within: Some(seconds(if kind.replaces_nodes() { 30 } else { 15 })),
@@ -265,7 +266,7 @@ fn intent(command: &Command, cluster: &Cluster) -> Intent {
             canary: CanaryChoice::Count(*canaries),
             gates: Vec::new(),
         },
-        Verb::Approve { to } => Intent::Approve { reach: to.map(Amount::Count) },
+        Verb::Approve { to } => Intent::Approve { reach: to.map(IntOrPercent::Count) },
         Verb::HandOff => Intent::HandOff,
         Verb::Replace(units) => Intent::Replace(names(units)),
         Verb::Hold => Intent::Hold,

@@ -10,14 +10,14 @@ use super::{
 };
 use crate::{
     demo::embedded::{Json, LEASES, Object, Selector},
-    model::{self, Freshness, Key, Reader, Source, Store, Update, wire},
+    model::{self, Freshness, Key, Reader, Store, Update, WatchKey, wire},
 };
 
 /// How long watches can be silent before the process notices.
 pub const LONGEST_SILENCE: SignedDuration = SignedDuration::from_secs(4);
 
 struct Watch {
-    source: Source,
+    source: WatchKey,
     selector: Selector,
     delay: SignedDuration,
     /// Its place in the cluster's log.
@@ -26,7 +26,7 @@ struct Watch {
 
 impl Watch {
     fn covers(&self, object: &Object) -> bool {
-        let Source { resource, namespace, .. } = &self.source;
+        let WatchKey { resource, namespace, .. } = &self.source;
         object.resource.plural == resource.plural
             && (namespace.is_empty() || object.namespace() == namespace)
             && self.selector.matches(object.labels())

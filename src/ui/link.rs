@@ -15,7 +15,7 @@ use crate::{
     cluster::LogRequest,
     engine::{EngineGuard, Focus, Handle, Notice, OperationId, Shutdown, View},
     files::{self, Defaults},
-    model::{Name, Side},
+    model::{ClusterRef, Name},
     plan::{Approved, Intent, Proposal, Request},
     rollout::Target,
 };
@@ -55,7 +55,7 @@ pub enum EngineCommand {
     SetWidth(OperationId, usize),
     Dequeue(OperationId, Vec<Name>),
     /// Replaces the log stream that was being followed.
-    Follow(Option<(Ticket, Side, LogRequest)>),
+    Follow(Option<(Ticket, ClusterRef, LogRequest)>),
     ListNamespaces,
     ReadHistory,
     Connect(String),
@@ -217,7 +217,7 @@ async fn hold(handle: Handle, request: Request) -> Message {
 
 async fn follow(
     handle: Handle,
-    (ticket, side, request): (Ticket, Side, LogRequest),
+    (ticket, side, request): (Ticket, ClusterRef, LogRequest),
     sender: mpsc::Sender<Reply>,
 ) {
     let mut lines = handle.logs(&side, request);

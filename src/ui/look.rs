@@ -7,7 +7,9 @@ use super::{
 };
 use crate::{
     model::{Budget, Event},
-    rollout::{Ability, Generation, Health, Line, Phase, Revision, Severity, Summary, Target, Unit, Verdict},
+    rollout::{
+        Ability, Health, Line, Phase, Revision, RevisionState, Severity, Summary, Target, Unit, Verdict,
+    },
 };
 
 /// A unit at a glance, in the order that bars are drawn.
@@ -27,10 +29,10 @@ impl Glance {
             (Health::Failing | Health::Unready, _) => Self::Failing,
             (Health::Unknown, _) => Self::Down,
             _ if unit.moving => Self::InFlight,
-            (_, Generation::None) => Self::InFlight,
-            (_, Generation::Mixed) => Self::Mixed,
-            (_, Generation::New) => Self::New,
-            (_, Generation::Old) => Self::Old,
+            (_, RevisionState::None) => Self::InFlight,
+            (_, RevisionState::Mixed) => Self::Mixed,
+            (_, RevisionState::New) => Self::New,
+            (_, RevisionState::Old) => Self::Old,
         }
     }
 
@@ -46,12 +48,12 @@ impl Glance {
     }
 }
 
-pub fn generation(generation: Generation) -> (Role, &'static str) {
+pub fn generation(generation: RevisionState) -> (Role, &'static str) {
     match generation {
-        Generation::New => (Role::New, "■"),
-        Generation::Mixed => (Role::Warning, "◧"),
-        Generation::None => (Role::Muted, "◌"),
-        Generation::Old => (Role::Old, "□"),
+        RevisionState::New => (Role::New, "■"),
+        RevisionState::Mixed => (Role::Warning, "◧"),
+        RevisionState::None => (Role::Muted, "◌"),
+        RevisionState::Old => (Role::Old, "□"),
     }
 }
 
@@ -67,7 +69,7 @@ pub fn health(health: Health) -> Phrase {
 
 /// The shape that stands before a revision's name.
 pub fn revision(revision: &Revision) -> Phrase {
-    let (role, symbol) = generation(if revision.is_target { Generation::New } else { Generation::Old });
+    let (role, symbol) = generation(if revision.is_target { RevisionState::New } else { RevisionState::Old });
     say(role, format!("{symbol} "))
 }
 

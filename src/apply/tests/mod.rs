@@ -14,9 +14,9 @@ use tokio::time::{Instant, sleep};
 
 use super::*;
 use crate::{
-    kinds::Right,
-    model::{Resource, Source},
+    model::{Resource, WatchKey},
     rollout::{Target, fixtures},
+    write::Permission,
 };
 
 const FORBIDDEN: (u16, &str) = (403, r#"forbidden: User "op" cannot do that"#);
@@ -49,7 +49,7 @@ fn eviction() -> Action {
     Action::Evict { pod: fixtures::pod("a").into(), grace_seconds: None }
 }
 
-async fn evict(writer: &Writer) -> Result<(), Refusal> {
+async fn evict(writer: &Writer) -> Result<(), WriteError> {
     let (waking, _slot) = writer.admit(&eviction(), None).await?;
     writer.send(waking, &eviction()).await
 }
@@ -78,7 +78,7 @@ async fn a_write_that_is_refused_as_by_a_starting_server_may_be_asked_again() {
     for answer in [FORBIDDEN, NO_SUCH_PATH, (403, "forbidden: not yet ready to handle request")] {
         assert_eq!(
             evict(&writer(move |_, _| refusal(answer))).await,
-            Err(Refusal::Forbidden(answer.1.into()))
+            Err(WriteError::Forbidden(answer.1.into()))
         );
     }
 }
@@ -87,7 +87,7 @@ async fn a_write_that_is_refused_as_by_a_starting_server_may_be_asked_again() {
 async fn a_denial_by_admission_and_a_missing_object_are_believed_at_once() {
     for answer in [(403, r#"admission webhook "x" denied the request"#), (404, r#"pods "a" not found"#)] {
         let refused = evict(&writer(move |_, _| refusal(answer))).await;
-        assert!(matches!(refused, Err(Refusal::Webhook(_) | Refusal::Outdated(_))), "{refused:?}");
+        assert!(matches!(refused, Err(WriteError::Webhook(_) | WriteError::Outdated(_))), "{refused:?}");
     }
 }
 
@@ -111,7 +111,7 @@ async fn a_lease_outlives_a_starting_server() {
         let writer = lease_keeper(move || refusal(answer).filter(|_| is_starting()));
         let lease = take_lease(&writer).await;
         sleep(Duration::from_secs(19)).await;
-        assert!(matches!(lease.may_write(), Err(Refusal::Unavailable(_))), "{answer:?}");
+        assert!(matches!(lease.may_write(), Err(WriteError::Unavailable(_))), "{answer:?}");
         sleep(Duration::from_secs(5)).await;
         assert_eq!(lease.may_write(), Ok(()));
     }
@@ -128,14 +128,14 @@ async fn reviews_are_doubted_only_while_a_watch_that_was_live_is_cut_off() {
             json!({"metadata": {"resourceVersion": "1"}, "items": [], "status": {"userInfo": {"username": "op"}}}),
         )),
     });
-    let watch = writer.clusters.watch(Source::all(Resource::PODS), drop);
+    let watch = writer.clusters.watch(WatchKey::all(Resource::PODS), drop);
     sleep(Duration::from_secs(5)).await;
-    let right = Right::to_evict("default");
-    assert_eq!(tokio::join!(writer.may(&right), writer.user()), (Ok(true), Ok("op")));
+    let permission = Permission::to_evict("default");
+    assert_eq!(tokio::join!(writer.may(&permission), writer.user()), (Ok(true), Ok("op")));
     drop(watch);
 
     let (denying, began) = (self::writer(|_, _| Some((201, json!({"status": {}})))), Instant::now());
-    assert_eq!(denying.may(&right).await, Ok(false));
+    assert_eq!(denying.may(&permission).await, Ok(false));
     assert!(began.elapsed() < Duration::from_secs(1));
 }
 
@@ -145,7 +145,7 @@ async fn a_lease_from_before_a_sleep_allows_no_write_until_it_is_renewed() {
     let lease = take_lease(&writer).await;
     sleep(Duration::from_millis(100)).await;
     writer.clusters.sleep().pretend(3600);
-    assert!(matches!(lease.may_write(), Err(Refusal::Unavailable(_))));
+    assert!(matches!(lease.may_write(), Err(WriteError::Unavailable(_))));
     sleep(Duration::from_secs(1)).await;
     assert_eq!(lease.may_write(), Ok(()));
 }
@@ -156,7 +156,7 @@ async fn a_write_from_before_a_sleep_is_never_sent() {
     let writer = writer(|_, _| Some((200, json!({"metadata": {"uid": "uid-a"}}))));
     let (admitted_in, _slot) = writer.admit(&eviction(), None).await.unwrap();
     writer.clusters.sleep().pretend(3600);
-    let slept = Err(Refusal::Unavailable(Unanswered::Slept.to_string()));
+    let slept = Err(WriteError::Unavailable(Unanswered::Slept.to_string()));
     assert_eq!(writer.send(admitted_in, &eviction()).await, slept);
     assert_eq!(evict(&writer).await, slept, "one that was planned and had yet to be admitted");
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{apply::Entry, kinds::nodes::cordon::Mark, rollout::Record};
+use crate::{apply::Entry, kinds::nodes::cordon::NodeRecord, rollout::Record};
 
 fn sample(file: &str) -> String {
     std::fs::read_to_string(format!("{}/tests/fixtures/v1/{file}", env!("CARGO_MANIFEST_DIR"))).unwrap()
@@ -39,7 +39,7 @@ fn a_pools_record_and_its_node_marks_open_whole() {
         nodes.iter().filter_map(|node| node["metadata"]["annotations"]["rollgate/node"].as_str()).collect();
     assert_eq!(marks.len(), 3);
     for stored in marks {
-        assert_whole(stored, json!(serde_json::from_str::<Mark>(stored).unwrap()));
+        assert_whole(stored, json!(serde_json::from_str::<NodeRecord>(stored).unwrap()));
     }
 }
 

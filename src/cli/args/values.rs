@@ -1,10 +1,10 @@
 //! Parsers for the values of flags. clap names the flag and the value in each error.
 
-use crate::{model::Amount, rollout::Code};
+use crate::{model::IntOrPercent, rollout::Code};
 
-pub fn positive(text: &str) -> Result<Amount, String> {
+pub fn positive(text: &str) -> Result<IntOrPercent, String> {
     text.parse().and_then(
-        |amount: Amount| if amount.of(1) > 0 { Ok(amount) } else { Err("it must be above 0".into()) },
+        |amount: IntOrPercent| if amount.of(1) > 0 { Ok(amount) } else { Err("it must be above 0".into()) },
     )
 }
 

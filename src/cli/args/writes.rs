@@ -10,7 +10,7 @@ use super::values::{code, image, positive};
 use crate::{
     cli::completion,
     model::{
-        Amount, Name,
+        IntOrPercent, Name,
         text::{parse_duration, parse_limit},
     },
     plan::{CanaryChoice, Until},
@@ -47,7 +47,7 @@ Examples:
         on: Subject,
         /// Stop once this many units are new, canaries included
         #[arg(long, value_name = "N|P%", value_parser = positive, help_heading = "Reach")]
-        to: Option<Amount>,
+        to: Option<IntOrPercent>,
         /// Let a DaemonSet's controller replace the rest; it goes on if rollgate dies
         #[arg(long, conflicts_with = "to", help_heading = "Reach")]
         hand_off: bool,
@@ -82,7 +82,7 @@ Examples:
         on: Subject,
         /// How many units go back at once
         #[arg(long, value_name = "N|P%", value_parser = positive, help_heading = "Pace")]
-        width: Option<Amount>,
+        width: Option<IntOrPercent>,
     },
     /// Restore the settings and hand the rollout back to its controller
     #[command(after_help = "Example:\n  rollgate release ds/agent --accept old-units-left")]
@@ -187,7 +187,7 @@ pub struct StartFlags {
     pub on: Vec<Name>,
     /// Further points at which to wait for approval, such as 25%,50%
     #[arg(long, value_name = "N|P%,...", value_delimiter = ',', value_parser = positive, help_heading = "Canary")]
-    pub gates: Vec<Amount>,
+    pub gates: Vec<IntOrPercent>,
 }
 
 #[derive(Args, Default)]
@@ -198,7 +198,7 @@ pub struct Pace {
     pub soak: Option<SignedDuration>,
     /// How many units are in flight at once (10% unless given; 1 for Machines and nodes)
     #[arg(long, value_name = "N|P%", value_parser = positive)]
-    pub width: Option<Amount>,
+    pub width: Option<IntOrPercent>,
     /// How long a unit may take before it has failed (10m unless given; 30m for groups, Machines and nodes)
     #[arg(long, value_name = "D", value_parser = parse_limit)]
     pub ready_within: Option<SignedDuration>,
@@ -227,7 +227,7 @@ pub struct Pace {
 pub struct DrainFlags {
     /// How many nodes are emptied at once (1 unless given)
     #[arg(long, value_name = "N|P%", value_parser = positive)]
-    pub width: Option<Amount>,
+    pub width: Option<IntOrPercent>,
     /// Accepted as kubectl's; DaemonSet pods are always left
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_name = "BOOL", hide_possible_values = true)]

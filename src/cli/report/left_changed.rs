@@ -40,7 +40,7 @@ pub async fn read(
 async fn look(handle: &Handle, target: Target, last_word: &[String]) -> Option<LeftChanged> {
     let (kind, key) = (target.kind.name.to_owned(), target.key.clone());
     let read = handle.query(move |reader| {
-        kinds::of(&target).glance(reader, &target).map(|rollout| kinds::left_changed(&rollout))
+        kinds::of(&target).read_summary(reader, &target).map(|rollout| kinds::left_changed(&rollout))
     });
     let (what, live) = match tokio::time::timeout(PATIENCE, read).await {
         Ok(Ok(Ok(what))) => (what, true),

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::{
     model::{Budget, Name},
-    rollout::{Finding, GateStatus, Generation, Health, Phase, Rollout, Unit, Verdict},
+    rollout::{Finding, GateStatus, Health, Phase, RevisionState, Rollout, Unit, Verdict},
 };
 
 /// Programs rely on these names. Fields may be added, and none removed.
@@ -47,7 +47,7 @@ struct CanaryJson<'a> {
 struct UnitJson<'a> {
     name: &'a str,
     nodes: &'a [Name],
-    generation: Generation,
+    generation: RevisionState,
     health: Health,
     restarts: u32,
     reason: Option<&'a str>,

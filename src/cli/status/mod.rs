@@ -14,7 +14,7 @@ use super::{
 use crate::{
     engine::{Focus, Handle},
     kinds::{self, Unavailable},
-    model::{Freshness, Name, Reader, Source},
+    model::{Freshness, Name, Reader, WatchKey},
     rollout::{Rollout, Target},
 };
 
@@ -102,7 +102,7 @@ fn read(reader: &Reader, target: Option<&Target>, scope: &str) -> Result<Vec<Rol
 
 /// The kinds that this user may not list, which must not pass for kinds with no rollouts.
 fn hidden(reader: &Reader) -> Option<String> {
-    let is_kind = |source: &Source| {
+    let is_kind = |source: &WatchKey| {
         kinds::ALL.iter().any(|kind| kind.profile().aliases.contains(&source.resource.plural))
     };
     let forbidden = reader

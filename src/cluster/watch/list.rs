@@ -8,7 +8,7 @@ use super::{Fault, open, read};
 use crate::{
     cluster::{call::JSON, lines::next_chunk, link::Link},
     model::{
-        Name, Object, Source,
+        Name, Object, WatchKey,
         wire::{ListDecoder, Page},
     },
 };
@@ -26,7 +26,7 @@ pub enum ListFrom {
 
 pub struct ListRequest<'a> {
     pub link: &'a Link,
-    pub source: &'a Source,
+    pub source: &'a WatchKey,
     pub from: ListFrom,
     pub protobuf: bool,
     /// For each wait, so that a long list on a slow line still arrives.

@@ -26,7 +26,7 @@ use super::{
     link::{Interruption, Link},
 };
 use crate::model::{
-    Freshness, Name, Source, Update,
+    Freshness, Name, Update, WatchKey,
     wire::{self, Change},
 };
 use batch::Batch;
@@ -56,7 +56,7 @@ impl Drop for WatchGuard {
 
 pub fn spawn(
     clusters: Clusters,
-    source: Source,
+    source: WatchKey,
     freshness: Freshness,
     sink: Box<dyn Fn(Update) + Send + Sync>,
 ) -> WatchGuard {
@@ -82,7 +82,7 @@ pub fn spawn(
 struct Watcher {
     clusters: Clusters,
     link: Arc<Link>,
-    source: Source,
+    source: WatchKey,
     sink: Box<dyn Fn(Update) + Send + Sync>,
     protobuf: bool,
     list_from: ListFrom,
@@ -275,7 +275,7 @@ impl Watcher {
 }
 
 /// A request for the source's collection. Parameters with no value are left out.
-fn read(source: &Source, parameters: &[(&str, &str)]) -> Call {
+fn read(source: &WatchKey, parameters: &[(&str, &str)]) -> Call {
     let selector = [("labelSelector", source.labels.as_str())];
     let given = selector.iter().chain(parameters).filter(|(_, value)| !value.is_empty());
     let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();

@@ -79,7 +79,7 @@ impl Fixture {
         let clusters =
             prepare(Clusters::from_client(kube::Client::new(server, "default"), "test", "the-server"));
         let guard =
-            clusters.watch(Source::all(Resource::PODS), move |update| drop(sink.unbounded_send(update)));
+            clusters.watch(WatchKey::all(Resource::PODS), move |update| drop(sink.unbounded_send(update)));
         Self { requests, updates, guard, clusters }
     }
 
@@ -285,7 +285,7 @@ async fn a_first_list_that_is_refused_while_another_watch_is_cut_off_is_asked_ag
     let (sink, updates) = mpsc::unbounded();
     stage.updates = updates;
     let _nodes =
-        stage.clusters.watch(Source::all(Resource::NODES), move |update| drop(sink.unbounded_send(update)));
+        stage.clusters.watch(WatchKey::all(Resource::NODES), move |update| drop(sink.unbounded_send(update)));
     stage.asked().await.open(403);
     stage.asked().await.list("2", "", &["n"]);
     assert_eq!(stage.told().await, "listed n");

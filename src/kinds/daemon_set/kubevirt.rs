@@ -2,11 +2,11 @@
 
 use super::MAX_UNAVAILABLE;
 use crate::{
-    model::Document,
+    model::DynamicObject,
     rollout::{Code, Finding, Rollout, Unit},
 };
 
-pub fn describe(rollout: &Rollout, object: &Document) -> Finding {
+pub fn describe(rollout: &Rollout, object: &DynamicObject) -> Finding {
     let new = || rollout.units.iter().filter(|unit| unit.is_new());
     let state = if rollout.units.iter().all(Unit::is_done) {
         "it is at rest"

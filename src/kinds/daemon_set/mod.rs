@@ -9,13 +9,14 @@ use serde_json::Value;
 use self::earlier::Budgets;
 pub(super) use self::units::{placement, wants};
 use super::{
-    Advance, Impact, Kind, Layout, Patched, Purpose, Review, Right, Step, Unavailable, Verb, by_eviction,
-    workload,
+    Advance, GatePosition, Impact, Kind, Layout, Patched, Review, Step, Unavailable, Verb,
+    shared::{by_eviction, workload},
 };
 use crate::{
-    model::{Amount, Node, Placement, Reader, Resource, Source},
+    model::{IntOrPercent, Node, Placement, Reader, Resource, WatchKey},
     rollout::{Ability, Code, Finding, Gate, Order, Profile, Rollout, Settings, Summary, Target, Unit},
     safety::{Removal, WhatIf, managers},
+    write::Permission,
 };
 
 const RESOURCE: Resource = Resource::DAEMON_SETS;
@@ -31,9 +32,9 @@ static PROFILE: Profile = Profile {
 };
 
 static LAYOUT: Layout = Layout {
-    latch: "/spec/updateStrategy/type",
-    latch_advice: "Set updateStrategy.type to OnDelete in the manifest, or in the chart's values",
-    unlatched: r#""RollingUpdate""#,
+    gate_field: "/spec/updateStrategy/type",
+    gate_advice: "Set updateStrategy.type to OnDelete in the manifest, or in the chart's values",
+    gate_default: r#""RollingUpdate""#,
     borrows: &["/spec/updateStrategy"],
     ..Layout::POD_TEMPLATE
 };
@@ -50,9 +51,9 @@ impl Kind for DaemonSet {
     }
 
     fn list(&self, reader: &Reader, namespace: &str) -> Vec<Summary> {
-        workload::summaries(reader, Source::within(RESOURCE, namespace), &LAYOUT, |object| {
+        workload::summaries(reader, WatchKey::within(RESOURCE, namespace), &LAYOUT, |object| {
             let counts = ["desiredNumberScheduled", "updatedNumberScheduled", "numberReady"];
-            let gate = workload::on_delete_gate(object, LAYOUT.latch);
+            let gate = workload::on_delete_gate(object, LAYOUT.gate_field);
             Some(Summary::from_status(
                 &PROFILE,
                 object,
@@ -70,11 +71,11 @@ impl Kind for DaemonSet {
         read(reader, &earlier.target.clone(), Some(earlier))
     }
 
-    fn gate(&self, rollout: &Rollout, purpose: Purpose) -> Settings {
-        let Purpose::HandOff(width) = purpose else {
-            return Settings::default().with(LAYOUT.latch, "OnDelete");
+    fn gate(&self, rollout: &Rollout, position: GatePosition) -> Settings {
+        let GatePosition::HandOff(width) = position else {
+            return Settings::default().with(LAYOUT.gate_field, "OnDelete");
         };
-        let open = Settings::default().with(LAYOUT.latch, "RollingUpdate");
+        let open = Settings::default().with(LAYOUT.gate_field, "RollingUpdate");
         // The server rejects maxSurge and maxUnavailable both above zero.
         match (surges(rollout), budget_room(rollout)) {
             (true, _) => open.with(MAX_SURGE, width),
@@ -83,7 +84,7 @@ impl Kind for DaemonSet {
         }
     }
 
-    fn widest(&self, rollout: &Rollout, verb: Verb, _: &Value) -> Option<usize> {
+    fn max_width(&self, rollout: &Rollout, verb: Verb, _: &Value) -> Option<usize> {
         budget_room(rollout).filter(|_| verb == Verb::HandOff && !surges(rollout))
     }
 
@@ -120,10 +121,10 @@ impl Kind for DaemonSet {
     }
 
     fn impact(&self, _: &Reader, rollout: &Rollout, patched: &Patched) -> Impact {
-        if workload::on_delete_gate(&patched.object, LAYOUT.latch) != Gate::Open {
+        if workload::on_delete_gate(&patched.object, LAYOUT.gate_field) != Gate::Open {
             return Impact::None;
         }
-        let unavailable = Amount::from_json(patched.object.at(MAX_UNAVAILABLE));
+        let unavailable = IntOrPercent::from_json(patched.object.at(MAX_UNAVAILABLE));
         Impact::OpensGate { at_once: unavailable.map_or(1, |amount| amount.of(rollout.total)) }
     }
 
@@ -131,8 +132,8 @@ impl Kind for DaemonSet {
         by_eviction::METHOD
     }
 
-    fn rights(&self, rollout: &Rollout, verb: Verb) -> Vec<Right> {
-        if verb == Verb::HandOff { Vec::new() } else { by_eviction::rights(rollout, verb) }
+    fn permissions(&self, rollout: &Rollout, verb: Verb) -> Vec<Permission> {
+        if verb == Verb::HandOff { Vec::new() } else { by_eviction::permissions(rollout, verb) }
     }
 
     fn advance(&self, reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
@@ -143,8 +144,8 @@ impl Kind for DaemonSet {
         workload::what_if(reader, rollout, units, Removal::Eviction)
     }
 
-    fn disown(&self, reader: &Reader, rollout: &Rollout, name: &str) -> Option<Finding> {
-        reader.list::<Node>(Source::all(Resource::NODES)).get("", name)?;
+    fn explain_foreign_unit(&self, reader: &Reader, rollout: &Rollout, name: &str) -> Option<Finding> {
+        reader.list::<Node>(WatchKey::all(Resource::NODES)).get("", name)?;
         let message = format!(
             "{} would put no pod on {name}, because of its selector, affinity or tolerations",
             rollout.target
@@ -155,10 +156,11 @@ impl Kind for DaemonSet {
 
 fn read(reader: &Reader, target: &Target, earlier: Option<Rollout>) -> Result<Rollout, Unavailable> {
     // Asked for first, since the nodes are the largest list and need not wait for the selector.
-    reader.list::<Node>(Source::all(Resource::NODES));
+    reader.list::<Node>(WatchKey::all(Resource::NODES));
     let (mut rollout, object) = workload::open(reader, target, RESOURCE, &LAYOUT)?;
     let is_kubevirts = managers::is_kubevirts(&object);
-    rollout.gate = if is_kubevirts { Gate::Open } else { workload::on_delete_gate(&object, LAYOUT.latch) };
+    rollout.gate =
+        if is_kubevirts { Gate::Open } else { workload::on_delete_gate(&object, LAYOUT.gate_field) };
     let earlier_budgets = units::read(reader, &mut rollout, &object, earlier)?;
     let removal = (rollout.gate == Gate::Closed).then_some(Removal::Eviction);
     let mut rollout = match earlier_budgets {
@@ -172,7 +174,7 @@ fn read(reader: &Reader, target: &Target, earlier: Option<Rollout>) -> Result<Ro
 }
 
 fn surges(rollout: &Rollout) -> bool {
-    let surge = rollout.object.as_ref().and_then(|object| Amount::from_json(object.at(MAX_SURGE)));
+    let surge = rollout.object.as_ref().and_then(|object| IntOrPercent::from_json(object.at(MAX_SURGE)));
     surge.is_some_and(|surge| surge.of(1) > 0)
 }
 

@@ -9,12 +9,12 @@ use super::{
     earlier::{Budgets, Earlier},
 };
 use crate::{
-    kinds::{Unavailable, workload},
+    kinds::{Unavailable, shared::workload},
     model::{
-        Budget, Document, Effect, Name, Node, Placement, Pod, Reader, Resource, Source, Taint, Toleration,
-        text,
+        Budget, DynamicObject, Effect, Name, Node, Placement, Pod, Reader, Resource, Taint, Toleration,
+        WatchKey, text,
     },
-    rollout::{Basis, Code, Finding, Generation, Health, PodHealth, Rollout, Unit},
+    rollout::{Basis, Code, Finding, Health, PodHealth, RevisionState, Rollout, Unit},
 };
 
 const HASH: &str = "controller-revision-hash";
@@ -62,15 +62,15 @@ fn outage_taint(placement: &Placement, spec: &Value, node: &Node) -> Option<Stri
 pub fn read(
     reader: &Reader,
     rollout: &mut Rollout,
-    object: &Document,
+    object: &DynamicObject,
     earlier: Option<Rollout>,
 ) -> Result<Option<Budgets>, Unavailable> {
     let nodes = workload::nodes(reader, rollout);
     let (pods, stored) = (
         reader.list::<Pod>(workload::selected_by(object, Resource::PODS)),
-        reader.list::<Document>(workload::selected_by(object, Resource::REVISIONS)),
+        reader.list::<DynamicObject>(workload::selected_by(object, Resource::REVISIONS)),
     );
-    let budgets = reader.list::<Budget>(Source::within(Resource::BUDGETS, object.meta.namespace()));
+    let budgets = reader.list::<Budget>(WatchKey::within(Resource::BUDGETS, object.meta.namespace()));
     rollout.basis = Basis { nodes: nodes.stamp(), pods: pods.stamp(), budgets: budgets.stamp() };
     let (pods, stored) = (workload::needed(pods)?, workload::needed(stored)?);
     rollout.revisions = workload::revisions(&stored, object, &LAYOUT, |one| {
@@ -145,7 +145,7 @@ struct Target<'a> {
 }
 
 impl<'a> Target<'a> {
-    fn find(rollout: &mut Rollout, object: &'a Document) -> Self {
+    fn find(rollout: &mut Rollout, object: &'a DynamicObject) -> Self {
         rollout.revisions.sort_by_key(|revision| std::cmp::Reverse(revision.number));
         let equal = rollout.revisions.iter().filter(|revision| revision.fingerprint == rollout.fingerprint);
         let hashes: Vec<_> = equal.map(|revision| revision.id.clone()).collect();
@@ -183,13 +183,13 @@ impl<'a> Target<'a> {
         };
         unit.generation = match is_new {
             true if others.iter().any(|other| !self.is_on(other) && !other.meta.is_deleting()) => {
-                Generation::Mixed
+                RevisionState::Mixed
             }
-            true => Generation::New,
-            false => Generation::Old,
+            true => RevisionState::New,
+            false => RevisionState::Old,
         };
         unit.moving = pod.meta.is_deleting()
-            || unit.generation == Generation::Mixed
+            || unit.generation == RevisionState::Mixed
             || is_new && unit.health == Health::Starting;
     }
 }

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use super::{MIN_READY, PAUSED};
 pub use crate::kinds::workload::NEVER_AVAILABLE;
 use crate::{
-    model::Document,
-    rollout::{Generation, Record, Rollout, Settings},
+    model::DynamicObject,
+    rollout::{Record, RevisionState, Rollout, Settings},
 };
 
 pub const SURGE: &str = "/spec/strategy/rollingUpdate/maxSurge";
@@ -21,14 +21,14 @@ pub fn strategy(surge: impl Into<Value>, unavailable: impl Into<Value>) -> Setti
 }
 
 /// Whether the counts are fixed by the gate.
-pub fn is_pinned(object: &Document) -> bool {
+pub fn is_pinned(object: &DynamicObject) -> bool {
     object.at(MIN_READY) == NEVER_AVAILABLE
         && object.count(SURGE).is_some()
         && object.count(UNAVAILABLE).is_some()
 }
 
 /// Whether someone has raised a limit above what rollgate wrote, which lets more pods through.
-pub fn is_loosened(object: &Document, record: &Record) -> bool {
+pub fn is_loosened(object: &DynamicObject, record: &Record) -> bool {
     let is_raised =
         |pointer| record.gate_count(pointer).is_some_and(|written| object.count(pointer) > Some(written));
     // An armed gate is a pause, and has no limits of its own.
@@ -49,7 +49,7 @@ pub struct Counts {
 
 impl Counts {
     pub fn of(rollout: &Rollout) -> Self {
-        let old = rollout.units.iter().filter(|unit| unit.generation == Generation::Old).count();
+        let old = rollout.units.iter().filter(|unit| unit.generation == RevisionState::Old).count();
         let counts =
             rollout.object.as_ref().map(|object| Self::asked(object, old, rollout.units.len() - old));
         Self {
@@ -58,7 +58,7 @@ impl Counts {
         }
     }
 
-    pub fn asked(object: &Document, old: usize, new: usize) -> Self {
+    pub fn asked(object: &DynamicObject, old: usize, new: usize) -> Self {
         let limit = |pointer| object.count(pointer).unwrap_or(0);
         Self {
             replicas: object.replicas(),
@@ -105,7 +105,8 @@ mod tests {
     fn after(counts: &mut Counts, settings: &Settings) -> (usize, usize) {
         let mut body = json!({"spec": {"replicas": counts.replicas}});
         settings.apply_to(&mut body);
-        *counts = Counts::asked(&Document { body, ..Document::default() }, counts.old, counts.new).settled();
+        *counts = Counts::asked(&DynamicObject { body, ..DynamicObject::default() }, counts.old, counts.new)
+            .settled();
         (counts.old, counts.new)
     }
 

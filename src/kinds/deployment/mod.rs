@@ -12,15 +12,16 @@ use serde_json::Value;
 
 use self::counts::{Counts, NEVER_AVAILABLE, strategy};
 use super::{
-    Advance, Amendment, Change, Impact, Kind, Layout, Patched, Purpose, Review, Right, Step, Unavailable,
-    Verb, Write, by_eviction, workload,
+    Advance, Change, GatePosition, Impact, Kind, Layout, Patched, Review, Step, Unavailable, Verb,
+    shared::{by_eviction, workload},
 };
 use crate::{
-    model::{Document, Reader, Resource, Source},
+    model::{DynamicObject, Reader, Resource, WatchKey},
     rollout::{
         ANNOTATION, Ability, Code, Finding, Gate, Order, Phase, Profile, Record, Rollout, Settings, Stage,
         Successor, Summary, Target,
     },
+    write::{GuardedPatch, Permission, Write},
 };
 
 const RESOURCE: Resource = Resource::DEPLOYMENTS;
@@ -43,9 +44,9 @@ static PROFILE: Profile = Profile {
 };
 
 static LAYOUT: Layout = Layout {
-    latch: PAUSED,
-    latch_advice: "Leave paused out of the manifest",
-    unlatched: "null",
+    gate_field: PAUSED,
+    gate_advice: "Leave paused out of the manifest",
+    gate_default: "null",
     limits: &[MIN_READY, counts::SURGE, counts::UNAVAILABLE],
     borrows: &["/spec/strategy", MIN_READY, DEADLINE, PAUSED],
     ..Layout::POD_TEMPLATE
@@ -63,7 +64,7 @@ impl Kind for Deployment {
     }
 
     fn list(&self, reader: &Reader, namespace: &str) -> Vec<Summary> {
-        workload::summaries(reader, Source::within(RESOURCE, namespace), &LAYOUT, |object| {
+        workload::summaries(reader, WatchKey::within(RESOURCE, namespace), &LAYOUT, |object| {
             let count = |field| object.status_count(field);
             let old = count("replicas").saturating_sub(count("updatedReplicas"));
             let counts = [object.replicas(), count("updatedReplicas"), count("readyReplicas")]
@@ -108,24 +109,27 @@ impl Kind for Deployment {
         Ok(())
     }
 
-    fn gate(&self, rollout: &Rollout, purpose: Purpose) -> Settings {
+    fn gate(&self, rollout: &Rollout, position: GatePosition) -> Settings {
         let Some(object) = &rollout.object else { return Settings::default() };
         let counts = Counts::of(rollout);
         let pinned = |surge, unavailable| {
             let settings = strategy(surge, unavailable).with(PAUSED, Value::Null);
             settings.with(MIN_READY, NEVER_AVAILABLE).with(DEADLINE, NEVER_AVAILABLE + 1)
         };
-        match purpose {
-            Purpose::Change { canaries, in_place: true } => pinned(0, canaries.max(1)),
-            Purpose::Change { canaries, in_place: false } => pinned(canaries.max(1), 0),
-            Purpose::Hold | Purpose::Rest { more: 0, .. } if counts::is_pinned(object) => counts.at_rest(),
-            Purpose::Arm | Purpose::Hold | Purpose::HandOff(_) | Purpose::Rest { more: 0, .. } => {
-                Settings::default().with(PAUSED, true)
+        match position {
+            GatePosition::Change { canaries, in_place: true } => pinned(0, canaries.max(1)),
+            GatePosition::Change { canaries, in_place: false } => pinned(canaries.max(1), 0),
+            GatePosition::Hold | GatePosition::Rest { more: 0, .. } if counts::is_pinned(object) => {
+                counts.at_rest()
             }
-            Purpose::Rest { more, in_place: true } => pinned(0, counts.new + more),
-            Purpose::Rest { more, in_place: false } => pinned(counts.surplus() + more, 0),
+            GatePosition::Arm
+            | GatePosition::Hold
+            | GatePosition::HandOff(_)
+            | GatePosition::Rest { more: 0, .. } => Settings::default().with(PAUSED, true),
+            GatePosition::Rest { more, in_place: true } => pinned(0, counts.new + more),
+            GatePosition::Rest { more, in_place: false } => pinned(counts.surplus() + more, 0),
             // The old pods must count as available again, or they could never replace the new.
-            Purpose::Abort { width } => {
+            GatePosition::Abort { width } => {
                 let original = |pointer: &str, settings: Settings| {
                     let saved = rollout.record.as_ref().and_then(|record| record.borrowed.get(pointer));
                     settings.with(pointer, saved.unwrap_or(object.at(pointer)).clone())
@@ -138,7 +142,7 @@ impl Kind for Deployment {
     }
 
     /// In place, an abort's width is the controller's `maxUnavailable`, and no one checks the budgets after it.
-    fn widest(&self, rollout: &Rollout, verb: Verb, template: &Value) -> Option<usize> {
+    fn max_width(&self, rollout: &Rollout, verb: Verb, template: &Value) -> Option<usize> {
         if traffic_safe::is_on(&template["template"]) {
             return Some(1);
         }
@@ -148,7 +152,7 @@ impl Kind for Deployment {
     }
 
     fn review(&self, reader: &Reader, rollout: &Rollout, review: &Review) -> Vec<Finding> {
-        let is_dropped = |kept: &Document| !traffic_safe::is_on(kept.at("/spec/template"));
+        let is_dropped = |kept: &DynamicObject| !traffic_safe::is_on(kept.at("/spec/template"));
         if review.traffic_safe && review.dry_run.is_some_and(is_dropped) {
             let message = "this server drops matchLabelKeys and mismatchLabelKeys from pod affinity, which \
                            --traffic-safe needs; they are on by default from Kubernetes 1.31";
@@ -165,18 +169,18 @@ impl Kind for Deployment {
         "patch maxSurge to add new pods; once they are ready, patch maxUnavailable to release as many old ones"
     }
 
-    fn rights(&self, rollout: &Rollout, verb: Verb) -> Vec<Right> {
+    fn permissions(&self, rollout: &Rollout, verb: Verb) -> Vec<Permission> {
         let namespace = &rollout.target.key.namespace;
         let removals = if verb == Verb::Replace {
-            by_eviction::rights(rollout, verb)
+            by_eviction::permissions(rollout, verb)
         } else {
-            vec![Right::to_evict(namespace)]
+            vec![Permission::to_evict(namespace)]
         };
-        [Right::to("patch", Resource::REPLICA_SETS, namespace)].into_iter().chain(removals).collect()
+        [Permission::to("patch", Resource::REPLICA_SETS, namespace)].into_iter().chain(removals).collect()
     }
 
     fn advance(&self, reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
-        let writes = self.pause(reader, rollout);
+        let writes = self.give_back(reader, rollout);
         if !writes.is_empty() {
             return Advance { writes, ..Advance::default() };
         }
@@ -190,7 +194,7 @@ impl Kind for Deployment {
         }
     }
 
-    fn pause(&self, reader: &Reader, rollout: &Rollout) -> Vec<Write> {
+    fn give_back(&self, reader: &Reader, rollout: &Rollout) -> Vec<Write> {
         scale_down::restore_availability(reader, rollout)
     }
 
@@ -199,18 +203,18 @@ impl Kind for Deployment {
         let Some(object) = rollout.object.as_ref().filter(|_| rollout.record.is_none()) else {
             return workload::clear(rollout);
         };
-        let sets = reader.list::<Document>(workload::selected_by(object, Resource::REPLICA_SETS));
+        let sets = reader.list::<DynamicObject>(workload::selected_by(object, Resource::REPLICA_SETS));
         let copies = sets
             .iter()
             .filter(|set| set.meta.is_controlled_by(&object.meta) && set.meta.annotations.has(ANNOTATION));
-        copies.map(|set| Amendment::of(Resource::REPLICA_SETS, set, ANNOTATION).write(None)).collect()
+        copies.map(|set| GuardedPatch::of(Resource::REPLICA_SETS, set, ANNOTATION).write(None)).collect()
     }
 
     /// `kubectl rollout undo` drops the record and keeps the gate. Kubernetes' defaults get it moving.
-    fn unlatch(&self, rollout: &Rollout) -> Settings {
+    fn reset_gate(&self, rollout: &Rollout) -> Settings {
         match rollout.object.as_ref().is_some_and(|object| object.at(MIN_READY) == NEVER_AVAILABLE) {
             true => strategy("25%", "25%").with(MIN_READY, Value::Null).with(DEADLINE, 600),
-            false => workload::default_latch(rollout, &LAYOUT),
+            false => workload::default_gate(rollout, &LAYOUT),
         }
     }
 
@@ -219,18 +223,18 @@ impl Kind for Deployment {
     }
 }
 
-fn gate_of(object: &Document, record: Option<&Record>) -> Gate {
+fn gate_of(object: &DynamicObject, record: Option<&Record>) -> Gate {
     let holds =
         counts::is_pinned(object) && !record.is_some_and(|record| counts::is_loosened(object, record));
     if object.flag(PAUSED) || holds { Gate::Closed } else { Gate::Open }
 }
 
-fn has_lost_record(object: &Document) -> bool {
+fn has_lost_record(object: &DynamicObject) -> bool {
     object.at(MIN_READY) == NEVER_AVAILABLE && !object.meta.annotations.has(ANNOTATION)
 }
 
 /// Between a release and its surge `maxUnavailable` is above 0. Only a driver that died leaves it so.
-fn weak_gate(rollout: &Rollout, object: &Document) -> Option<Finding> {
+fn weak_gate(rollout: &Rollout, object: &DynamicObject) -> Option<Finding> {
     let counts = Counts::of(rollout);
     let is_weak = rollout.gate == Gate::Closed && !object.flag(PAUSED) && counts.unavailable > 0;
     let way_out = if counts.in_place {

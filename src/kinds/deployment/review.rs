@@ -6,8 +6,10 @@ use serde_json::Value;
 
 use super::{LAYOUT, counts::Counts, surge, traffic_safe};
 use crate::{
-    kinds::{Review, Verb, workload},
-    model::{Document, Labels, Listing, Node, Placement, Reader, Resource, Selector, Source, Stored, wire},
+    kinds::{Review, Verb, shared::workload},
+    model::{
+        DynamicObject, Labels, Listing, Node, Placement, Reader, Resource, Selector, Stored, WatchKey, wire,
+    },
     rollout::{Code, Finding, Rollout, Unit},
     safety::{Removal, managers},
 };
@@ -63,8 +65,9 @@ fn unread<T: Stored>(listing: &Listing<T>, what: &str, question: &str) -> Option
     })
 }
 
-fn autoscaler(reader: &Reader, object: &Document) -> Option<Finding> {
-    let autoscalers = reader.list::<Document>(Source::within(Resource::AUTOSCALERS, object.meta.namespace()));
+fn autoscaler(reader: &Reader, object: &DynamicObject) -> Option<Finding> {
+    let autoscalers =
+        reader.list::<DynamicObject>(WatchKey::within(Resource::AUTOSCALERS, object.meta.namespace()));
     let name = managers::autoscaler_of(object, &autoscalers)?.meta.name();
     let message = format!(
         "autoscaler {name} may add new pods beyond the approval; they are counted, and it is not widened"
@@ -77,7 +80,7 @@ fn no_surge(reader: &Reader, rollout: &Rollout, template: &Value, canaries: usiz
     let spec = &template["spec"];
     let cause = exclusive(template).filter(|_| rollout.units.iter().all(|unit| !unit.nodes.is_empty()))?;
     let placement = Placement::from_spec(spec);
-    let nodes = reader.list::<Node>(Source::all(Resource::NODES));
+    let nodes = reader.list::<Node>(WatchKey::all(Resource::NODES));
     if let Some(message) = unread(&nodes, "nodes", &format!("whether a new pod has room, and {cause}")) {
         return Some(Finding::confirm(Code::EvidenceMissing, message));
     }
@@ -131,11 +134,12 @@ fn exclusive(template: &Value) -> Option<String> {
     }
 }
 
-fn single_node_volume(reader: &Reader, object: &Document, template: &Value) -> Option<Finding> {
+fn single_node_volume(reader: &Reader, object: &DynamicObject, template: &Value) -> Option<Finding> {
     let volumes = template["spec"]["volumes"].as_array()?.iter();
     let mut names = volumes.filter_map(|volume| volume["persistentVolumeClaim"]["claimName"].as_str());
     names.find_map(|name| {
-        let claims = reader.list::<Document>(Source::within(Resource::CLAIMS, object.meta.namespace()));
+        let claims =
+            reader.list::<DynamicObject>(WatchKey::within(Resource::CLAIMS, object.meta.namespace()));
         if let Some(message) = unread(&claims, "volume claims", &format!("whether two pods can mount {name}"))
         {
             return Some(Finding::confirm(Code::EvidenceMissing, message));
@@ -154,7 +158,8 @@ fn single_node_volume(reader: &Reader, object: &Document, template: &Value) -> O
 }
 
 fn full_quota(reader: &Reader, rollout: &Rollout, surge: usize) -> Option<Finding> {
-    let quotas = reader.list::<Document>(Source::within(Resource::QUOTAS, &rollout.target.key.namespace));
+    let quotas =
+        reader.list::<DynamicObject>(WatchKey::within(Resource::QUOTAS, &rollout.target.key.namespace));
     // Any pod could meet a quota, and one that does only waits, so this is not worth a question each time.
     if let Some(message) = unread(&quotas, "ResourceQuotas", "whether they leave room for new pods") {
         return Some(Finding::note(Code::EvidenceMissing, message));

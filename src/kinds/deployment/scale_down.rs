@@ -9,9 +9,10 @@ use super::{
     units,
 };
 use crate::{
-    kinds::{Amendment, Impact, Patched, Write},
-    model::{Amount, Document, Pod, Reader, Resource},
+    kinds::{Impact, Patched},
+    model::{DynamicObject, IntOrPercent, Pod, Reader, Resource},
     rollout::{ANNOTATION, Rollout, Settings, fingerprint},
+    write::{GuardedPatch, Write},
 };
 
 /// Gives each superseded ReplicaSet the owner's `minReadySeconds` again, so that its healthy pods outlast
@@ -19,14 +20,14 @@ use crate::{
 pub fn restore_availability(reader: &Reader, rollout: &Rollout) -> Vec<Write> {
     let Some(object) = rollout.object.as_ref().filter(|_| rollout.observed) else { return Vec::new() };
     let sets = units::sets(reader, object).unwrap_or_default();
-    let is_held = |set: &&Arc<Document>| {
+    let is_held = |set: &&Arc<DynamicObject>| {
         set.replicas() > 0 && set.at(MIN_READY) == NEVER_AVAILABLE && set.meta.annotations.has(ANNOTATION)
     };
-    let is_superseded = |set: &&Arc<Document>| units::revision(set).fingerprint != rollout.fingerprint;
+    let is_superseded = |set: &&Arc<DynamicObject>| units::revision(set).fingerprint != rollout.fingerprint;
     let owners = Settings::default().with(MIN_READY, rollout.min_ready.as_secs());
-    let restore = |set: &Arc<Document>| Write {
+    let restore = |set: &Arc<DynamicObject>| Write {
         quiet: true,
-        ..Amendment::of(Resource::REPLICA_SETS, set, ANNOTATION).setting(&owners).write(None)
+        ..GuardedPatch::of(Resource::REPLICA_SETS, set, ANNOTATION).setting(&owners).write(None)
     };
     sets.into_iter().filter(is_held).filter(is_superseded).map(restore).collect()
 }
@@ -36,7 +37,7 @@ pub fn impact(reader: &Reader, rollout: &Rollout, patched: &Patched) -> Impact {
         return Impact::None;
     };
     if !counts::is_pinned(&patched.object) {
-        let unavailable = Amount::from_json(patched.object.at(counts::UNAVAILABLE));
+        let unavailable = IntOrPercent::from_json(patched.object.at(counts::UNAVAILABLE));
         return Impact::OpensGate {
             at_once: unavailable.map_or(rollout.total, |amount| amount.of(rollout.total)),
         };
@@ -47,7 +48,7 @@ pub fn impact(reader: &Reader, rollout: &Rollout, patched: &Patched) -> Impact {
     sets.sort_by_key(|set| (set.meta.created, set.meta.name()));
     let (new, old): (Vec<_>, Vec<_>) =
         sets.into_iter().partition(|set| units::revision(set).fingerprint == target);
-    let replicas = |sets: &[&Arc<Document>]| sets.iter().map(|set| set.replicas()).sum();
+    let replicas = |sets: &[&Arc<DynamicObject>]| sets.iter().map(|set| set.replicas()).sum();
 
     let asked = Counts::asked(object, replicas(&old), replicas(&new));
     let is_going_on = target == rollout.fingerprint && counts::is_pinned(object) && !object.flag(PAUSED);
@@ -59,7 +60,7 @@ pub fn impact(reader: &Reader, rollout: &Rollout, patched: &Patched) -> Impact {
     let units = after.new.saturating_sub(before.new + missing + usize::from(ends_step));
 
     let removed = before.old - after.old;
-    let is_behind = |set: &&&Arc<Document>| {
+    let is_behind = |set: &&&Arc<DynamicObject>| {
         set.at("/status/observedGeneration").as_i64().is_some_and(|seen| seen < set.meta.generation)
     };
     match old.iter().find(is_behind).filter(|_| removed > 0) {
@@ -69,7 +70,7 @@ pub fn impact(reader: &Reader, rollout: &Rollout, patched: &Patched) -> Impact {
 }
 
 /// `old` is oldest first. Within a ReplicaSet, unready pods go first.
-fn first_to_go(rollout: &Rollout, old: &[&Arc<Document>], count: usize) -> Vec<Arc<Pod>> {
+fn first_to_go(rollout: &Rollout, old: &[&Arc<DynamicObject>], count: usize) -> Vec<Arc<Pod>> {
     let (mut unavailable, mut available) = (Vec::new(), Vec::new());
     for set in old {
         let of_set = rollout.units.iter().filter(|unit| unit.revision == *set.meta.name());

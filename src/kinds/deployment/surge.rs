@@ -7,9 +7,9 @@ use super::{
     traffic_safe, units,
 };
 use crate::{
-    kinds::{Advance, Step, workload},
+    kinds::{Advance, Step, shared::workload},
     model::Reader,
-    rollout::{Generation, Rollout, Settings, Unit},
+    rollout::{RevisionState, Rollout, Settings, Unit},
     safety::{Ledger, Removal},
 };
 
@@ -47,7 +47,7 @@ pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
     let is_careful = traffic_safe::is_on(object.at("/spec/template"));
     let width = if is_careful { 1 } else { step.width };
     let more = step.room.min(counts.replicas.saturating_sub(counts.new));
-    let old = rollout.units.iter().filter(|unit| unit.generation == Generation::Old).collect();
+    let old = rollout.units.iter().filter(|unit| unit.generation == RevisionState::Old).collect();
     if counts.in_place {
         return match affordable(reader, rollout, old, more.min(width)) {
             Ok(count) => write(strategy(0, counts.new + count), count),

@@ -10,9 +10,10 @@ use std::{
 use serde_json::{Value, json};
 
 use crate::{
-    kinds::{Advance, Step, Write},
+    kinds::{Advance, Step},
     model::{Name, text},
-    rollout::{Code, Generation, Rollout, Settings, Unit},
+    rollout::{Code, RevisionState, Rollout, Settings, Unit},
+    write::Write,
 };
 
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
@@ -116,7 +117,7 @@ impl<'a> Neighbours<'a> {
 /// has accepted that it may.
 pub fn check_placement(rollout: &Rollout, step: &Step) -> Option<Advance> {
     let neighbours = Neighbours::of(rollout);
-    let old: Vec<_> = rollout.units.iter().filter(|unit| unit.generation == Generation::Old).collect();
+    let old: Vec<_> = rollout.units.iter().filter(|unit| unit.generation == RevisionState::Old).collect();
     if let Some(cause) = overruled(&old).filter(|_| !step.accepted.contains(&Code::LocalTraffic)) {
         return Some(Advance::halt(format!("{cause}; or `approve --accept {}`", Code::LocalTraffic)));
     }
@@ -143,7 +144,7 @@ mod tests {
     use super::*;
     use crate::rollout::{Health, fixtures};
 
-    fn pod_on(node: &str, name: &str, generation: Generation, ready: bool) -> Unit {
+    fn pod_on(node: &str, name: &str, generation: RevisionState, ready: bool) -> Unit {
         let pod = crate::model::Pod { ready, ..fixtures::pod(name) };
         Unit { nodes: vec![node.into()], pods: vec![pod.into()], ..fixtures::unit(name, generation) }
     }
@@ -156,8 +157,8 @@ mod tests {
 
     #[test]
     fn the_next_pod_to_go_is_the_one_that_the_controller_ranks_first() {
-        let old = |node, ready| pod_on(node, &format!("old-{node}"), Generation::Old, ready);
-        let new = |node, ready| pod_on(node, &format!("new-{node}"), Generation::New, ready);
+        let old = |node, ready| pod_on(node, &format!("old-{node}"), RevisionState::Old, ready);
+        let new = |node, ready| pod_on(node, &format!("new-{node}"), RevisionState::New, ready);
         assert!(can_spare_next(vec![old("a", true), new("a", true), old("b", true)]));
         assert!(can_spare_next(vec![old("a", true), old("b", false), new("c", true)]));
         assert!(
@@ -173,9 +174,9 @@ mod tests {
 
     #[test]
     fn ready_pods_of_two_replica_sets_overrule_the_affinity() {
-        let first = pod_on("a", "first", Generation::Old, true);
+        let first = pod_on("a", "first", RevisionState::Old, true);
         let second =
-            |ready| Unit { revision: "other".into(), ..pod_on("b", "second", Generation::Old, ready) };
+            |ready| Unit { revision: "other".into(), ..pod_on("b", "second", RevisionState::Old, ready) };
         assert!(overruled(&[&first, &second(true)]).is_some());
         assert!(overruled(&[&first, &second(false)]).is_none());
     }

@@ -10,20 +10,24 @@ use super::{
     counts::{self, Counts},
 };
 use crate::{
-    kinds::{Unavailable, workload},
-    model::{Document, Pod, Reader, Resource},
-    rollout::{Generation, Health, PodHealth, Revision, Rollout, Settings, Unit},
+    kinds::{Unavailable, shared::workload},
+    model::{DynamicObject, Pod, Reader, Resource},
+    rollout::{Health, PodHealth, Revision, RevisionState, Rollout, Settings, Unit},
 };
 
 const HASH: &str = "pod-template-hash";
 
-pub fn sets<'a>(reader: &Reader<'a>, object: &Document) -> Result<Vec<&'a Arc<Document>>, Unavailable> {
-    let all =
-        workload::needed(reader.list::<Document>(workload::selected_by(object, Resource::REPLICA_SETS)))?;
+pub fn sets<'a>(
+    reader: &Reader<'a>,
+    object: &DynamicObject,
+) -> Result<Vec<&'a Arc<DynamicObject>>, Unavailable> {
+    let all = workload::needed(
+        reader.list::<DynamicObject>(workload::selected_by(object, Resource::REPLICA_SETS)),
+    )?;
     Ok(all.iter().filter(|set| set.meta.is_controlled_by(&object.meta)).collect())
 }
 
-pub fn read(reader: &Reader, rollout: &mut Rollout, object: &Document) -> Result<(), Unavailable> {
+pub fn read(reader: &Reader, rollout: &mut Rollout, object: &DynamicObject) -> Result<(), Unavailable> {
     let nodes = workload::nodes(reader, rollout);
     let pods = reader.list::<Pod>(workload::selected_by(object, Resource::PODS));
     let (mut sets, pods) = (sets(reader, object)?, workload::needed(pods)?);
@@ -52,8 +56,11 @@ pub fn read(reader: &Reader, rollout: &mut Rollout, object: &Document) -> Result
             workload::pod_unit(reader, pod, &nodes, rollout.ready_within().saturating_add(stopping));
         unit.grace_ends = pod.meta.created.checked_add(stopping).ok();
         unit.revision = set.meta.name().clone();
-        unit.generation =
-            if current.is_some_and(|new| Arc::ptr_eq(new, set)) { Generation::New } else { Generation::Old };
+        unit.generation = if current.is_some_and(|new| Arc::ptr_eq(new, set)) {
+            RevisionState::New
+        } else {
+            RevisionState::Old
+        };
         unit.moving = unit.is_new() && unit.health == Health::Starting;
         pod.node.iter().for_each(|node| workload::heed_node(&mut unit, node, &nodes));
         Some(unit)
@@ -85,7 +92,7 @@ pub fn read(reader: &Reader, rollout: &mut Rollout, object: &Document) -> Result
 }
 
 /// In place, a new pod has nowhere to go until an old one has used its grace period.
-fn time_to_stop(rollout: &Rollout, object: &Document) -> SignedDuration {
+fn time_to_stop(rollout: &Rollout, object: &DynamicObject) -> SignedDuration {
     let in_place = rollout.record.as_ref().is_some_and(|record| record.in_place);
     let grace = object.at("/spec/template/spec/terminationGracePeriodSeconds").as_i64();
     SignedDuration::from_secs(grace.filter(|_| in_place).unwrap_or(0).max(0))
@@ -114,12 +121,12 @@ fn heed_rejections<'p>(
 }
 
 /// Why a ReplicaSet cannot create its pods.
-pub fn refusal(set: &Document) -> Option<String> {
+pub fn refusal(set: &DynamicObject) -> Option<String> {
     let failure = set.condition("/status/conditions", "ReplicaFailure").filter(|failure| failure.holds)?;
     Some(format!("{}: {}", failure.reason, failure.message))
 }
 
-pub fn revision(set: &Document) -> Revision {
+pub fn revision(set: &DynamicObject) -> Revision {
     let mut template = LAYOUT.template(&set.body);
     Settings::default()
         .with(&format!("/template/metadata/labels/{HASH}"), Value::Null)

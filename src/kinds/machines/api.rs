@@ -2,7 +2,7 @@
 
 use crate::{
     kinds::Layout,
-    model::{Condition, Document, Freshness, Reader, Resource, Source},
+    model::{Condition, DynamicObject, Freshness, Reader, Resource, WatchKey},
     rollout::Rollout,
 };
 
@@ -24,9 +24,9 @@ const LAYOUT: Layout = Layout {
     base: "/spec/template/spec",
     fields: &["version", "bootstrap", "infrastructureRef", "failureDomain"],
     restart: Some("/spec/rollout/after"),
-    latch: "/spec/rollout/strategy/type",
-    latch_advice: "Set the strategy's type to OnDelete in the manifest",
-    unlatched: r#""RollingUpdate""#,
+    gate_field: "/spec/rollout/strategy/type",
+    gate_advice: "Set the strategy's type to OnDelete in the manifest",
+    gate_default: r#""RollingUpdate""#,
     min_ready: Some("/spec/template/spec/minReadySeconds"),
     borrows: &["/spec/rollout/strategy"],
     ..Layout::BARE
@@ -44,7 +44,7 @@ static V1BETA1: Api = Api {
     version: "v1beta1",
     layout: Layout {
         restart: Some("/spec/rolloutAfter"),
-        latch: "/spec/strategy/type",
+        gate_field: "/spec/strategy/type",
         min_ready: Some("/spec/minReadySeconds"),
         borrows: &["/spec/strategy"],
         ..LAYOUT
@@ -56,7 +56,7 @@ static V1BETA1: Api = Api {
 
 impl Api {
     pub fn served(reader: &Reader, namespace: &str) -> &'static Self {
-        match reader.list::<Document>(Source::within(V1BETA2.deployments(), namespace)).freshness() {
+        match reader.list::<DynamicObject>(WatchKey::within(V1BETA2.deployments(), namespace)).freshness() {
             Freshness::Absent => &V1BETA1,
             _ => &V1BETA2,
         }
@@ -87,7 +87,7 @@ impl Api {
     }
 
     /// Before v1.9 there are only the older conditions.
-    pub fn condition<'d>(&self, object: &'d Document, kind: &str) -> Option<Condition<'d>> {
+    pub fn condition<'d>(&self, object: &'d DynamicObject, kind: &str) -> Option<Condition<'d>> {
         object.condition(self.conditions, kind).or_else(|| object.condition("/status/conditions", kind))
     }
 }
@@ -97,15 +97,15 @@ pub fn beside<'a>(
     reader: &Reader<'a>,
     rollout: &Rollout,
     resource: Resource,
-) -> crate::model::Listing<'a, Document> {
-    reader.list(Source::within(resource, &rollout.target.key.namespace))
+) -> crate::model::Listing<'a, DynamicObject> {
+    reader.list(WatchKey::within(resource, &rollout.target.key.namespace))
 }
 
 pub fn cluster_name(rollout: &Rollout) -> &str {
     rollout.object.as_ref().and_then(|object| object.text("/spec/clusterName")).unwrap_or_default()
 }
 
-pub fn cluster<'a>(reader: &Reader<'a>, rollout: &Rollout) -> Option<&'a std::sync::Arc<Document>> {
+pub fn cluster<'a>(reader: &Reader<'a>, rollout: &Rollout) -> Option<&'a std::sync::Arc<DynamicObject>> {
     beside(reader, rollout, Api::of(rollout).clusters())
         .get(&rollout.target.key.namespace, cluster_name(rollout))
 }

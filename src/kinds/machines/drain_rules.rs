@@ -6,15 +6,15 @@ use serde_json::Value;
 
 use super::api::{self, Api};
 use crate::{
-    model::{Document, Freshness, Labels, Listing, Name, Pod, Reader, Resource, Selector, Source},
+    model::{DynamicObject, Freshness, Labels, Listing, Name, Pod, Reader, Resource, Selector, WatchKey},
     rollout::{Code, Finding, Rollout, Unit},
-    safety::Fate,
+    safety::DrainAction,
 };
 
 pub struct DrainRules<'a> {
     /// The rules for each node's Machine.
-    by_node: HashMap<Name, Vec<&'a Arc<Document>>>,
-    namespaces: Option<Listing<'a, Document>>,
+    by_node: HashMap<Name, Vec<&'a Arc<DynamicObject>>>,
+    namespaces: Option<Listing<'a, DynamicObject>>,
 }
 
 impl<'a> DrainRules<'a> {
@@ -24,29 +24,29 @@ impl<'a> DrainRules<'a> {
             api::cluster(reader, rollout).map(|cluster| cluster.meta.labels.clone()).unwrap_or_default();
         let for_unit = |unit: &&Unit| {
             let machine = &unit.machine.as_ref()?.meta.labels;
-            let applies = |rule: &&Arc<Document>| {
+            let applies = |rule: &&Arc<DynamicObject>| {
                 any_term(rule.list("/spec/machines"), machine, "clusterSelector", &cluster)
             };
             Some((unit.nodes.first()?.clone(), rules.iter().filter(applies).collect()))
         };
         let namespaces =
-            rules.iter().next().map(|_| reader.list(Source::all(Resource::NAMESPACES).on(&rollout.side)));
+            rules.iter().next().map(|_| reader.list(WatchKey::all(Resource::NAMESPACES).on(&rollout.side)));
         Self { by_node: units.iter().filter_map(for_unit).collect(), namespaces }
     }
 
-    pub fn fate(&self, pod: &Pod) -> Fate {
+    pub fn action(&self, pod: &Pod) -> DrainAction {
         let by_rule = || {
             let namespace = self.namespaces.as_ref()?.get("", pod.meta.namespace());
             let namespace = namespace.map(|namespace| namespace.meta.labels.clone()).unwrap_or_default();
-            let applies = |rule: &&&Arc<Document>| {
+            let applies = |rule: &&&Arc<DynamicObject>| {
                 any_term(rule.list("/spec/pods"), &pod.meta.labels, "namespaceSelector", &namespace)
             };
             self.by_node.get(pod.node.as_ref()?)?.iter().find(applies)?.text("/spec/drain/behavior")
         };
-        match (Fate::usual(pod), pod.meta.labels.get("cluster.x-k8s.io/drain").or_else(by_rule)) {
-            (Fate::Evicted, Some("skip" | "Skip")) => Fate::Skipped,
-            (Fate::Evicted, Some("wait-completed" | "WaitCompleted")) => Fate::Awaited,
-            (fate, _) => fate,
+        match (DrainAction::usual(pod), pod.meta.labels.get("cluster.x-k8s.io/drain").or_else(by_rule)) {
+            (DrainAction::Evicted, Some("skip" | "Skip")) => DrainAction::Skipped,
+            (DrainAction::Evicted, Some("wait-completed" | "WaitCompleted")) => DrainAction::Awaited,
+            (action, _) => action,
         }
     }
 }
@@ -55,11 +55,13 @@ impl<'a> DrainRules<'a> {
 pub fn unreadable(reader: &Reader, rollout: &Rollout, units: &[&Unit]) -> Option<Finding> {
     let rules = api::beside(reader, rollout, Api::of(rollout).drain_rules());
     let namespaces = DrainRules::read(reader, rollout, &[]).namespaces;
-    let is_forbidden = |listing: &&Listing<Document>| matches!(listing.freshness(), Freshness::Forbidden(_));
+    let is_forbidden =
+        |listing: &&Listing<DynamicObject>| matches!(listing.freshness(), Freshness::Forbidden(_));
     let unread = [&rules].into_iter().chain(&namespaces).find(is_forbidden)?;
     let message =
         format!("rollgate cannot tell whether a MachineDrainRule skips any pod: {}", unread.obstacle());
-    let evicts = units.iter().flat_map(|unit| &unit.pods).any(|pod| Fate::usual(pod) == Fate::Evicted);
+    let evicts =
+        units.iter().flat_map(|unit| &unit.pods).any(|pod| DrainAction::usual(pod) == DrainAction::Evicted);
     evicts.then(|| Finding::confirm(Code::EvidenceMissing, message))
 }
 

@@ -13,17 +13,20 @@ use serde_json::Value;
 
 use self::api::Api;
 use super::{
-    Advance, Impact, Kind, Layout, Patched, Purpose, Review, Right, Step, Unavailable, Verb, Write,
-    hosts::{self, Tenants},
-    workload,
+    Advance, GatePosition, Impact, Kind, Layout, Patched, Review, Step, Unavailable, Verb,
+    shared::{
+        hosts::{self, NodePods},
+        workload,
+    },
 };
 use crate::{
-    model::{Amount, Document, Reader, Side, Source},
+    model::{ClusterRef, DynamicObject, IntOrPercent, Reader, WatchKey},
     rollout::{
         Ability, Code, Finding, Gate, NodeBaseline, Order, Profile, Revision, Rollout, Settings, Successor,
         Summary, Target, Unit, fingerprint,
     },
-    safety::{Drainer, Fit, Ground, WhatIf, nodes_of},
+    safety::{DrainSnapshot, Drainer, Fit, WhatIf, nodes_of},
+    write::{Permission, Write},
 };
 
 static PROFILE: Profile = Profile {
@@ -31,7 +34,7 @@ static PROFILE: Profile = Profile {
     aliases: &["md", "machinedeployment", "machinedeployments"],
     noun: "Machine",
     columns: &["PHASE", "PODS", "BUDGET"],
-    width: Amount::Count(1),
+    width: IntOrPercent::Count(1),
     ready_within: SignedDuration::from_mins(30),
     successor: Successor::NewName,
     abilities: &[
@@ -58,21 +61,25 @@ impl Kind for MachineDeployment {
 
     fn list(&self, reader: &Reader, namespace: &str) -> Vec<Summary> {
         let api = Api::served(reader, namespace);
-        let summarise = |object: &std::sync::Arc<Document>| {
+        let summarise = |object: &std::sync::Arc<DynamicObject>| {
             let counts =
                 [object.replicas(), object.status_count(api.updated), object.status_count("readyReplicas")];
             let image = object.text("/spec/template/spec/version").unwrap_or_default().into();
-            let gate = workload::on_delete_gate(object, api.layout.latch);
+            let gate = workload::on_delete_gate(object, api.layout.gate_field);
             Summary { image, ..Summary::from_status(&PROFILE, object, (gate, Order::Any), counts) }
         };
-        reader.list::<Document>(Source::within(api.deployments(), namespace)).iter().map(summarise).collect()
+        reader
+            .list::<DynamicObject>(WatchKey::within(api.deployments(), namespace))
+            .iter()
+            .map(summarise)
+            .collect()
     }
 
     fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
-        read(reader, target, |side| Some(Tenants::read(reader, side)))
+        read(reader, target, |side| Some(NodePods::read(reader, side)))
     }
 
-    fn glance(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
+    fn read_summary(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
         read(reader, target, |_| None)
     }
 
@@ -80,8 +87,8 @@ impl Kind for MachineDeployment {
         hosts::usual(reader, rollout)
     }
 
-    fn gate(&self, rollout: &Rollout, _: Purpose) -> Settings {
-        Settings::default().with(self.layout(rollout).latch, "OnDelete")
+    fn gate(&self, rollout: &Rollout, _: GatePosition) -> Settings {
+        Settings::default().with(self.layout(rollout).gate_field, "OnDelete")
     }
 
     /// A MachineSet keeps no restart time. A later one makes every Machine old, and an earlier one those
@@ -109,13 +116,13 @@ impl Kind for MachineDeployment {
         }
         if !review.units.is_empty() {
             findings.extend(preflight::check(reader, rollout, review.units, review.template));
-            findings.extend(hosts::review(&ground(reader, rollout, review.units), review));
+            findings.extend(hosts::review(&snapshot(reader, rollout, review.units), review));
         }
         findings
     }
 
     fn impact(&self, _: &Reader, rollout: &Rollout, patched: &Patched) -> Impact {
-        match workload::on_delete_gate(&patched.object, self.layout(rollout).latch) {
+        match workload::on_delete_gate(&patched.object, self.layout(rollout).gate_field) {
             Gate::Open => Impact::OpensGate { at_once: 1 },
             _ => Impact::None,
         }
@@ -125,8 +132,8 @@ impl Kind for MachineDeployment {
         "delete the Machine, guarded by its UID; Cluster API drains it and makes another"
     }
 
-    fn rights(&self, rollout: &Rollout, _: Verb) -> Vec<Right> {
-        vec![Right::to("delete", Api::of(rollout).machines(), &rollout.target.key.namespace)]
+    fn permissions(&self, rollout: &Rollout, _: Verb) -> Vec<Permission> {
+        vec![Permission::to("delete", Api::of(rollout).machines(), &rollout.target.key.namespace)]
     }
 
     /// One Machine at a time, so that each delete is judged with the last one counted.
@@ -177,9 +184,9 @@ impl Kind for MachineDeployment {
         Advance::write(delete)
     }
 
-    fn disown(&self, reader: &Reader, rollout: &Rollout, name: &str) -> Option<Finding> {
+    fn explain_foreign_unit(&self, reader: &Reader, rollout: &Rollout, name: &str) -> Option<Finding> {
         let namespace = &rollout.target.key.namespace;
-        let machines = reader.list::<Document>(Source::within(Api::of(rollout).machines(), namespace));
+        let machines = reader.list::<DynamicObject>(WatchKey::within(Api::of(rollout).machines(), namespace));
         let machine = &machines.get(namespace, name)?.meta;
         let whose = match &machine.controller {
             _ if machine.labels.has(api::CONTROL_PLANE) => {
@@ -192,29 +199,29 @@ impl Kind for MachineDeployment {
     }
 
     fn what_if(&self, reader: &Reader, rollout: &Rollout, units: &[&Unit]) -> WhatIf {
-        ground(reader, rollout, units).vacate(&nodes_of(units))
+        snapshot(reader, rollout, units).simulate_drain(&nodes_of(units))
     }
 
     fn suggest<'u>(&self, reader: &Reader, rollout: &Rollout, candidates: &[&'u Unit]) -> Vec<&'u Unit> {
-        ground(reader, rollout, candidates).suggest(candidates, hosts::largest_batch(rollout))
+        snapshot(reader, rollout, candidates).suggest(candidates, hosts::largest_batch(rollout))
     }
 }
 
 fn read<'a>(
     reader: &Reader<'a>,
     target: &Target,
-    tenants: impl Fn(&Side) -> Option<Tenants<'a>>,
+    node_pods: impl Fn(&ClusterRef) -> Option<NodePods<'a>>,
 ) -> Result<Rollout, Unavailable> {
     let api = Api::served(reader, &target.key.namespace);
     let (mut rollout, object) = workload::open(reader, target, api.deployments(), &api.layout)?;
-    rollout.gate = workload::on_delete_gate(&object, api.layout.latch);
-    units::read(reader, &mut rollout, &object, tenants)?;
+    rollout.gate = workload::on_delete_gate(&object, api.layout.gate_field);
+    units::read(reader, &mut rollout, &object, node_pods)?;
     rollout.obstacle =
         preflight::pauses(reader, &rollout, &[]).into_iter().next().map(|finding| finding.message);
     Ok(workload::conclude(reader, rollout))
 }
 
-fn ground<'a>(reader: &Reader<'a>, rollout: &Rollout, units: &[&Unit]) -> Ground<'a> {
+fn snapshot<'a>(reader: &Reader<'a>, rollout: &Rollout, units: &[&Unit]) -> DrainSnapshot<'a> {
     let rules = drain_rules::DrainRules::read(reader, rollout, units);
-    Ground::read(reader, &rollout.side, Drainer::ClusterApi, move |pod| rules.fate(pod))
+    DrainSnapshot::read(reader, &rollout.side, Drainer::ClusterApi, move |pod| rules.action(pod))
 }

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::api::{self, Api};
 use crate::{
-    kinds::{Review, Verb, version::version_numbers},
-    model::{Document, Freshness, Name, Reader, Resource, text},
+    kinds::{Review, Verb, shared::version::version_numbers},
+    model::{DynamicObject, Freshness, Name, Reader, Resource, text},
     rollout::{Code, Finding, Gate, Rollout, Unit},
 };
 
@@ -38,7 +38,7 @@ pub fn pauses(reader: &Reader, rollout: &Rollout, units: &[&Unit]) -> Vec<Findin
         .chain(rollout.object.iter().map(|it| ("MachineDeployment", it)))
         .chain(sets.map(|it| ("MachineSet", it)))
         .chain(units.iter().filter_map(|unit| Some(("Machine", unit.machine.as_ref()?))));
-    let paused = |(kind, object): (&str, &Arc<Document>)| {
+    let paused = |(kind, object): (&str, &Arc<DynamicObject>)| {
         let by = match object.meta.annotations.has("cluster.x-k8s.io/paused") {
             true => "the annotation cluster.x-k8s.io/paused",
             false => object.flag("/spec/paused").then_some("spec.paused")?,
@@ -79,7 +79,7 @@ struct ControlPlane {
 fn control_plane(
     reader: &Reader,
     rollout: &Rollout,
-    cluster: &Document,
+    cluster: &DynamicObject,
 ) -> Result<Option<ControlPlane>, String> {
     let reference = cluster.at("/spec/controlPlaneRef");
     let (Some(kind), Some(name)) = (reference["kind"].as_str(), reference["name"].as_str()) else {
@@ -141,7 +141,7 @@ fn skew(reader: &Reader, rollout: &Rollout, template: &Value) -> Option<Finding>
 
 fn drain_overrides(rollout: &Rollout, units: &[&Unit]) -> Vec<Finding> {
     let timeout = Api::of(rollout).drain_timeout;
-    let those = |test: &dyn Fn(&Document) -> bool| {
+    let those = |test: &dyn Fn(&DynamicObject) -> bool| {
         let machines = units.iter().filter_map(|unit| unit.machine.as_ref());
         Some(text::names(machines.filter(|machine| test(machine)).map(|machine| machine.meta.name())))
             .filter(|names| !names.is_empty())

@@ -6,12 +6,14 @@ use super::api::{self, Api};
 use crate::{
     kinds::{
         Unavailable,
-        hosts::{self, NodeJudge, Tenants, every_budget},
-        version::is_version,
-        workload,
+        shared::{
+            hosts::{self, NodeJudge, NodePods, every_budget},
+            version::is_version,
+            workload,
+        },
     },
-    model::{Condition, Document, Key, Listing, Node, Reader, Resource, Side, Source, text},
-    rollout::{Code, Finding, Generation, Health, Revision, Rollout, Stage, Unit},
+    model::{ClusterRef, Condition, DynamicObject, Key, Listing, Node, Reader, Resource, WatchKey, text},
+    rollout::{Code, Finding, Health, Revision, RevisionState, Rollout, Stage, Unit},
 };
 
 const REVISION: &str = "machinedeployment.clusters.x-k8s.io/revision";
@@ -19,17 +21,18 @@ const REVISION: &str = "machinedeployment.clusters.x-k8s.io/revision";
 pub fn read<'a>(
     reader: &Reader<'a>,
     rollout: &mut Rollout,
-    object: &Document,
-    tenants: impl Fn(&Side) -> Option<Tenants<'a>>,
+    object: &DynamicObject,
+    node_pods: impl Fn(&ClusterRef) -> Option<NodePods<'a>>,
 ) -> Result<(), Unavailable> {
     let api = Api::of(rollout);
     let (sets, machines) =
         (api::beside(reader, rollout, api.sets()), api::beside(reader, rollout, api.machines()));
     let (sets, machines) = (workload::needed(sets)?, workload::needed(machines)?);
     let sets: Vec<_> = sets.iter().filter(|set| set.meta.is_controlled_by(&object.meta)).collect();
-    let number =
-        |set: &Document| set.meta.annotations.get(REVISION).and_then(|text| text.parse().ok()).unwrap_or(0);
-    let revision = |set: &&Arc<Document>| {
+    let number = |set: &DynamicObject| {
+        set.meta.annotations.get(REVISION).and_then(|text| text.parse().ok()).unwrap_or(0)
+    };
+    let revision = |set: &&Arc<DynamicObject>| {
         let template = api.layout.fields_of(set.at(api.layout.base));
         Revision { created: Some(set.meta.created), ..Revision::of(set.meta.name(), number(set), &template) }
     };
@@ -45,29 +48,32 @@ pub fn read<'a>(
         None => rollout.observed = false,
     }
 
-    let owned = |machine: &'_ Arc<Document>| {
+    let owned = |machine: &'_ Arc<DynamicObject>| {
         sets.iter().copied().find(|set| machine.meta.is_controlled_by(&set.meta))
     };
     let machines: Vec<_> = machines.iter().filter_map(|machine| Some((machine, owned(machine)?))).collect();
     let Some(side) = side(reader, rollout, &machines) else { return Ok(()) };
     rollout.side = side;
-    let nodes = reader.list::<Node>(Source::all(Resource::NODES).on(&rollout.side));
+    let nodes = reader.list::<Node>(WatchKey::all(Resource::NODES).on(&rollout.side));
     if !nodes.is_known() {
         let message = format!("the workload cluster cannot be read: {}", nodes.obstacle());
         rollout.findings.push(Finding::note(Code::NodesUnknown, message));
     }
-    let tenants = tenants(&rollout.side);
-    let unit = |(machine, set): &(&Arc<Document>, &Arc<Document>)| {
+    let node_pods = node_pods(&rollout.side);
+    let unit = |(machine, set): &(&Arc<DynamicObject>, &Arc<DynamicObject>)| {
         let mut unit = Unit {
             id: machine.meta.uid.clone(),
             revision: set.meta.name().clone(),
             system_pods: Some(Vec::new()),
             ..Unit::named(machine.meta.name().clone())
         };
-        unit.generation =
-            if current.is_some_and(|new| Arc::ptr_eq(new, set)) { Generation::New } else { Generation::Old };
+        unit.generation = if current.is_some_and(|new| Arc::ptr_eq(new, set)) {
+            RevisionState::New
+        } else {
+            RevisionState::Old
+        };
         describe(&mut unit, machine, &nodes, reader, rollout);
-        tenants.iter().for_each(|tenants| tenants.move_in(&mut unit));
+        node_pods.iter().for_each(|node_pods| node_pods.move_in(&mut unit));
         unit
     };
     let mut units: Vec<_> = machines.iter().map(unit).collect();
@@ -82,7 +88,7 @@ pub fn read<'a>(
     let gaps = (1..=object.replicas().saturating_sub(units.len())).take(Unit::MOST_PLACEHOLDERS);
     units.extend(gaps.map(|number| Unit::missing(Unit::placeholder(number).name, blocked.as_deref())));
     rollout.budgets =
-        tenants.map_or_else(|| every_budget(reader, &rollout.side), |tenants| tenants.budgets(&units));
+        node_pods.map_or_else(|| every_budget(reader, &rollout.side), |node_pods| node_pods.budgets(&units));
     rollout.total = object.replicas();
     rollout.units = units;
     Ok(())
@@ -108,16 +114,20 @@ fn judge_new_nodes(reader: &Reader, rollout: &Rollout, units: &mut [Unit], nodes
             unit,
             &node,
             None,
-            if has_arrived { hosts::Stage::Arrived } else { hosts::Stage::Arriving },
+            if has_arrived { hosts::Arrival::Arrived } else { hosts::Arrival::Arriving },
         );
     }
 }
 
 /// A cluster that manages itself has the Machines' own Nodes. `None` until that is known.
-fn side(reader: &Reader, rollout: &Rollout, machines: &[(&Arc<Document>, &Arc<Document>)]) -> Option<Side> {
-    let home = reader.list::<Node>(Source::all(Resource::NODES));
+fn side(
+    reader: &Reader,
+    rollout: &Rollout,
+    machines: &[(&Arc<DynamicObject>, &Arc<DynamicObject>)],
+) -> Option<ClusterRef> {
+    let home = reader.list::<Node>(WatchKey::all(Resource::NODES));
     let cluster = api::cluster_name(rollout);
-    let is_here = |(machine, _): &(&Arc<Document>, _)| {
+    let is_here = |(machine, _): &(&Arc<DynamicObject>, _)| {
         let node = machine.text("/status/nodeRef/name").and_then(|name| home.get("", name));
         node.is_some_and(|node| machine.text("/spec/providerID") == Some(&node.provider_id))
     };
@@ -128,14 +138,14 @@ fn side(reader: &Reader, rollout: &Rollout, machines: &[(&Arc<Document>, &Arc<Do
     };
     match home.freshness() {
         crate::model::Freshness::Syncing => None,
-        _ if machines.iter().any(is_here) || home.iter().any(names_us) => Some(Side::Home),
-        _ => Some(Side::Workload(Key::new(&rollout.target.key.namespace, cluster))),
+        _ if machines.iter().any(is_here) || home.iter().any(names_us) => Some(ClusterRef::Current),
+        _ => Some(ClusterRef::Workload(Key::new(&rollout.target.key.namespace, cluster))),
     }
 }
 
 fn describe(
     unit: &mut Unit,
-    machine: &Arc<Document>,
+    machine: &Arc<DynamicObject>,
     nodes: &Listing<Node>,
     reader: &Reader,
     rollout: &Rollout,
@@ -216,7 +226,7 @@ fn flat(message: &str) -> String {
 }
 
 /// Whether the Machine's set has been told not to replace it. Before v1.12 the annotation has no value.
-pub fn is_sealed(reader: &Reader, rollout: &Rollout, machine: &Document) -> bool {
+pub fn is_sealed(reader: &Reader, rollout: &Rollout, machine: &DynamicObject) -> bool {
     let sets = api::beside(reader, rollout, Api::of(rollout).sets());
     let set =
         machine.meta.controller.as_ref().and_then(|owner| sets.get(machine.meta.namespace(), &owner.name));

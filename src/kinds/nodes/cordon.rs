@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    kinds::{Amendment, Write},
     model::{Name, Node, Resource, Uid},
     rollout::{NodeBaseline, Settings},
     safety::field_owners::MANAGER,
+    write::{GuardedPatch, Write},
 };
 
 const ANNOTATION: &str = "rollgate/node";
@@ -17,10 +17,10 @@ const UNSCHEDULABLE: &str = "/spec/unschedulable";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Mark {
+pub struct NodeRecord {
     version: u32,
     uid: Uid,
-    pub stage: Stage,
+    pub stage: NodeStep,
     pub by: String,
     pub since: Timestamp,
     /// Whether the cordon is this operation's own, and so its to lift.
@@ -39,7 +39,7 @@ pub struct Mark {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Stage {
+pub enum NodeStep {
     /// By `drain`, or left by an upgrade that was given up.
     Cordoned,
     Draining,
@@ -47,47 +47,47 @@ pub enum Stage {
     Upgraded,
 }
 
-impl Mark {
+impl NodeRecord {
     pub fn of(node: &Node) -> Option<Self> {
         let mark: Self = serde_json::from_str(node.meta.annotations.get(ANNOTATION)?).ok()?;
         (mark.version == VERSION && mark.uid == node.meta.uid).then_some(mark)
     }
 
-    pub fn at(self, stage: Stage, since: Timestamp) -> Self {
+    pub fn at(self, stage: NodeStep, since: Timestamp) -> Self {
         Self { stage, since, ..self }
     }
 }
 
 /// A mark can outlive its cordon, and someone else may have cordoned the node since.
 pub fn is_ours(node: &Node) -> bool {
-    let by_mark = || Mark::of(node).is_some_and(|mark| mark.lifts);
+    let by_mark = || NodeRecord::of(node).is_some_and(|mark| mark.lifts);
     node.cordoned && node.cordon_manager.as_ref().map_or_else(by_mark, |manager| manager == MANAGER)
 }
 
 pub fn is_in_upgrade(node: &Node) -> bool {
-    Mark::of(node).is_some_and(|mark| matches!(mark.stage, Stage::Draining | Stage::Upgrading))
+    NodeRecord::of(node).is_some_and(|mark| matches!(mark.stage, NodeStep::Draining | NodeStep::Upgrading))
 }
 
 /// It may be all that proves the upgrade to an unfinished pool, so a drain and an uncordon keep it.
-fn upgraded_mark(node: &Node) -> Option<Mark> {
-    Mark::of(node).filter(|mark| mark.stage == Stage::Upgraded)
+fn upgraded_mark(node: &Node) -> Option<NodeRecord> {
+    NodeRecord::of(node).filter(|mark| mark.stage == NodeStep::Upgraded)
 }
 
 /// Who cordoned it: a user of rollgate, or another program.
 pub fn cordoned_by(node: &Node) -> Option<Name> {
-    let user = Mark::of(node)
+    let user = NodeRecord::of(node)
         .filter(|mark| mark.lifts && is_ours(node))
         .map(|mark| crate::model::text::printable(&mark.by).into());
     node.cordoned.then(|| user.or(node.cordon_manager.clone()).unwrap_or("someone".into()))
 }
 
-pub fn cordon(node: &Node, stage: Stage, by: &str, now: Timestamp) -> Write {
+pub fn cordon(node: &Node, stage: NodeStep, by: &str, now: Timestamp) -> Write {
     // A node that `drain` cordoned counts as cordoned before, to an upgrade.
-    let continues =
-        Mark::of(node).is_some_and(|mark| mark.lifts) && (is_in_upgrade(node) || stage == Stage::Cordoned);
+    let continues = NodeRecord::of(node).is_some_and(|mark| mark.lifts)
+        && (is_in_upgrade(node) || stage == NodeStep::Cordoned);
     let (uid, boot_id) = (node.meta.uid.clone(), node.boot_id.clone());
     let lifts = !node.cordoned || continues && is_ours(node);
-    let mark = Mark {
+    let mark = NodeRecord {
         version: VERSION,
         uid,
         stage,
@@ -97,10 +97,12 @@ pub fn cordon(node: &Node, stage: Stage, by: &str, now: Timestamp) -> Write {
         boot_id,
         kubelet: None,
         ran: false,
-        baseline: Mark::of(node).filter(|mark| mark.stage != Stage::Cordoned).and_then(|mark| mark.baseline),
+        baseline: NodeRecord::of(node)
+            .filter(|mark| mark.stage != NodeStep::Cordoned)
+            .and_then(|mark| mark.baseline),
     };
-    let kept = upgraded_mark(node).filter(|_| stage == Stage::Cordoned);
-    let mark = kept.map_or(mark, |kept| Mark { by: by.into(), lifts, ..kept });
+    let kept = upgraded_mark(node).filter(|_| stage == NodeStep::Cordoned);
+    let mark = kept.map_or(mark, |kept| NodeRecord { by: by.into(), lifts, ..kept });
     Write {
         summary: format!("cordon node {}", node.meta.name()),
         quiet: false,
@@ -108,7 +110,7 @@ pub fn cordon(node: &Node, stage: Stage, by: &str, now: Timestamp) -> Write {
     }
 }
 
-pub fn uncordon(node: &Node, mark: Option<&Mark>) -> Write {
+pub fn uncordon(node: &Node, mark: Option<&NodeRecord>) -> Write {
     Write { summary: format!("uncordon node {}", node.meta.name()), quiet: false, ..write(node, mark, false) }
 }
 
@@ -118,31 +120,31 @@ pub fn lift(node: &Node) -> Write {
 }
 
 /// Changes the mark and leaves the cordon as it is.
-pub fn remark(node: &Node, mark: Option<&Mark>) -> Write {
+pub fn remark(node: &Node, mark: Option<&NodeRecord>) -> Write {
     write(node, mark, node.cordoned)
 }
 
 /// Ends a node's part in an upgrade. One that may be half upgraded stays cordoned, for `uncordon` to lift.
 pub fn leave_pool(node: &Node) -> Option<Write> {
-    let mark = Mark::of(node)?;
+    let mark = NodeRecord::of(node)?;
     match mark.stage {
-        Stage::Cordoned => None,
-        Stage::Draining if mark.lifts && is_ours(node) => Some(uncordon(node, None)),
-        Stage::Upgrading | Stage::Upgraded if mark.lifts && is_ours(node) => {
-            Some(remark(node, Some(&Mark { stage: Stage::Cordoned, baseline: None, ..mark })))
+        NodeStep::Cordoned => None,
+        NodeStep::Draining if mark.lifts && is_ours(node) => Some(uncordon(node, None)),
+        NodeStep::Upgrading | NodeStep::Upgraded if mark.lifts && is_ours(node) => {
+            Some(remark(node, Some(&NodeRecord { stage: NodeStep::Cordoned, baseline: None, ..mark })))
         }
         _ => Some(remark(node, None)),
     }
 }
 
-pub(super) fn amendment<'n>(node: &'n Node, annotation: &'static str) -> Amendment<'n> {
+pub(super) fn amendment<'n>(node: &'n Node, annotation: &'static str) -> GuardedPatch<'n> {
     let mut before = json!({"metadata": {}, "spec": {}});
     node.meta
         .annotations
         .iter()
         .for_each(|(key, value)| before["metadata"]["annotations"][key] = value.into());
     cordon_setting(node.cordoned).apply_to(&mut before);
-    Amendment::of_parts(Resource::NODES, &node.meta, before, annotation)
+    GuardedPatch::of_parts(Resource::NODES, &node.meta, before, annotation)
 }
 
 fn cordon_setting(cordoned: bool) -> Settings {
@@ -150,12 +152,12 @@ fn cordon_setting(cordoned: bool) -> Settings {
 }
 
 /// A Node has no generation, so the cordon that was seen is part of the guard.
-fn write(node: &Node, mark: Option<&Mark>, cordoned: bool) -> Write {
+fn write(node: &Node, mark: Option<&NodeRecord>, cordoned: bool) -> Write {
     let guard =
         json!({"op": "test", "path": UNSCHEDULABLE, "value": Value::from(node.cordoned.then_some(true))});
     let mut guards = vec![guard];
     // A baseline must be of the boot that is being left behind.
-    if mark.is_some_and(|mark| mark.stage == Stage::Upgrading) && !node.boot_id.is_empty() {
+    if mark.is_some_and(|mark| mark.stage == NodeStep::Upgrading) && !node.boot_id.is_empty() {
         guards.push(json!({"op": "test", "path": "/status/nodeInfo/bootID", "value": node.boot_id}));
     }
     let amendment = amendment(node, ANNOTATION).along_with(guards).setting(&cordon_setting(cordoned));
@@ -169,6 +171,9 @@ mod tests {
     #[test]
     fn format_1_opens_whole() {
         let stored = r#"{"version":1,"uid":"u","stage":"upgrading","by":"op","since":"2026-01-01T00:00:00Z","lifts":true,"bootId":"b","kubelet":"v1.34.3","ran":true}"#;
-        assert_eq!(serde_json::to_string(&serde_json::from_str::<Mark>(stored).unwrap()).unwrap(), stored);
+        assert_eq!(
+            serde_json::to_string(&serde_json::from_str::<NodeRecord>(stored).unwrap()).unwrap(),
+            stored
+        );
     }
 }

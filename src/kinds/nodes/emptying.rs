@@ -4,24 +4,25 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::loan;
+use super::extra_replica;
 use crate::{
-    kinds::{Advance, Attempts, Write, WriteId},
-    model::{Node, Pod, Reader, Side, text},
+    kinds::Advance,
+    model::{ClusterRef, Node, Pod, Reader, text},
     rollout::Code,
-    safety::{self, Drainer, Fate, Ground, Ledger, Population, Removal, Way},
+    safety::{self, DrainAction, DrainSnapshot, Drainer, Ledger, Population, Removal, Way},
+    write::{Attempts, Write, WriteId},
 };
 
 /// Most pods are gone before this, and are not worth a line.
 const SLOW_TO_STOP: SignedDuration = SignedDuration::from_secs(3);
 
 /// The cluster as a drain with no pod selector sees it.
-pub fn evicting_all<'a>(reader: &Reader<'a>) -> Ground<'a> {
-    Ground::read(reader, &Side::Home, Drainer::Rollgate, Fate::usual)
+pub fn evicting_all<'a>(reader: &Reader<'a>) -> DrainSnapshot<'a> {
+    DrainSnapshot::read(reader, &ClusterRef::Current, Drainer::Rollgate, DrainAction::usual)
 }
 
 pub struct Emptying<'a, 'store> {
-    ground: &'a Ground<'store>,
+    snapshot: &'a DrainSnapshot<'store>,
     /// Shared by every node of the pass. With budgets unknown, the server still enforces them.
     ledger: Option<Ledger<'a>>,
     attempts: &'a Attempts,
@@ -31,37 +32,37 @@ pub struct Emptying<'a, 'store> {
 
 impl<'a, 'store> Emptying<'a, 'store> {
     pub fn new(
-        ground: &'a Ground<'store>,
+        snapshot: &'a DrainSnapshot<'store>,
         attempts: &'a Attempts,
         accepted: &'a [Code],
         grace_seconds: Option<u32>,
     ) -> Self {
         // The rest of a group follows its evicted pod a moment later.
         let with_group = |pod: &'a Arc<Pod>| {
-            let current = ground.pods.get(pod.meta.namespace(), pod.meta.name());
+            let current = snapshot.pods.get(pod.meta.namespace(), pod.meta.name());
             match current.filter(|current| current.meta.uid == pod.meta.uid) {
-                Some(current) => ground.falling_with(current),
+                Some(current) => snapshot.falling_with(current),
                 None => vec![pod],
             }
         };
         let leaving = attempts.removed().flat_map(with_group).cloned().collect();
         let since = attempts.earliest().unwrap_or_default();
-        let ledger = ground.budgets.as_ref().map(|index| {
-            Ledger::new(index, Population::Cluster(&ground.pods, since), leaving)
+        let ledger = snapshot.budgets.as_ref().map(|index| {
+            Ledger::new(index, Population::Cluster(&snapshot.pods, since), leaving)
                 .computing_itself(accepted.contains(&Code::BudgetUncomputable))
         });
-        Self { ground, ledger, attempts, accepted, grace_seconds }
+        Self { snapshot, ledger, attempts, accepted, grace_seconds }
     }
 
     /// Whether the node is empty. If not, `advance` gains what that takes.
     pub fn empty(&mut self, node: &Node, cordoned_at: Timestamp, advance: &mut Advance) -> bool {
         let name = node.meta.name();
-        if !self.ground.pods.is_known() {
+        if !self.snapshot.pods.is_known() {
             advance.halt =
-                Some(format!("the pods on {name} cannot be read: {}", self.ground.pods.obstacle()));
+                Some(format!("the pods on {name} cannot be read: {}", self.snapshot.pods.obstacle()));
             return false;
         }
-        let pods = self.ground.pods_on(name, Fate::Evicted);
+        let pods = self.snapshot.pods_on(name, DrainAction::Evicted);
         let (returned, pods): (Vec<_>, Vec<_>) = pods.partition(|pod| self.has_returned(pod, cordoned_at));
         if pods.is_empty() && !returned.is_empty() {
             let returned = text::names(returned.iter().map(|pod| &pod.meta.key));
@@ -104,7 +105,7 @@ impl<'a, 'store> Emptying<'a, 'store> {
         if let Some(since) = pod.meta.deleting_since {
             let finalizers = Some(text::names(&pod.meta.finalizers)).filter(|names| !names.is_empty());
             let holder = finalizers.map(|names| format!("the finalizer {names}")).or_else(|| node.outage());
-            let slow = (self.ground.now.duration_since(since) >= SLOW_TO_STOP)
+            let slow = (self.snapshot.now.duration_since(since) >= SLOW_TO_STOP)
                 .then(|| "its own shutdown".to_owned());
             return Ok((
                 None,
@@ -127,11 +128,11 @@ impl<'a, 'store> Emptying<'a, 'store> {
             ));
         }
         if let Some(deployment) =
-            self.ground.lender(pod).filter(|_| pod.ready && self.accepted.contains(&Code::SingleReplica))
+            self.snapshot.lender(pod).filter(|_| pod.ready && self.accepted.contains(&Code::SingleReplica))
         {
-            return Ok((Some(loan::borrow(deployment, pod)), None));
+            return Ok((Some(extra_replica::borrow(deployment, pod)), None));
         }
-        let group: Vec<_> = self.ground.falling_with(pod).into_iter().cloned().collect();
+        let group: Vec<_> = self.snapshot.falling_with(pod).into_iter().cloned().collect();
         let ledger = self.ledger.as_mut().filter(|_| !safety::is_virtual_machine(pod));
         Ok(match ledger.map_or(Ok(Way::Evict), |ledger| ledger.admit(&group, Removal::Eviction)) {
             Ok(Way::Evict) => (Some(Write::evict(pod, self.grace_seconds)), refusal),

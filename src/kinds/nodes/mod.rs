@@ -3,7 +3,7 @@
 
 pub mod cordon;
 mod emptying;
-pub mod loan;
+pub mod extra_replica;
 pub mod neighbours;
 mod record;
 mod units;
@@ -15,17 +15,20 @@ use serde_json::{Value, json};
 pub use emptying::{Emptying, evicting_all};
 
 use super::{
-    Advance, Change, Impact, Kind, Layout, Patched, Purpose, Review, Right, Step, Unavailable, Verb, Write,
-    hosts::{self, Tenants},
-    version::{is_version, parse_version},
+    Advance, Change, GatePosition, Impact, Kind, Layout, Patched, Review, Step, Unavailable, Verb,
+    shared::{
+        hosts::{self, NodePods},
+        version::{is_version, parse_version},
+    },
 };
 use crate::{
-    model::{Amount, Node, Reader, Resource, Side, Source},
+    model::{ClusterRef, IntOrPercent, Node, Reader, Resource, WatchKey},
     rollout::{
         Ability, Code, Finding, NodeBaseline, Profile, Record, Revision, Rollout, Settings, Successor,
         Summary, Target, Unit,
     },
     safety::{WhatIf, nodes_of},
+    write::{Permission, Write},
 };
 
 pub static PROFILE: Profile = Profile {
@@ -33,7 +36,7 @@ pub static PROFILE: Profile = Profile {
     aliases: &["nodes", "node", "no"],
     noun: "node",
     columns: &["OS IMAGE", "CORDON", "PODS", "BUDGET"],
-    width: Amount::Count(1),
+    width: IntOrPercent::Count(1),
     ready_within: SignedDuration::from_mins(30),
     successor: Successor::SameName,
     abilities: &[Ability::Version, Ability::Pool, Ability::VacatesNodes],
@@ -58,20 +61,20 @@ impl Kind for Nodes {
 
     /// All the nodes, and each pool that has an upgrade under way.
     fn list(&self, reader: &Reader, _: &str) -> Vec<Summary> {
-        let all = reader.list::<Node>(Source::all(Resource::NODES));
+        let all = reader.list::<Node>(WatchKey::all(Resource::NODES));
         let mut selectors = record::selectors(&all);
         selectors.extend(all.iter().next().map(|_| Default::default()));
         let rollouts = selectors
             .iter()
-            .filter_map(|selector| self.glance(reader, &Target::new(&PROFILE, "", selector)).ok());
+            .filter_map(|selector| self.read_summary(reader, &Target::new(&PROFILE, "", selector)).ok());
         rollouts.map(|rollout| Summary::from(&rollout)).collect()
     }
 
     fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
-        units::read(reader, target, Some(&Tenants::read(reader, &Side::Home)))
+        units::read(reader, target, Some(&NodePods::read(reader, &ClusterRef::Current)))
     }
 
-    fn glance(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
+    fn read_summary(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
         units::read(reader, target, None)
     }
 
@@ -96,7 +99,7 @@ impl Kind for Nodes {
         hosts::usual(reader, rollout)
     }
 
-    fn gate(&self, _: &Rollout, _: Purpose) -> Settings {
+    fn gate(&self, _: &Rollout, _: GatePosition) -> Settings {
         Settings::default()
     }
 
@@ -112,7 +115,7 @@ impl Kind for Nodes {
 
     fn clear(&self, reader: &Reader, rollout: &Rollout) -> Vec<Write> {
         // Loans go first, since it is the marks that say which are this upgrade's.
-        let mut writes = self.pause(reader, rollout);
+        let mut writes = self.give_back(reader, rollout);
         if writes.is_empty() {
             writes.extend(rollout.units.iter().filter_map(|unit| cordon::leave_pool(unit.node.as_ref()?)));
         }
@@ -120,13 +123,13 @@ impl Kind for Nodes {
     }
 
     /// A loan for any other node of the pool is a drain's, which may still need it.
-    fn pause(&self, reader: &Reader, rollout: &Rollout) -> Vec<Write> {
-        loan::repay(reader, |node, _| {
+    fn give_back(&self, reader: &Reader, rollout: &Rollout) -> Vec<Write> {
+        extra_replica::repay(reader, |node, _| {
             rollout.unit(node).is_some_and(|unit| unit.node.as_deref().is_none_or(cordon::is_in_upgrade))
         })
     }
 
-    fn rival(&self, rollout: &Rollout) -> Option<Finding> {
+    fn conflict(&self, rollout: &Rollout) -> Option<Finding> {
         record::overlap(rollout)
     }
 
@@ -137,7 +140,7 @@ impl Kind for Nodes {
                 "no upgrade of this pool has begun; `start` begins one",
             )];
         }
-        let mut findings = Vec::from_iter(self.rival(rollout).filter(|_| review.verb != Verb::Hold));
+        let mut findings = Vec::from_iter(self.conflict(rollout).filter(|_| review.verb != Verb::Hold));
         if !review.units.is_empty() {
             findings.extend(hosts::review(&evicting_all(reader), review));
         }
@@ -168,8 +171,8 @@ impl Kind for Nodes {
         "cordon the Node, evict its pods, run --exec if given, wait for a new boot or Node, uncordon"
     }
 
-    fn rights(&self, _: &Rollout, _: Verb) -> Vec<Right> {
-        vec![Right::to_evict("")]
+    fn permissions(&self, _: &Rollout, _: Verb) -> Vec<Permission> {
+        vec![Permission::to_evict("")]
     }
 
     fn advance(&self, reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
@@ -177,7 +180,7 @@ impl Kind for Nodes {
     }
 
     fn what_if(&self, reader: &Reader, _: &Rollout, units: &[&Unit]) -> WhatIf {
-        evicting_all(reader).vacate(&nodes_of(units))
+        evicting_all(reader).simulate_drain(&nodes_of(units))
     }
 
     fn suggest<'u>(&self, reader: &Reader, rollout: &Rollout, candidates: &[&'u Unit]) -> Vec<&'u Unit> {

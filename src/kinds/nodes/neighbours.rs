@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{PROFILE, cordon, record};
 use crate::{
-    model::{Node, Pod, PodPhase, Reader, Resource, Source},
+    model::{Node, Pod, PodPhase, Reader, Resource, WatchKey},
     rollout::{Driver, Target},
 };
 
@@ -16,7 +16,7 @@ pub fn upgrader(reader: &Reader, node: &Node) -> Option<Driver> {
     // A node that joined after the start has no copy of the record, and may be any pool's.
     let pools = match record::selector_on(node) {
         Some(own) => [own].into(),
-        None => record::selectors(&reader.list(Source::all(Resource::NODES))),
+        None => record::selectors(&reader.list(WatchKey::all(Resource::NODES))),
     };
     pools.iter().find_map(|selector| Driver::wait_for(reader, &Target::new(&PROFILE, "", selector)))
 }
@@ -24,8 +24,10 @@ pub fn upgrader(reader: &Reader, node: &Node) -> Option<Driver> {
 /// Why the control plane cannot spare this node now: another is in an upgrade, is down, or has a static pod
 /// that is not ready.
 pub fn control_plane_at_risk(reader: &Reader, going: &str) -> Option<String> {
-    let (nodes, pods) =
-        (reader.list::<Node>(Source::all(Resource::NODES)), reader.list::<Pod>(Source::all(Resource::PODS)));
+    let (nodes, pods) = (
+        reader.list::<Node>(WatchKey::all(Resource::NODES)),
+        reader.list::<Pod>(WatchKey::all(Resource::PODS)),
+    );
     let mut others = nodes.iter().filter(|node| node.is_control_plane() && node.meta.name() != going);
     others.find_map(|node| {
         let name = node.meta.name();

@@ -5,9 +5,9 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::cordon;
 use crate::{
-    kinds::Write,
-    model::{Listing, Name, Node, Reader, Resource, Source, Uid},
+    model::{Listing, Name, Node, Reader, Resource, Uid, WatchKey},
     rollout::{ANNOTATION, Code, Finding, Record, Rollout},
+    write::Write,
 };
 
 const KEEPERS: usize = 3;
@@ -68,7 +68,7 @@ pub fn save(rollout: &Rollout, record: &Record) -> Vec<Write> {
 
 /// Older copies go first, or one of them would count again.
 pub fn clear(reader: &Reader, rollout: &Rollout) -> Vec<Write> {
-    let nodes = reader.list::<Node>(Source::all(Resource::NODES));
+    let nodes = reader.list::<Node>(WatchKey::all(Resource::NODES));
     let serial = |node: &Node| match Record::parse(node.meta.annotations.get(ANNOTATION)?) {
         Ok(record) => (record.uid == rollout.uid).then_some(record.serial),
         Err(_) => rollout.unit(node.meta.name()).map(|_| 0),

@@ -7,25 +7,30 @@ use serde_json::json;
 
 use super::{
     ANY_VERSION, LAYOUT,
-    cordon::{self, Mark, Stage},
+    cordon::{self, NodeRecord, NodeStep},
     record,
 };
 use crate::{
     kinds::{
-        Unavailable, departures,
-        hosts::{self, NodeJudge, Tenants, every_budget},
-        version::{is_version, version_numbers},
-        workload,
+        Unavailable,
+        shared::{
+            departures,
+            hosts::{self, NodeJudge, NodePods, every_budget},
+            version::{is_version, version_numbers},
+            workload,
+        },
     },
-    model::{Event, Name, Node, Reader, Resource, Source, Uid, text},
-    rollout::{Driver, Generation, Health, Record, Revision, Rollout, Target, Unit, Upgrading, fingerprint},
-    safety::Fate,
+    model::{Event, Name, Node, Reader, Resource, Uid, WatchKey, text},
+    rollout::{
+        Driver, Health, Record, Revision, RevisionState, Rollout, Target, Unit, Upgrading, fingerprint,
+    },
+    safety::DrainAction,
 };
 
-/// The overview passes no `tenants`, and so costs no list of pods until an upgrade is under way.
-pub fn read(reader: &Reader, target: &Target, tenants: Option<&Tenants>) -> Result<Rollout, Unavailable> {
+/// The overview passes no `node_pods`, and so costs no list of pods until an upgrade is under way.
+pub fn read(reader: &Reader, target: &Target, node_pods: Option<&NodePods>) -> Result<Rollout, Unavailable> {
     let selector = &target.key.name;
-    let nodes = workload::needed(reader.list::<Node>(Source::all(Resource::NODES).labelled(selector)))?;
+    let nodes = workload::needed(reader.list::<Node>(WatchKey::all(Resource::NODES).labelled(selector)))?;
     let uid = record::identity(selector);
     let stored = record::newest(&nodes, &uid);
     let parsed = stored.and_then(|text| Record::parse(text).ok());
@@ -44,11 +49,11 @@ pub fn read(reader: &Reader, target: &Target, tenants: Option<&Tenants>) -> Resu
     rollout.driver = Driver::read(reader, target);
 
     let latest = nodes.iter().max_by_key(|node| (version_numbers(&node.kubelet_version), node.meta.created));
-    let judge = parsed
-        .as_ref()
-        .map(|_| NodeJudge::read(reader, &rollout, nodes.iter().filter(|node| Mark::of(node).is_none())));
+    let judge = parsed.as_ref().map(|_| {
+        NodeJudge::read(reader, &rollout, nodes.iter().filter(|node| NodeRecord::of(node).is_none()))
+    });
     let pool = Pool { record: parsed.as_ref(), latest, judge, now: reader.now, rollout: &rollout };
-    let mut units: Vec<_> = nodes.iter().map(|node| pool.unit(node, tenants)).collect();
+    let mut units: Vec<_> = nodes.iter().map(|node| pool.unit(node, node_pods)).collect();
     let entries: Vec<_> = pool.upgrading().cloned().collect();
     let successions = successions(&units, &entries);
     units.iter_mut().for_each(|unit| pool.judge_upgraded(unit, &successions));
@@ -60,11 +65,11 @@ pub fn read(reader: &Reader, target: &Target, tenants: Option<&Tenants>) -> Resu
     let revisions = pool.revisions(&units);
     rollout.revisions = revisions;
     rollout.budgets =
-        tenants.map_or_else(|| every_budget(reader, &rollout.side), |tenants| tenants.budgets(&units));
+        node_pods.map_or_else(|| every_budget(reader, &rollout.side), |node_pods| node_pods.budgets(&units));
     rollout.total = units.len();
     rollout.units = units;
-    if tenants.is_some() {
-        let events = reader.peek::<Event>(Source::within(Resource::EVENTS, "default"));
+    if node_pods.is_some() {
+        let events = reader.peek::<Event>(WatchKey::within(Resource::EVENTS, "default"));
         rollout.events = workload::latest(
             events
                 .iter()
@@ -79,7 +84,7 @@ pub fn read(reader: &Reader, target: &Target, tenants: Option<&Tenants>) -> Resu
 pub fn successions<'a>(units: &[Unit], entries: &'a [Upgrading]) -> Vec<(&'a Upgrading, Option<Uid>)> {
     let nodes = || units.iter().filter_map(|unit| Some((unit, unit.node.as_ref()?)));
     let is_arrival = |unit: &Unit, node: &Node| {
-        unit.is_new() && Mark::of(node).is_none() && entries.iter().all(|entry| entry.node != unit.name)
+        unit.is_new() && NodeRecord::of(node).is_none() && entries.iter().all(|entry| entry.node != unit.name)
     };
     let mut arrivals: Vec<_> = nodes()
         .filter(|(unit, node)| !entries.is_empty() && is_arrival(unit, node))
@@ -124,7 +129,7 @@ impl Pool<'_, '_> {
     fn judge_upgraded(&self, unit: &mut Unit, successions: &[(&Upgrading, Option<Uid>)]) {
         let node = unit.node.clone().filter(|_| unit.is_new() && unit.is_ready());
         let (Some(judge), Some(node)) = (&self.judge, node) else { return };
-        let mark = Mark::of(&node).filter(|mark| mark.stage != Stage::Cordoned);
+        let mark = NodeRecord::of(&node).filter(|mark| mark.stage != NodeStep::Cordoned);
         let succeeded = successions.iter().find(|(_, successor)| successor.as_ref() == Some(&node.meta.uid));
         let entry = succeeded
             .map(|(entry, _)| *entry)
@@ -136,9 +141,9 @@ impl Pool<'_, '_> {
             || mark.is_none() && (entry.is_some() || self.has_just_joined(&node) && !self.was_healthy(unit));
         let is_untouched = mark.is_none() && !self.joined_since_start(&node) && !self.was_healthy(unit);
         let stage = match (is_arriving, is_untouched) {
-            (true, _) => hosts::Stage::Arriving,
-            (false, true) => hosts::Stage::Untouched,
-            (false, false) => hosts::Stage::Arrived,
+            (true, _) => hosts::Arrival::Arriving,
+            (false, true) => hosts::Arrival::Untouched,
+            (false, false) => hosts::Arrival::Arrived,
         };
         judge.judge(unit, &node, own, stage);
     }
@@ -147,7 +152,7 @@ impl Pool<'_, '_> {
         self.record.iter().flat_map(|record| &record.canaries).any(|canary| canary.id == unit.id)
     }
 
-    fn unit(&self, node: &Arc<Node>, tenants: Option<&Tenants>) -> Unit {
+    fn unit(&self, node: &Arc<Node>, node_pods: Option<&NodePods>) -> Unit {
         let mut unit = Unit {
             created: Some(node.meta.created),
             system_pods: Some(Vec::new()),
@@ -155,21 +160,24 @@ impl Pool<'_, '_> {
         };
         unit.place(node.meta.name(), Some(node));
         unit.cells = vec![node.os_image.clone(), cordon::cordoned_by(node).unwrap_or("-".into())];
-        tenants.into_iter().for_each(|tenants| tenants.move_in(&mut unit));
-        let mark = self.record.and_then(|_| Mark::of(node)).filter(|mark| mark.stage != Stage::Cordoned);
+        node_pods.into_iter().for_each(|node_pods| node_pods.move_in(&mut unit));
+        let mark =
+            self.record.and_then(|_| NodeRecord::of(node)).filter(|mark| mark.stage != NodeStep::Cordoned);
         let entry = self.upgrading().find(|entry| entry.node == unit.name);
         let recreated = entry.is_some_and(|entry| entry.uid != node.meta.uid);
         let at_version = self.kubelet().is_none_or(|wanted| is_version(&node.kubelet_version, wanted));
         // The old Node saying Ready proves nothing: it takes a new identity, and the version if one was given.
         let is_new = match (&mark, self.record) {
-            (Some(mark), _) if mark.stage == Stage::Draining => false,
-            (Some(mark), _) => at_version && (mark.stage == Stage::Upgraded || mark.boot_id != node.boot_id),
+            (Some(mark), _) if mark.stage == NodeStep::Draining => false,
+            (Some(mark), _) => {
+                at_version && (mark.stage == NodeStep::Upgraded || mark.boot_id != node.boot_id)
+            }
             (None, Some(_)) => {
                 at_version && (self.kubelet().is_some() || recreated || self.joined_since_start(node))
             }
             (None, None) => self.latest.is_some_and(|latest| latest.kubelet_version == node.kubelet_version),
         };
-        unit.generation = if is_new { Generation::New } else { Generation::Old };
+        unit.generation = if is_new { RevisionState::New } else { RevisionState::Old };
         unit.revision = self.kubelet().filter(|_| is_new).unwrap_or(&node.kubelet_version).clone();
         if is_new && self.record.is_some() && self.kubelet().is_none() {
             unit.revision = ANY_VERSION.into();
@@ -182,14 +190,14 @@ impl Pool<'_, '_> {
         unit
     }
 
-    fn judge(&self, unit: &mut Unit, node: &Node, mark: Option<&Mark>, arriving: bool) {
+    fn judge(&self, unit: &mut Unit, node: &Node, mark: Option<&NodeRecord>, arriving: bool) {
         let stage = mark.map(|mark| mark.stage);
-        unit.moving = matches!(stage, Some(Stage::Draining | Stage::Upgrading));
+        unit.moving = matches!(stage, Some(NodeStep::Draining | NodeStep::Upgrading));
         if unit.moving && !unit.is_new() && !node.cordoned {
             return unit.set_health(Health::Failing, "someone lifted its cordon before it was upgraded");
         }
-        if stage == Some(Stage::Draining) {
-            let left = unit.pods.iter().filter(|pod| Fate::usual(pod) == Fate::Evicted).count();
+        if stage == Some(NodeStep::Draining) {
+            let left = unit.pods.iter().filter(|pod| DrainAction::usual(pod) == DrainAction::Evicted).count();
             return unit
                 .set_health(Health::Terminating, format!("draining, {} left", text::count(left, "pod")));
         }

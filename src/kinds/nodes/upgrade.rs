@@ -2,22 +2,23 @@
 
 use super::{
     Emptying,
-    cordon::{self, Mark, Stage},
-    evicting_all, loan, neighbours, record, units,
+    cordon::{self, NodeRecord, NodeStep},
+    evicting_all, extra_replica, neighbours, record, units,
 };
 use crate::{
-    kinds::{Advance, Refusal, State, Step, Write, WriteId, hosts::NodeJudge},
+    kinds::{Advance, Step, shared::hosts::NodeJudge},
     model::{Node, Reader, Uid},
     rollout::{Health, NodeBaseline, Rollout, Unit, Upgrading},
     safety::nodes_of,
+    write::{State, Write, WriteError, WriteId},
 };
 
 const EXEC: &str = "--exec";
 
 pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
-    let ground = evicting_all(reader);
+    let snapshot = evicting_all(reader);
     let mut advance = Advance::default();
-    let mut emptying = Emptying::new(&ground, step.attempts, step.accepted, None);
+    let mut emptying = Emptying::new(&snapshot, step.attempts, step.accepted, None);
     let judge = NodeJudge::read(reader, rollout, std::iter::empty());
     let mut drained = Vec::new();
     let tended = rollout
@@ -26,17 +27,19 @@ pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
         .filter(|unit| unit.moving && unit.health != Health::Failing && !rollout.is_waived(unit))
         .filter(|unit| !step.retried.contains(&&unit.name));
     for (unit, node) in tended.filter_map(|unit| Some((unit, unit.node.as_deref()?))) {
-        match Mark::of(node) {
-            Some(mark) if mark.stage == Stage::Draining && emptying.empty(node, mark.since, &mut advance) => {
+        match NodeRecord::of(node) {
+            Some(mark)
+                if mark.stage == NodeStep::Draining && emptying.empty(node, mark.since, &mut advance) =>
+            {
                 drained.push((node, with_baseline(mark, &judge, node)));
             }
-            Some(mark) if mark.stage == Stage::Upgrading => {
+            Some(mark) if mark.stage == NodeStep::Upgrading => {
                 upgrade(reader, rollout, step, &judge, (unit, node, mark), &mut advance)
             }
             _ => {}
         }
     }
-    let repayments = loan::repay(reader, |node, pod_is_gone| {
+    let repayments = extra_replica::repay(reader, |node, pod_is_gone| {
         pod_is_gone && rollout.unit(node).is_some_and(|unit| unit.moving)
     });
     if repayments.is_empty() {
@@ -55,11 +58,11 @@ pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
         }
         away.retain(|other| other.name != unit.name);
         away.push(unit);
-        let findings = ground.vacate(&nodes_of(&away)).findings;
+        let findings = snapshot.simulate_drain(&nodes_of(&away)).findings;
         match (findings.iter().find(|finding| finding.refuses(step.accepted)), &unit.node) {
             (None, Some(node)) => advance
                 .writes
-                .push(cordon::cordon(node, Stage::Draining, step.user, reader.now).starting([*unit])),
+                .push(cordon::cordon(node, NodeStep::Draining, step.user, reader.now).starting([*unit])),
             (None, None) => advance.halt = Some(format!("node {} is gone", unit.name)),
             (Some(finding), _) => {
                 let cause = format!("{} was not cordoned: {} [{}]", unit.name, finding.message, finding.code);
@@ -76,7 +79,7 @@ pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
 }
 
 /// A second try keeps what was ready before the first, since the first may be what broke it.
-fn with_baseline(mut mark: Mark, judge: &NodeJudge, node: &Node) -> Mark {
+fn with_baseline(mut mark: NodeRecord, judge: &NodeJudge, node: &Node) -> NodeRecord {
     let now = judge.baseline(node);
     mark.baseline = Some(match mark.baseline.take() {
         Some(first) => NodeBaseline { reports: now.reports, ..first },
@@ -86,7 +89,7 @@ fn with_baseline(mut mark: Mark, judge: &NodeJudge, node: &Node) -> Mark {
 }
 
 /// Lists drained nodes in the pool's record before anything may make them vanish, and drops those that are done.
-fn hand_over(reader: &Reader, rollout: &Rollout, drained: Vec<(&Node, Mark)>) -> Vec<Write> {
+fn hand_over(reader: &Reader, rollout: &Rollout, drained: Vec<(&Node, NodeRecord)>) -> Vec<Write> {
     let Some(mut record) = rollout.record.clone() else { return Vec::new() };
     let pool = record.pool.get_or_insert_default();
     let (before, kubelet) = (pool.upgrading.clone(), pool.kubelet.clone());
@@ -127,8 +130,8 @@ fn hand_over(reader: &Reader, rollout: &Rollout, drained: Vec<(&Node, Mark)>) ->
         record.serial = record.serial.saturating_add(1);
         return record::save(rollout, &record);
     }
-    let hand = |(node, mark): (&Node, Mark)| {
-        let mut mark = mark.at(Stage::Upgrading, reader.now);
+    let hand = |(node, mark): (&Node, NodeRecord)| {
+        let mut mark = mark.at(NodeStep::Upgrading, reader.now);
         (mark.kubelet, mark.boot_id) = (kubelet.clone(), node.boot_id.clone());
         cordon::remark(node, Some(&mark))
     };
@@ -140,14 +143,14 @@ fn upgrade(
     rollout: &Rollout,
     step: &Step,
     judge: &NodeJudge,
-    (unit, node, mut mark): (&Unit, &Node, Mark),
+    (unit, node, mut mark): (&Unit, &Node, NodeRecord),
     advance: &mut Advance,
 ) {
     // The command is one attempt's, whatever the node's identity has become since.
     let attempt = Unit { id: format!("{}/{}", node.meta.uid, mark.since).as_str().into(), ..unit.clone() };
     // A command that was held back, as by a lease that is not renewed, has not run.
     let is_held_back =
-        |state: &&State| matches!(state, State::Refused(refusal) if !matches!(refusal, Refusal::Final(_)));
+        |state: &&State| matches!(state, State::Refused(refusal) if !matches!(refusal, WriteError::Final(_)));
     let state = step.attempts.state(&WriteId::hook(EXEC, &attempt, 0)).filter(|state| !is_held_back(state));
     match (state, step.exec) {
         (Some(State::Sent), _) => advance.waits.push(format!("{}: {EXEC} is running", unit.name)),
@@ -158,7 +161,7 @@ fn upgrade(
                 baseline.reports.retain(|report| report.restarts.iter().any(|count| *count > 0));
                 baseline.ready.retain(|owner| owner.starts_with("static pod "));
             }
-            let done = mark.at(Stage::Upgraded, reader.now);
+            let done = mark.at(NodeStep::Upgraded, reader.now);
             let lift = done.lifts && cordon::is_ours(node);
             advance.writes.push(if lift {
                 cordon::uncordon(node, Some(&done))

@@ -1,11 +1,11 @@
 //! A PodDisruptionBudget, from its document.
 
 use super::word;
-use crate::model::{Amount, Budget, Document, Selector, Threshold};
+use crate::model::{Budget, DynamicObject, IntOrPercent, Selector, Threshold};
 
-pub fn budget(document: Document) -> Budget {
+pub fn budget(document: DynamicObject) -> Budget {
     let number = |pointer| document.at(pointer).as_i64().unwrap_or(0);
-    let amount = |pointer| Amount::from_json(document.at(pointer));
+    let amount = |pointer| IntOrPercent::from_json(document.at(pointer));
     let selector = document.at("/spec/selector");
     let disrupted = document.at("/status/disruptedPods").as_object().into_iter().flatten();
     let allowed = document.condition("/status/conditions", "DisruptionAllowed");

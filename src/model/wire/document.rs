@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, value::RawValue};
 
 use super::{DecodeError, from_json, meta::WireMeta};
-use crate::model::{Document, Name, text::printable};
+use crate::model::{DynamicObject, Name, text::printable};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -16,8 +16,8 @@ struct Ownership<'a> {
 }
 
 /// Text under `status` is made printable. The rest is left exact, since it may be written back.
-pub fn document(json: &[u8]) -> Result<Document, DecodeError> {
-    let mut document = Document::default();
+pub fn document(json: &[u8]) -> Result<DynamicObject, DecodeError> {
+    let mut document = DynamicObject::default();
     let mut body = Map::new();
     for (field, raw) in serde_json::from_slice::<BTreeMap<Name, &RawValue>>(json)? {
         match field.as_str() {
@@ -36,7 +36,7 @@ pub fn document(json: &[u8]) -> Result<Document, DecodeError> {
     if let Some(status) = body.get_mut("status") {
         make_printable(status);
     }
-    Ok(Document { body: body.into(), ..document })
+    Ok(DynamicObject { body: body.into(), ..document })
 }
 
 fn make_printable(value: &mut Value) {

@@ -1,11 +1,11 @@
 //! An Event, from its document.
 
 use super::{prose, word};
-use crate::model::{Document, Event};
+use crate::model::{DynamicObject, Event};
 
 const TIMES: [&str; 4] = ["/series/lastObservedTime", "/lastTimestamp", "/eventTime", "/firstTimestamp"];
 
-pub fn event(document: Document) -> Event {
+pub fn event(document: DynamicObject) -> Event {
     let text = |pointer| document.text(pointer).unwrap_or_default();
     Event {
         about_kind: word(text("/involvedObject/kind")),

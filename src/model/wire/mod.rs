@@ -58,7 +58,7 @@ pub fn decode(resource: &Resource, json: &[u8]) -> Result<Object, DecodeError> {
         Resource::NODES => Object::Node(Arc::new(from_json::<node::WireNode>(json)?.into())),
         Resource::BUDGETS => Object::Budget(Arc::new(budget::budget(document(json)?))),
         Resource::EVENTS => Object::Event(Arc::new(event::event(document(json)?))),
-        _ => Object::Document(Arc::new(document(json)?)),
+        _ => Object::DynamicObject(Arc::new(document(json)?)),
     })
 }
 

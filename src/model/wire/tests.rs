@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::model::{Amount, ContainerState, Effect, Placement, Pod, PodPhase, Resources, Threshold};
+use crate::model::{ContainerState, Effect, IntOrPercent, Placement, Pod, PodPhase, Resources, Threshold};
 
 fn read(resource: Resource, json: Value) -> Object {
     decode(&resource, json.to_string().as_bytes()).unwrap()
@@ -180,7 +180,7 @@ fn a_budget_that_failed_to_sync_allows_an_unknown_number() {
     let json = json!({"spec": {"maxUnavailable": "10%"}, "status": {"conditions": failed, "disruptedPods": {"a": null}}});
     let Object::Budget(budget) = read(Resource::BUDGETS, json) else { panic!("not a budget") };
     assert_eq!((budget.allowed(), budget.sync_failure.as_deref()), (None, Some("no scale")));
-    assert_eq!(budget.threshold, Some(Threshold::MaxUnavailable(Amount::Percent(10))));
+    assert_eq!(budget.threshold, Some(Threshold::MaxUnavailable(IntOrPercent::Percent(10))));
     assert_eq!((&budget.selector, budget.disrupted_pods.as_slice()), (&None, [Name::from("a")].as_slice()));
 }
 

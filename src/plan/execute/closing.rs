@@ -3,32 +3,32 @@
 use jiff::SignedDuration;
 
 use super::{
-    Progress,
-    context::{Scene, Turn},
+    OperationState,
+    context::{Decision, StepContext},
     drain,
     state::Halt,
 };
 use crate::{
-    kinds::{self, Purpose},
+    kinds::{self, GatePosition},
     model::text,
     plan::{Goal, Outcome},
     rollout::{Failure, Gate, Settings, Stage, Unit},
 };
 
 /// How long the last writes of a halt, or the controller's look at them, are waited for.
-pub const LAST_WORDS: SignedDuration = SignedDuration::from_secs(6);
+pub const FINAL_WRITE_TIMEOUT: SignedDuration = SignedDuration::from_secs(6);
 
 /// A termination message may have 4 KiB, and the record has to stay small.
 const LONGEST_REASON: usize = 1000;
 
 /// The settings go back in one patch, and their ownership and the record go in the next.
-pub fn restore(scene: Scene, outcome: Outcome, waited: SignedDuration) -> Turn {
-    let Scene { kind, reader, rollout, plan } = scene;
+pub fn restore(context: StepContext, outcome: Outcome, waited: SignedDuration) -> Decision {
+    let StepContext { kind, reader, rollout, plan } = context;
     if let Some(mut record) = rollout.record.clone().filter(|record| record.stage != Stage::Restored) {
         if matches!(plan.goal, Goal::Roll)
             && (rollout.fingerprint != plan.fingerprint || record.held.is_some())
         {
-            return Turn::halt(
+            return Decision::halt(
                 "someone held the rollout or changed its template just as it finished; the gate stays closed",
             );
         }
@@ -36,39 +36,47 @@ pub fn restore(scene: Scene, outcome: Outcome, waited: SignedDuration) -> Turn {
             record.previous = Settings::default();
         }
         (record.stage, record.serial) = (Stage::Restored, record.serial.saturating_add(1));
-        return Turn::write(kind.save(reader, rollout, &record.borrowed, &record));
+        return Decision::write(kind.save(reader, rollout, &record.borrowed, &record));
     }
     match kind.clear(reader, rollout) {
-        _ if rollout.record.is_none() && !rollout.observed && waited < LAST_WORDS => Turn::write(Vec::new()),
-        writes if writes.is_empty() => Turn::Done(naming_cordons(scene, outcome)),
-        writes => Turn::write(writes),
+        _ if rollout.record.is_none() && !rollout.observed && waited < FINAL_WRITE_TIMEOUT => {
+            Decision::write(Vec::new())
+        }
+        writes if writes.is_empty() => Decision::Done(naming_cordons(context, outcome)),
+        writes => Decision::write(writes),
     }
 }
 
 /// Leaves the gate closed and the record true before a halt is reported.
-pub fn wind_up(scene: Scene, progress: &Progress, halt: Halt, unseen: bool, waited: SignedDuration) -> Turn {
-    let Scene { kind, reader, rollout, plan } = scene;
+pub fn finish_halting(
+    context: StepContext,
+    operation: &OperationState,
+    halt: Halt,
+    unseen: bool,
+    waited: SignedDuration,
+) -> Decision {
+    let StepContext { kind, reader, rollout, plan } = context;
     let mut writes = match plan.goal {
         Goal::Drain(_) | Goal::Uncordon => drain::repayments(reader, plan),
-        _ => kind.pause(reader, rollout),
+        _ => kind.give_back(reader, rollout),
     };
     if let Some(mut record) = rollout
         .record
         .clone()
-        .filter(|_| halt.closes_gate && progress.has_written && matches!(plan.goal, Goal::Roll))
+        .filter(|_| halt.closes_gate && operation.has_written && matches!(plan.goal, Goal::Roll))
     {
         let controller_aborts = record.stage == Stage::Aborting && rollout.gate == Gate::Open;
-        let gate = kind.gate(rollout, Purpose::Hold).unmet_in(&kind.editable(rollout));
+        let gate = kind.gate(rollout, GatePosition::Hold).unmet_in(&kind.editable(rollout));
         let gate = if controller_aborts { Settings::default() } else { gate };
         if !gate.is_empty() {
             kinds::borrow(rollout, &mut record, &gate, &kind.editable(rollout));
         }
-        record.check_failed |= progress.check_failed;
+        record.check_failed |= operation.check_failed;
         if record.stage == Stage::HandedOff {
             record.stage = Stage::Rolling;
         }
         if record.approved.is_none() && rollout.observed && !controller_aborts && gate.is_empty() {
-            record.approved = Some(rollout.committed() + progress.attempts.count_sent());
+            record.approved = Some(rollout.committed() + operation.attempts.count_sent());
         }
         if let Some((name, reason)) = halt.blame.as_ref().filter(|(name, _)| !Unit::is_placeholder(name)) {
             let id = rollout.unit(name).map(|unit| unit.id.clone()).unwrap_or_default();
@@ -80,19 +88,19 @@ pub fn wind_up(scene: Scene, progress: &Progress, halt: Halt, unseen: bool, wait
             writes.extend(kind.save(reader, rollout, &gate, &record));
         }
     }
-    if (unseen || !writes.is_empty() || progress.attempts.count_sent() > progress.running.len())
-        && waited < LAST_WORDS
+    if (unseen || !writes.is_empty() || operation.attempts.count_sent() > operation.running.len())
+        && waited < FINAL_WRITE_TIMEOUT
     {
-        return Turn::write(if unseen { Vec::new() } else { writes });
+        return Decision::write(if unseen { Vec::new() } else { writes });
     }
     let mut outcome = halt.outcome;
     if halt.closes_gate && !outcome.remedies.is_empty() {
         outcome.gate = Some(rollout.gate_in_words());
     }
-    Turn::Done(naming_cordons(scene, outcome))
+    Decision::Done(naming_cordons(context, outcome))
 }
 
-fn naming_cordons(Scene { rollout, plan, .. }: Scene, outcome: Outcome) -> Outcome {
+fn naming_cordons(StepContext { rollout, plan, .. }: StepContext, outcome: Outcome) -> Outcome {
     let cordoned = kinds::our_cordons(rollout).map(|unit| unit.name.clone());
     Outcome { cordoned: cordoned.filter(|node| plan.answers_for(node)).collect(), ..outcome }
 }

@@ -2,14 +2,15 @@
 
 use super::state::Halt;
 use crate::{
-    kinds::{Kind, Verb, Write},
+    kinds::{Kind, Verb},
     model::Reader,
     plan::{Outcome, Plan, Remedy, verdicts},
     rollout::{Code, Rollout},
+    write::Write,
 };
 
 /// What a goal wants done now.
-pub enum Turn {
+pub enum Decision {
     /// Both may be empty.
     Work(Vec<Write>, Vec<String>),
     Done(Outcome),
@@ -17,7 +18,7 @@ pub enum Turn {
     Halt(Halt),
 }
 
-impl Turn {
+impl Decision {
     pub fn wait(cause: impl Into<String>) -> Self {
         Self::Work(Vec::new(), vec![cause.into()])
     }
@@ -33,14 +34,14 @@ impl Turn {
 
 /// All that a step looks at.
 #[derive(Clone, Copy)]
-pub struct Scene<'a> {
+pub struct StepContext<'a> {
     pub kind: &'static dyn Kind,
     pub reader: &'a Reader<'a>,
     pub rollout: &'a Rollout,
     pub plan: &'a Plan,
 }
 
-impl Scene<'_> {
+impl StepContext<'_> {
     /// The command that takes this operation up again, or the way back if a failure would refuse that.
     pub fn resumption(&self, effect: &'static str) -> Remedy {
         let verb = match self.plan.verb {

@@ -1,100 +1,110 @@
 //! `drain` and `uncordon`: no rollout and no record, only cordons and evictions.
 
 use super::{
-    Progress,
-    context::{Scene, Turn},
+    OperationState,
+    context::{Decision, StepContext},
 };
 use crate::{
     kinds::{
-        Advance, Write,
-        nodes::{Emptying, cordon, loan},
+        Advance,
+        nodes::{Emptying, cordon, extra_replica},
     },
     model::{Reader, text},
     plan::{
         DrainOptions, Ending, Outcome, Plan,
-        drain::{ground, taken},
+        drain::{snapshot, taken},
     },
+    write::Write,
 };
 
 /// A write that can never succeed, or an upgrade that has taken one of the nodes since the plan was made.
-fn obstacle(Scene { reader, rollout, plan, .. }: Scene, progress: &Progress) -> Option<String> {
+fn obstacle(
+    StepContext { reader, rollout, plan, .. }: StepContext,
+    operation: &OperationState,
+) -> Option<String> {
     let mut nodes = plan.picks.iter().filter_map(|pick| rollout.unit(&pick.name)?.node.as_ref());
-    let fault = progress.fault.as_ref().map(|(_, cause)| cause.clone());
+    let fault = operation.fault.as_ref().map(|(_, cause)| cause.clone());
     fault.or_else(|| nodes.find_map(|node| taken(reader, node)))
 }
 
-pub fn drain(scene: Scene, progress: &mut Progress, options: &DrainOptions) -> Turn {
-    let Scene { reader, rollout, plan, .. } = scene;
-    let ground = ground(reader, options);
-    if let Some(cause) = obstacle(scene, progress) {
-        return Turn::halt(cause);
+pub fn drain(context: StepContext, operation: &mut OperationState, options: &DrainOptions) -> Decision {
+    let StepContext { reader, rollout, plan, .. } = context;
+    let snapshot = snapshot(reader, options);
+    if let Some(cause) = obstacle(context, operation) {
+        return Decision::halt(cause);
     }
     let units: Vec<_> = plan.picks.iter().filter_map(|pick| rollout.unit(&pick.name)).collect();
     let nodes = || units.iter().filter_map(|unit| Some((*unit, unit.node.as_deref()?)));
     if let Some((unit, _)) =
-        nodes().find(|(unit, node)| !node.cordoned && progress.cordoned.contains(&unit.name))
+        nodes().find(|(unit, node)| !node.cordoned && operation.cordoned.contains(&unit.name))
     {
-        return Turn::halt(format!("someone lifted the cordon of {} while it was being drained", unit.name));
+        return Decision::halt(format!(
+            "someone lifted the cordon of {} while it was being drained",
+            unit.name
+        ));
     }
-    progress.cordoned.extend(nodes().filter(|(_, node)| node.cordoned).map(|(unit, _)| unit.name.clone()));
+    operation.cordoned.extend(nodes().filter(|(_, node)| node.cordoned).map(|(unit, _)| unit.name.clone()));
     let open = nodes().filter(|(_, node)| !node.cordoned);
-    let cordons: Vec<_> =
-        open.map(|(_, node)| cordon::cordon(node, cordon::Stage::Cordoned, &plan.user, reader.now)).collect();
+    let cordons: Vec<_> = open
+        .map(|(_, node)| cordon::cordon(node, cordon::NodeStep::Cordoned, &plan.user, reader.now))
+        .collect();
     if !cordons.is_empty() {
-        return Turn::write(cordons);
+        return Decision::write(cordons);
     }
 
     let mut advance = Advance::default();
-    let mut emptying = Emptying::new(&ground, &progress.attempts, &plan.accepted, options.grace_seconds);
+    let mut emptying = Emptying::new(&snapshot, &operation.attempts, &plan.accepted, options.grace_seconds);
     let (mut busy, mut empty) = (0, Vec::new());
     let mut is_control_plane_busy = false;
     for (unit, node) in nodes() {
         let is_due = busy < plan.width && !(is_control_plane_busy && node.is_control_plane());
         if is_due {
-            progress.emptying.insert(unit.name.clone());
+            operation.emptying.insert(unit.name.clone());
         }
-        if is_due && emptying.empty(node, progress.began.unwrap_or(reader.now), &mut advance) {
+        if is_due && emptying.empty(node, operation.began.unwrap_or(reader.now), &mut advance) {
             empty.push(unit);
         } else {
             busy += 1;
             is_control_plane_busy |= node.is_control_plane();
         }
     }
-    for unit in empty.into_iter().filter(|_| ground.pods.is_known()) {
-        progress.finish(unit, rollout.profile().successor, reader.now);
+    for unit in empty.into_iter().filter(|_| snapshot.pods.is_known()) {
+        operation.finish(unit, rollout.profile().successor, reader.now);
     }
-    advance.writes.extend(loan::repay(reader, |node, pod_is_gone| pod_is_gone && plan.answers_for(node)));
+    advance
+        .writes
+        .extend(extra_replica::repay(reader, |node, pod_is_gone| pod_is_gone && plan.answers_for(node)));
     match advance.halt {
-        Some(cause) => Turn::halt(cause),
+        Some(cause) => Decision::halt(cause),
         None if busy == 0 && advance.writes.is_empty() => {
             let names = text::names(units.iter().map(|unit| &unit.name));
-            Turn::Done(Outcome::new(
+            Decision::Done(Outcome::new(
                 Ending::Finished,
                 format!("drained {names}. The cordon stays until `uncordon`"),
             ))
         }
-        None if plan.until.is_some_and(|until| reader.now >= until) => Turn::halt("the window has ended"),
-        None => Turn::Work(advance.writes, advance.waits),
+        None if plan.until.is_some_and(|until| reader.now >= until) => Decision::halt("the window has ended"),
+        None => Decision::Work(advance.writes, advance.waits),
     }
 }
 
-pub fn uncordon(scene: Scene, progress: &Progress) -> Turn {
-    let Scene { reader, rollout, plan, .. } = scene;
-    if let Some(cause) = obstacle(scene, progress) {
-        return Turn::halt(cause);
+pub fn uncordon(context: StepContext, operation: &OperationState) -> Decision {
+    let StepContext { reader, rollout, plan, .. } = context;
+    if let Some(cause) = obstacle(context, operation) {
+        return Decision::halt(cause);
     }
     let nodes = plan.picks.iter().filter_map(|pick| rollout.unit(&pick.name)?.node.as_deref());
     let mut writes: Vec<_> = nodes.filter(|node| cordon::is_ours(node)).map(cordon::lift).collect();
     writes.extend(repayments(reader, plan));
     let names = text::names(plan.picks.iter().map(|pick| &pick.name));
     if writes.is_empty() {
-        Turn::Done(Outcome::new(Ending::Finished, format!("uncordoned {names}")))
+        Decision::Done(Outcome::new(Ending::Finished, format!("uncordoned {names}")))
     } else {
-        Turn::write(writes)
+        Decision::write(writes)
     }
 }
 
 /// Gives back the replicas that were borrowed for the plan's nodes, whether or not their pods have gone.
 pub fn repayments(reader: &Reader, plan: &Plan) -> Vec<Write> {
-    loan::repay(reader, |node, _| plan.answers_for(node))
+    extra_replica::repay(reader, |node, _| plan.answers_for(node))
 }

@@ -3,35 +3,36 @@
 use jiff::SignedDuration;
 
 use super::{
-    Progress,
-    context::Scene,
+    OperationState,
+    context::StepContext,
     state::{Halt, Moving},
 };
 use crate::{
-    kinds::{self, Verb, WriteId},
+    kinds::{self, Verb},
     model::{Name, text},
     plan::{Ending, Outcome, Remedy, verdicts},
     rollout::{Ability, Code, Doubt, Health, Mark, RETRY_PERIOD, Successor, Unit, Wait},
+    write::WriteId,
 };
 
 /// A kind's own deadline has better words, so it gets to come first.
 const SLACK: SignedDuration = SignedDuration::from_secs(3);
 
 /// Follows the units in flight, and returns the first reason to halt.
-pub fn follow(scene: Scene, progress: &mut Progress) -> Option<Halt> {
-    match progress.fault.clone() {
+pub fn follow(context: StepContext, operation: &mut OperationState) -> Option<Halt> {
+    match operation.fault.clone() {
         Some((None, cause)) => return Some(Halt::new(Outcome::halted(cause))),
-        Some((Some(unit), cause)) => return Some(failed(scene, &unit, cause)),
+        Some((Some(unit), cause)) => return Some(failed(context, &unit, cause)),
         None => {}
     }
-    note_departed_canaries(scene, progress);
-    in_flight(scene, progress)
-        .or_else(|| in_the_cluster(scene, progress))
-        .or_else(|| since_finishing(scene, progress))
+    note_departed_canaries(context, operation);
+    in_flight(context, operation)
+        .or_else(|| in_the_cluster(context, operation))
+        .or_else(|| since_finishing(context, operation))
 }
 
-fn failed(scene: Scene, unit: &Name, cause: String) -> Halt {
-    let Scene { rollout, plan, .. } = scene;
+fn failed(context: StepContext, unit: &Name, cause: String) -> Halt {
+    let StepContext { rollout, plan, .. } = context;
     let is_canary = rollout.record.as_ref().is_some_and(|record| record.passed.is_none())
         || rollout.canary.units.contains(unit);
     let release = Remedy::new(Verb::Release, "lets go");
@@ -52,24 +53,24 @@ fn failed(scene: Scene, unit: &Name, cause: String) -> Halt {
     Halt { blame: Some((unit.clone(), cause)), ..Halt::new(outcome) }
 }
 
-pub fn unclear(scene: Scene, unit: &str, reason: &str) -> Halt {
-    let remedies = verdicts::remedies_when_unclear(scene.rollout);
+pub fn unclear(context: StepContext, unit: &str, reason: &str) -> Halt {
+    let remedies = verdicts::remedies_when_unclear(context.rollout);
     Halt::advising(format!("the verdict is unclear. {unit}: {reason}"), remedies)
 }
 
-fn note_departed_canaries(Scene { rollout, .. }: Scene, progress: &mut Progress) {
+fn note_departed_canaries(StepContext { rollout, .. }: StepContext, operation: &mut OperationState) {
     let marked = rollout.record.iter().flat_map(|record| &record.canaries).map(|mark| mark.unit.clone());
-    let before = std::mem::replace(&mut progress.canaries, marked.collect());
-    let has_left = |name: &Name| !progress.canaries.contains(name) && rollout.unit(name).is_none();
+    let before = std::mem::replace(&mut operation.canaries, marked.collect());
+    let has_left = |name: &Name| !operation.canaries.contains(name) && rollout.unit(name).is_none();
     // Where units have new names, the controller makes another by itself.
     if rollout.profile().successor == Successor::SameName {
         let departed: Vec<_> = before.into_iter().filter(has_left).collect();
-        progress.departed.extend(departed);
+        operation.departed.extend(departed);
     }
 }
 
-fn in_the_cluster(scene: Scene, progress: &Progress) -> Option<Halt> {
-    let Scene { rollout, plan, reader, .. } = scene;
+fn in_the_cluster(context: StepContext, operation: &OperationState) -> Option<Halt> {
+    let StepContext { rollout, plan, reader, .. } = context;
     // An abort answers only for what it has replaced, and a new template gets its own try at a missing pod.
     let excused = |name: &Name| {
         rollout.unit(name).is_some_and(|unit| {
@@ -77,21 +78,21 @@ fn in_the_cluster(scene: Scene, progress: &Progress) -> Option<Halt> {
         })
     };
     if let Some((unit, cause)) = verdicts::failures(rollout).into_iter().find(|(name, _)| !excused(name)) {
-        return Some(failed(scene, &unit, cause));
+        return Some(failed(context, &unit, cause));
     }
-    let has_finished = |unit: &Unit| progress.finished.contains_key(&unit.id);
-    let lost = down(scene, progress)
+    let has_finished = |unit: &Unit| operation.finished.contains_key(&unit.id);
+    let lost = down(context, operation)
         .find(|unit| !has_finished(unit) && !unit.may_be_leaving(reader.now, rollout.ready_within()))?;
-    Some(failed(scene, &lost.name, lost.state()))
+    Some(failed(context, &lost.name, lost.state()))
 }
 
 /// The units that this operation has replaced, and whose node is down.
-pub fn down<'r>(scene: Scene<'r>, progress: &Progress) -> impl Iterator<Item = &'r Unit> {
-    let Scene { rollout, plan, .. } = scene;
+pub fn down<'r>(context: StepContext<'r>, operation: &OperationState) -> impl Iterator<Item = &'r Unit> {
+    let StepContext { rollout, plan, .. } = context;
     let is_ours = move |unit: &&Unit| {
         let has_new_name = unit.is_new() && rollout.profile().successor == Successor::NewName;
         let is_replaced =
-            has_new_name || progress.has_begun(&unit.name) || progress.marks.contains_key(&unit.name);
+            has_new_name || operation.has_begun(&unit.name) || operation.marks.contains_key(&unit.name);
         is_replaced && !plan.known.contains(&unit.id) && !rollout.is_waived(unit)
     };
     rollout.down_units().filter(is_ours)
@@ -99,81 +100,81 @@ pub fn down<'r>(scene: Scene<'r>, progress: &Progress) -> impl Iterator<Item = &
 
 /// A unit that has finished is held to what a canary is: a setback within a soak of its own is a failure,
 /// and a later one makes the verdict unclear.
-fn since_finishing(scene: Scene, progress: &mut Progress) -> Option<Halt> {
-    let Scene { rollout, reader, plan, .. } = scene;
+fn since_finishing(context: StepContext, operation: &mut OperationState) -> Option<Halt> {
+    let StepContext { rollout, reader, plan, .. } = context;
     for unit in rollout
         .units
         .iter()
-        .filter(|unit| !progress.canaries.contains(&unit.name) && !rollout.is_waived(unit))
+        .filter(|unit| !operation.canaries.contains(&unit.name) && !rollout.is_waived(unit))
     {
-        let Some(mark) = progress.marks.get(&unit.name) else { continue };
+        let Some(mark) = operation.marks.get(&unit.name) else { continue };
         let is_recreated = unit.id != mark.id || unit.health == Health::Terminating;
         let may_hide_crash = || {
             rollout.profile().can(Ability::RecreatesOnFailure)
                 && mark.total <= Some(rollout.total)
-                && !progress.attempts.is_made(&WriteId::removal(&mark.id))
+                && !operation.attempts.is_made(&WriteId::removal(&mark.id))
                 && !mark.node.as_ref().is_some_and(|node| kinds::is_vacated(reader, rollout, node))
         };
         if is_recreated && !may_hide_crash() || plan.verb == Verb::Abort {
-            progress.marks.remove(&unit.name);
+            operation.marks.remove(&unit.name);
         } else if let Some(setback) = mark.setback(Some(unit))
             && !unit.may_be_leaving(reader.now, rollout.ready_within())
         {
             return Some(if setback.seen_at(reader.now, mark).is_within(rollout.soak()) {
-                failed(scene, &unit.name, setback.what)
+                failed(context, &unit.name, setback.what)
             } else {
-                unclear(scene, &unit.name, &setback.what)
+                unclear(context, &unit.name, &setback.what)
             });
         }
     }
     None
 }
 
-fn in_flight(scene: Scene, progress: &mut Progress) -> Option<Halt> {
-    let Scene { rollout, reader, plan, .. } = scene;
-    let mut before = std::mem::take(&mut progress.moving);
-    let (mut found, finished_before) = (None, progress.finished.len());
+fn in_flight(context: StepContext, operation: &mut OperationState) -> Option<Halt> {
+    let StepContext { rollout, reader, plan, .. } = context;
+    let mut before = std::mem::take(&mut operation.moving);
+    let (mut found, finished_before) = (None, operation.finished.len());
     for unit in rollout.units.iter().filter(|unit| !rollout.is_waived(unit)) {
         let known = if before.is_empty() { None } else { before.remove(&unit.name) };
-        found = found.or_else(|| undone(scene, progress, unit, known.as_ref()?));
+        found = found.or_else(|| undone(context, operation, unit, known.as_ref()?));
         // One that has never been well keeps its deadline, whatever its kind calls it by now.
-        let is_still_due = known.is_some() && unit.is_flawed() && !progress.finished.contains_key(&unit.id);
+        let is_still_due = known.is_some() && unit.is_flawed() && !operation.finished.contains_key(&unit.id);
         if unit.moving || is_still_due {
-            let moving = Moving::of(unit, known.as_ref(), scene);
-            found = found.or_else(|| overdue(scene, unit, &moving));
-            progress.moving.insert(unit.name.clone(), moving);
+            let moving = Moving::of(unit, known.as_ref(), context);
+            found = found.or_else(|| overdue(context, unit, &moving));
+            operation.moving.insert(unit.name.clone(), moving);
         } else if unit.is_done()
             && !plan.known.contains(&unit.id)
-            && !progress.finished.contains_key(&unit.id)
+            && !operation.finished.contains_key(&unit.id)
         {
-            finish(scene, progress, unit);
+            finish(context, operation, unit);
         }
     }
     // A controller may work through a batch one unit at a time, so an untouched unit's clock starts with its turn.
-    let has_advanced = progress.finished.len() > finished_before;
+    let has_advanced = operation.finished.len() > finished_before;
     for unit in rollout.units.iter().filter(|unit| has_advanced && unit.moving && unit.is_ready()) {
-        if let Some(moving) = progress.moving.get_mut(&unit.name) {
+        if let Some(moving) = operation.moving.get_mut(&unit.name) {
             (moving.since, moving.deadline_from) = (reader.now, reader.now);
         }
     }
-    found.or_else(|| before.iter().find_map(|(name, known)| disappearance(scene, progress, name, known)))
+    found.or_else(|| before.iter().find_map(|(name, known)| disappearance(context, operation, name, known)))
 }
 
-fn finish(scene: Scene, progress: &mut Progress, unit: &Unit) {
-    let Scene { rollout, reader, plan, .. } = scene;
-    progress.finish(unit, rollout.profile().successor, reader.now);
+fn finish(context: StepContext, operation: &mut OperationState, unit: &Unit) {
+    let StepContext { rollout, reader, plan, .. } = context;
+    operation.finish(unit, rollout.profile().successor, reader.now);
     // An earlier mark stays until `since_finishing` has seen what became of it.
-    progress.marks.entry(unit.name.clone()).or_insert_with(|| Mark::of(rollout, unit, Some(reader.now)));
+    operation.marks.entry(unit.name.clone()).or_insert_with(|| Mark::of(rollout, unit, Some(reader.now)));
     let is_accepted = plan.accepted.contains(&Code::CanaryUnclear)
         || unit.unreadable.is_some() && plan.accepted.contains(&Code::BudgetUnknown);
     if is_accepted {
-        progress.tolerated.push(Doubt::about(&unit.name, Some(unit), String::new()));
+        operation.tolerated.push(Doubt::about(&unit.name, Some(unit), String::new()));
     }
 }
 
 impl Moving {
-    fn of(unit: &Unit, known: Option<&Self>, scene: Scene) -> Self {
-        let now = scene.reader.now;
+    fn of(unit: &Unit, known: Option<&Self>, context: StepContext) -> Self {
+        let now = context.reader.now;
         let since = known.map_or(now, |known| known.since);
         // A pod that stops early takes the rest of its grace period with it.
         let stopping_until = unit.grace_ends.map(|end| end.min(now));
@@ -182,7 +183,7 @@ impl Moving {
         let retrying_since = known.filter(is_same).and_then(|known| known.retrying_since).unwrap_or(now);
         Self {
             new_id: (unit.is_new() && unit.is_admitted() && !was_leaving).then(|| unit.id.clone()),
-            most_units: known.map_or(0, |known| known.most_units).max(scene.rollout.total),
+            most_units: known.map_or(0, |known| known.most_units).max(context.rollout.total),
             since,
             deadline_from: known
                 .map(|known| known.deadline_from)
@@ -199,27 +200,28 @@ impl Moving {
 }
 
 /// A unit that was in flight at the last look has been recreated, or is back as it was.
-fn undone(scene: Scene, progress: &Progress, unit: &Unit, known: &Moving) -> Option<Halt> {
+fn undone(context: StepContext, operation: &OperationState, unit: &Unit, known: &Moving) -> Option<Halt> {
     let is_going = known.new_id.as_ref() != Some(&unit.id) || unit.health == Health::Terminating;
     let is_back =
-        || progress.started.iter().any(|started| started.unit == unit.name && started.was == unit.id);
+        || operation.started.iter().any(|started| started.unit == unit.name && started.was == unit.id);
     // A node may well reboot twice. Anything else that comes back with a new identity has hidden a crash.
-    if is_going && !scene.rollout.profile().can(Ability::Pool) && is_unexplained(scene, progress, known) {
-        return Some(failed(scene, &unit.name, deleted_early(known)));
+    if is_going && !context.rollout.profile().can(Ability::Pool) && is_unexplained(context, operation, known)
+    {
+        return Some(failed(context, &unit.name, deleted_early(known)));
     }
     (!unit.moving && !unit.is_committed() && !unit.is_down() && is_back()).then(|| {
         let cause = "someone lifted its cordon, or called its replacement off";
-        Halt::advising(format!("{} is back as it was: {cause}", unit.name), [scene.resumption("resumes")])
+        Halt::advising(format!("{} is back as it was: {cause}", unit.name), [context.resumption("resumes")])
     })
 }
 
-fn overdue(scene: Scene, unit: &Unit, moving: &Moving) -> Option<Halt> {
-    let Scene { rollout, reader, .. } = scene;
+fn overdue(context: StepContext, unit: &Unit, moving: &Moving) -> Option<Halt> {
+    let StepContext { rollout, reader, .. } = context;
     if unit.has_failed() {
         return None;
     }
     if moving.retrying_since.is_some_and(|since| reader.now.duration_since(since) > RETRY_PERIOD + SLACK) {
-        return Some(failed(scene, &unit.name, unit.state()));
+        return Some(failed(context, &unit.name, unit.state()));
     }
     if reader.now.duration_since(moving.deadline_from) <= rollout.ready_within().saturating_add(SLACK) {
         return None;
@@ -231,40 +233,49 @@ fn overdue(scene: Scene, unit: &Unit, moving: &Moving) -> Option<Halt> {
     );
     // While the old one has yet to go, the new revision has had no part in it.
     if !unit.is_new() && matches!(unit.health, Health::Terminating | Health::Ready) {
-        return Some(Halt::advising(format!("{} is {cause}", unit.name), [scene.resumption("resumes")]));
+        return Some(Halt::advising(format!("{} is {cause}", unit.name), [context.resumption("resumes")]));
     }
-    Some(failed(scene, &unit.name, cause))
+    Some(failed(context, &unit.name, cause))
 }
 
 /// A unit in flight may leave with its node, or by a scale-down.
-fn disappearance(scene: Scene, progress: &mut Progress, name: &Name, known: &Moving) -> Option<Halt> {
-    let Scene { kind, reader, rollout, plan } = scene;
+fn disappearance(
+    context: StepContext,
+    operation: &mut OperationState,
+    name: &Name,
+    known: &Moving,
+) -> Option<Halt> {
+    let StepContext { kind, reader, rollout, plan } = context;
     if rollout.unit(name).is_some() || plan.verb == Verb::Abort {
         return None;
     }
     if rollout.profile().successor == Successor::NewName {
-        let has_failed = rollout.total >= known.most_units && is_unexplained(scene, progress, known);
-        return has_failed.then(|| failed(scene, name, deleted_early(known)));
+        let has_failed = rollout.total >= known.most_units && is_unexplained(context, operation, known);
+        return has_failed.then(|| failed(context, name, deleted_early(known)));
     }
-    if !progress.has_begun(name) {
+    if !operation.has_begun(name) {
         return None;
     }
     if let Some(finding) =
-        kind.disown(reader, rollout, name).filter(|_| !kinds::is_vacated(reader, rollout, name))
+        kind.explain_foreign_unit(reader, rollout, name).filter(|_| !kinds::is_vacated(reader, rollout, name))
     {
-        return Some(Halt::advising(finding.message, [scene.resumption("resumes")]));
+        return Some(Halt::advising(finding.message, [context.resumption("resumes")]));
     }
     // A drained node that goes has been replaced, and its successor takes its place.
     if !rollout.profile().can(Ability::Pool) || known.health == Health::Terminating {
-        progress.departed.insert(name.clone());
+        operation.departed.insert(name.clone());
     }
     None
 }
 
 /// Whether a new unit went with neither rollgate nor its node's departure as the cause.
-fn is_unexplained(Scene { reader, rollout, .. }: Scene, progress: &Progress, known: &Moving) -> bool {
+fn is_unexplained(
+    StepContext { reader, rollout, .. }: StepContext,
+    operation: &OperationState,
+    known: &Moving,
+) -> bool {
     let with_its_node = || known.node.as_ref().is_some_and(|node| kinds::is_vacated(reader, rollout, node));
-    known.new_id.as_ref().is_some_and(|id| !progress.attempts.is_made(&WriteId::removal(id)))
+    known.new_id.as_ref().is_some_and(|id| !operation.attempts.is_made(&WriteId::removal(id)))
         && !with_its_node()
 }
 

@@ -3,12 +3,13 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::{Progress, context::Scene, slots::Slots, state::Stage};
+use super::{OperationState, context::StepContext, slots::Slots, state::OperationStage};
 use crate::{
-    kinds::{self, Action, Impact, Verb, Write},
+    kinds::{self, Impact, Verb},
     model::{Freshness, Name, Pod, Uid, text},
     plan::{Goal, budgets},
     rollout::{Ability, Order, Rollout, Unit},
+    write::{Action, Write},
 };
 
 #[derive(Clone, Debug)]
@@ -44,28 +45,35 @@ struct Effects {
 }
 
 /// Permits all of the writes, or none.
-pub fn check(scene: Scene, progress: &Progress, writes: Vec<Write>) -> Result<Vec<Permit>, Violation> {
-    let is_running = |unit: &&str| progress.running.values().any(|(running, _)| running == unit);
+pub fn check(
+    context: StepContext,
+    operation: &OperationState,
+    writes: Vec<Write>,
+) -> Result<Vec<Permit>, Violation> {
+    let is_running = |unit: &&str| operation.running.values().any(|(running, _)| running == unit);
     if let Some(unit) = writes.iter().filter_map(Write::unit).find(is_running) {
         return Err(Violation::NotYet(format!("{unit}: an earlier command is still running")));
     }
-    let verdict = effects(scene, &writes).and_then(|effects| match scene.plan.goal {
+    let verdict = effects(context, &writes).and_then(|effects| match context.plan.goal {
         // The operator has accepted that the controller then ignores approvals and budgets.
         Goal::Restore => Ok(()),
         Goal::Drain(_) => {
-            within_drain(scene, &effects).and_then(|()| within_budgets(scene, progress, &effects))
+            within_drain(context, &effects).and_then(|()| within_budgets(context, operation, &effects))
         }
-        _ => gate_stays_closed(scene, &effects)
-            .and_then(|()| within_approval(scene, progress, &effects))
-            .and_then(|()| within_budgets(scene, progress, &effects)),
+        _ => gate_stays_closed(context, &effects)
+            .and_then(|()| within_approval(context, operation, &effects))
+            .and_then(|()| within_budgets(context, operation, &effects)),
     });
-    if !matches!(scene.plan.freshness(scene.reader), Freshness::Live) {
+    if !matches!(context.plan.freshness(context.reader), Freshness::Live) {
         return Err(Violation::NotLive);
     }
     verdict.map(|()| writes.into_iter().map(|write| Permit(Box::new(write))).collect())
 }
 
-fn effects(Scene { kind, reader, rollout, plan }: Scene, writes: &[Write]) -> Result<Effects, Violation> {
+fn effects(
+    StepContext { kind, reader, rollout, plan }: StepContext,
+    writes: &[Write],
+) -> Result<Effects, Violation> {
     let mut effects = Effects::default();
     let is_drain = matches!(plan.goal, Goal::Drain(_));
     for write in writes {
@@ -103,7 +111,10 @@ fn unit_of<'r>(rollout: &'r Rollout, uid: &Uid) -> Option<&'r Unit> {
     rollout.units.iter().find(|unit| unit.id == *uid || unit.pods.iter().any(|pod| pod.meta.uid == *uid))
 }
 
-fn gate_stays_closed(Scene { rollout, plan, .. }: Scene, effects: &Effects) -> Result<(), Violation> {
+fn gate_stays_closed(
+    StepContext { rollout, plan, .. }: StepContext,
+    effects: &Effects,
+) -> Result<(), Violation> {
     let Some(at_once) = effects.opens_gate else { return Ok(()) };
     if plan.verb != Verb::HandOff && !plan.aborts_by_controller() {
         return Err(stopped("open the gate with old units left"));
@@ -116,16 +127,22 @@ fn gate_stays_closed(Scene { rollout, plan, .. }: Scene, effects: &Effects) -> R
 }
 
 /// Reach, width and the canary, which `Slots` counts; the units that were picked; and the control plane.
-fn within_approval(scene: Scene, progress: &Progress, effects: &Effects) -> Result<(), Violation> {
-    let Scene { rollout, plan, .. } = scene;
+fn within_approval(
+    context: StepContext,
+    operation: &OperationState,
+    effects: &Effects,
+) -> Result<(), Violation> {
+    let StepContext { rollout, plan, .. } = context;
     let beginning = effects.named.len().max(effects.released);
     if beginning == 0 {
         return Ok(());
     }
-    let slots = match (&progress.stage, &rollout.record) {
-        (Stage::Opening(_), _) if plan.is_canary_only() && beginning <= plan.canaries.max(1) => return Ok(()),
-        (Stage::Working, Some(record)) if matches!(plan.goal, Goal::Roll) => {
-            Slots::count(scene, progress, record)
+    let slots = match (&operation.stage, &rollout.record) {
+        (OperationStage::Opening(_), _) if plan.is_canary_only() && beginning <= plan.canaries.max(1) => {
+            return Ok(());
+        }
+        (OperationStage::Working, Some(record)) if matches!(plan.goal, Goal::Roll) => {
+            Slots::count(context, operation, record)
         }
         _ => return Err(stopped("go past the approval")),
     };
@@ -141,7 +158,7 @@ fn within_approval(scene: Scene, progress: &Progress, effects: &Effects) -> Resu
     Ok(())
 }
 
-fn within_drain(Scene { rollout, plan, .. }: Scene, effects: &Effects) -> Result<(), Violation> {
+fn within_drain(StepContext { rollout, plan, .. }: StepContext, effects: &Effects) -> Result<(), Violation> {
     if effects.named.len() > plan.width || !effects.named.iter().all(|node| plan.answers_for(node)) {
         return Err(stopped(&format!("drain {}, past the approval", text::names(&effects.named))));
     }
@@ -152,9 +169,13 @@ fn within_drain(Scene { rollout, plan, .. }: Scene, effects: &Effects) -> Result
     Ok(())
 }
 
-fn within_budgets(scene: Scene, progress: &Progress, effects: &Effects) -> Result<(), Violation> {
-    let Scene { reader, rollout, plan, .. } = scene;
-    budgets::admit(reader, rollout, plan, &progress.attempts, &effects.evicted, &effects.deleted).map_err(
+fn within_budgets(
+    context: StepContext,
+    operation: &OperationState,
+    effects: &Effects,
+) -> Result<(), Violation> {
+    let StepContext { reader, rollout, plan, .. } = context;
+    budgets::admit(reader, rollout, plan, &operation.attempts, &effects.evicted, &effects.deleted).map_err(
         |short| match short {
             budgets::Short::Full(cause) => Violation::NotYet(cause),
             budgets::Short::Unreadable(cause) => Violation::Never(cause),

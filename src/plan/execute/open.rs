@@ -1,9 +1,9 @@
 //! The last look before an operation's first write. A prompt may have stood open for any time.
 
 use super::{
-    Progress,
-    context::{Scene, Turn},
-    state::Stage,
+    OperationState,
+    context::{Decision, StepContext},
+    state::OperationStage,
 };
 use crate::{
     kinds::{Review, Verb},
@@ -12,23 +12,23 @@ use crate::{
 };
 
 /// `None` if it has no first write to make.
-pub fn open(scene: Scene, progress: &mut Progress) -> Option<Turn> {
-    let Scene { kind, reader, rollout, plan } = scene;
+pub fn open(context: StepContext, operation: &mut OperationState) -> Option<Decision> {
+    let StepContext { kind, reader, rollout, plan } = context;
     let held = rollout.record.as_ref().and_then(|record| record.held.as_ref());
-    let refuse = |cause: String| Some(Turn::Done(Outcome::new(Ending::Refused, cause)));
-    if let Some((_, cause)) = &progress.fault {
+    let refuse = |cause: String| Some(Decision::Done(Outcome::new(Ending::Refused, cause)));
+    if let Some((_, cause)) = &operation.fault {
         return refuse(cause.clone());
     }
     // The first write may have landed before its answer came.
-    if progress.attempts.count_sent() > 0 {
-        return Some(Turn::write(Vec::new()));
+    if operation.attempts.count_sent() > 0 {
+        return Some(Decision::write(Vec::new()));
     }
     if matches!(plan.goal, Goal::Roll | Goal::Arm | Goal::Restore) {
         if plan.changes_template() && rollout.fingerprint == plan.fingerprint {
             // A write whose reply was lost may have landed, and been overwritten before it was read back.
-            progress.has_written = true;
+            operation.has_written = true;
             let cause = "the change has been made, but someone else has written since; look again";
-            return Some(Turn::Done(Outcome::halted(cause)));
+            return Some(Decision::Done(Outcome::halted(cause)));
         }
         if rollout.fingerprint != plan.shown.0 {
             return refuse("the template changed after the plan was made; look again".into());
@@ -40,25 +40,28 @@ pub fn open(scene: Scene, progress: &mut Progress) -> Option<Turn> {
     // A pool has no gate to close, so a record that began with a hold would stand for an upgrade of its own.
     let is_over = rollout.stage().is_none_or(|stage| stage == rollout::Stage::Restored);
     if matches!(plan.goal, Goal::Hold) && is_over && !rollout.can_go_back() {
-        return Some(Turn::Done(Outcome::new(Ending::Finished, "nothing to hold: the upgrade has ended")));
+        return Some(Decision::Done(Outcome::new(
+            Ending::Finished,
+            "nothing to hold: the upgrade has ended",
+        )));
     }
-    if let Some(rival) = kind.rival(rollout).filter(|_| matches!(plan.goal, Goal::Roll)) {
-        return refuse(rival.message);
+    if let Some(conflict) = kind.conflict(rollout).filter(|_| matches!(plan.goal, Goal::Roll)) {
+        return refuse(conflict.message);
     }
-    if let Some(cause) = changed_since_plan(scene) {
+    if let Some(cause) = changed_since_plan(context) {
         return refuse(format!("{cause}. Nothing was changed; look again"));
     }
     if shared_budget::awaits_own_lease(reader, rollout, plan) {
-        return Some(Turn::write(Vec::new()));
+        return Some(Decision::write(Vec::new()));
     }
     if let Some(conflict) = shared_budget::conflict(reader, rollout, plan) {
         return refuse(conflict.message);
     }
     // What the last driver should have given back decides which pods this change removes.
-    if plan.changes_template() && matches!(progress.stage, Stage::New) {
-        let owed = kind.pause(reader, rollout);
+    if plan.changes_template() && matches!(operation.stage, OperationStage::New) {
+        let owed = kind.give_back(reader, rollout);
         if !owed.is_empty() {
-            return Some(Turn::write(owed));
+            return Some(Decision::write(owed));
         }
     }
     let holding;
@@ -76,15 +79,15 @@ pub fn open(scene: Scene, progress: &mut Progress) -> Option<Turn> {
     };
     let (writes, record) = opening::writes(kind, reader, rollout, plan);
     if writes.is_empty() {
-        progress.stage = Stage::Working;
+        operation.stage = OperationStage::Working;
         return None;
     }
-    progress.stage = Stage::Opening(record.map(|record| record.serial));
-    Some(Turn::write(writes))
+    operation.stage = OperationStage::Opening(record.map(|record| record.serial));
+    Some(Decision::write(writes))
 }
 
 /// The verdict is judged again before the first write. So are a hand-off's findings, since nothing checks it later.
-fn changed_since_plan(Scene { kind, reader, rollout, plan }: Scene) -> Option<String> {
+fn changed_since_plan(StepContext { kind, reader, rollout, plan }: StepContext) -> Option<String> {
     if let Some(cause) = verdicts::worsened(rollout, plan).filter(|_| plan.trusts_verdict()) {
         return Some(cause);
     }

@@ -3,8 +3,8 @@
 use jiff::SignedDuration;
 
 use crate::{
-    kinds::{Action, Attempts, Refusal, Write},
     model::text,
+    write::{Action, Attempts, Write, WriteError},
 };
 
 /// Longer than a live watch can lag.
@@ -24,9 +24,9 @@ pub enum Refused {
 pub fn judge(write: &Write, attempts: &Attempts, ready_within: SignedDuration) -> Option<Refused> {
     let (refusal, so_far) = attempts.refused_for(&write.id)?;
     let patience = match (refusal, &write.action) {
-        (Refusal::Outdated(_), _) if so_far < NOTABLE => return None,
-        (Refusal::Outdated(_), _) => WATCH_LAG,
-        (Refusal::Forbidden(_), _) => SERVER_START,
+        (WriteError::Outdated(_), _) if so_far < NOTABLE => return None,
+        (WriteError::Outdated(_), _) => WATCH_LAG,
+        (WriteError::Forbidden(_), _) => SERVER_START,
         // An eviction may wait for its budget until `--timeout`, and its kind says so.
         (_, Action::Evict { .. } | Action::Run(_)) => return None,
         _ => ready_within.max(SERVER_START),
@@ -34,7 +34,8 @@ pub fn judge(write: &Write, attempts: &Attempts, ready_within: SignedDuration) -
     if so_far < patience {
         return Some(Refused::ForNow(format!("waiting to {}: {refusal}", write.summary)));
     }
-    let answer = if let Refusal::Outdated(answer) = refusal { answer.clone() } else { refusal.to_string() };
+    let answer =
+        if let WriteError::Outdated(answer) = refusal { answer.clone() } else { refusal.to_string() };
     Some(Refused::ForGood(format!(
         "could not {}: the server refused it for {} with nothing changed, and said: {answer}",
         write.summary,
@@ -47,7 +48,7 @@ mod tests {
     use super::*;
     use crate::rollout::fixtures::{at, pod};
 
-    fn after(answers: &[(i64, Refusal)]) -> Option<Refused> {
+    fn after(answers: &[(i64, WriteError)]) -> Option<Refused> {
         let (write, mut attempts) = (Write::evict(&pod("p").into(), None), Attempts::default());
         for (second, refusal) in answers {
             attempts.send(&write, at(*second));
@@ -59,7 +60,7 @@ mod tests {
     #[test]
     fn a_failed_guard_is_quiet_at_first_then_said_and_then_quoted_in_a_halt() {
         let until =
-            |second| after(&[0, second].map(|second| (second, Refusal::Outdated("test failed".into()))));
+            |second| after(&[0, second].map(|second| (second, WriteError::Outdated("test failed".into()))));
         assert_eq!(until(1), None);
         assert!(matches!(until(14), Some(Refused::ForNow(_))));
         assert!(matches!(until(15), Some(Refused::ForGood(cause)) if cause.ends_with("said: test failed")));
@@ -67,9 +68,9 @@ mod tests {
 
     #[test]
     fn a_long_wait_for_a_budget_uses_up_no_patience_with_other_refusals() {
-        let budget = || Refusal::Budget("no room".into());
+        let budget = || WriteError::Budget("no room".into());
         assert_eq!(after(&[(0, budget()), (900, budget())]), None);
-        let forbidden = after(&[(0, budget()), (900, Refusal::Forbidden("no".into()))]);
+        let forbidden = after(&[(0, budget()), (900, WriteError::Forbidden("no".into()))]);
         assert!(matches!(forbidden, Some(Refused::ForNow(_))));
     }
 }

@@ -3,8 +3,8 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    Progress,
-    context::{Scene, Turn},
+    OperationState,
+    context::{Decision, StepContext},
     failure,
     slots::Slots,
     soak,
@@ -15,7 +15,7 @@ use crate::{
     kinds::{Step, Verb},
     model::text,
     plan::{Ending, Outcome, Remedy, verdicts},
-    rollout::{Doubt, Generation, Health, Revision, Rollout, Stage, Unit, Verdict, Wait},
+    rollout::{Doubt, Health, Revision, RevisionState, Rollout, Stage, Unit, Verdict, Wait},
     safety::window,
 };
 
@@ -25,64 +25,69 @@ const NOTABLE_STALL: SignedDuration = SignedDuration::from_secs(3);
 const STALL_BEHIND_DOWN: SignedDuration = SignedDuration::from_secs(20);
 
 /// Waiting on a controller with nothing in flight has a deadline too.
-fn stall(scene: Scene, progress: &mut Progress, since: Option<Timestamp>, cause: &str) -> Turn {
-    let Scene { reader, rollout, plan, .. } = scene;
-    let waited = reader.now.duration_since(*progress.stalled_since.insert(since.unwrap_or(reader.now)));
+fn stall(
+    context: StepContext,
+    operation: &mut OperationState,
+    since: Option<Timestamp>,
+    cause: &str,
+) -> Decision {
+    let StepContext { reader, rollout, plan, .. } = context;
+    let waited = reader.now.duration_since(*operation.stalled_since.insert(since.unwrap_or(reader.now)));
     let down = Some(text::names(rollout.down_units().map(Unit::state))).filter(|down| !down.is_empty());
     let patience =
         if down.is_some() && plan.verb == Verb::HandOff { STALL_BEHIND_DOWN } else { rollout.ready_within() };
     let cause = down.map_or(cause.to_owned(), |down| format!("{cause} ({down})"));
     if waited > patience.max(STALL_BEHIND_DOWN) {
         let cause = format!("nothing has moved for {}: {cause}", text::duration(waited));
-        return Turn::Halt(Halt::advising(cause, [scene.resumption("resumes")]));
+        return Decision::Halt(Halt::advising(cause, [context.resumption("resumes")]));
     }
-    if waited >= NOTABLE_STALL { Turn::wait(cause) } else { Turn::write(Vec::new()) }
+    if waited >= NOTABLE_STALL { Decision::wait(cause) } else { Decision::write(Vec::new()) }
 }
 
 /// Whether an abort finds every unit on the template that it has put back.
-fn has_nothing_to_undo(Scene { kind, rollout, plan, .. }: Scene) -> bool {
+fn has_nothing_to_undo(StepContext { kind, rollout, plan, .. }: StepContext) -> bool {
     let target = Revision::of("", 0, &kind.layout(rollout).template(&kind.editable(rollout)));
     let is_back = |unit: &Unit| !unit.revision.is_empty() && !kind.differs(rollout, unit, &target);
     plan.verb == Verb::Abort && rollout.units.iter().all(is_back)
 }
 
-pub fn roll(scene: Scene, progress: &mut Progress) -> Turn {
-    let stalled_since = progress.stalled_since.take();
-    let Scene { kind, reader, rollout, plan } = scene;
-    if let Some(halt) = voiding::voided(scene, progress) {
-        return Turn::Halt(halt);
+pub fn roll(context: StepContext, operation: &mut OperationState) -> Decision {
+    let stalled_since = operation.stalled_since.take();
+    let StepContext { kind, reader, rollout, plan } = context;
+    if let Some(halt) = voiding::voided(context, operation) {
+        return Decision::Halt(halt);
     }
-    if let Some(rival) = kind.rival(rollout) {
-        return Turn::Halt(Halt::hands_off(rival.message, []));
+    if let Some(conflict) = kind.conflict(rollout) {
+        return Decision::Halt(Halt::hands_off(conflict.message, []));
     }
     // A controller's revisions come by another watch than its status, and may lag it.
     let superseded = rollout.object.is_some()
         && rollout.target_revision().is_some_and(|target| Some(&target.id) == plan.superseded.as_ref());
     let Some(record) = rollout.record.as_ref().filter(|_| rollout.observed && !superseded) else {
         let is_slow = stalled_since.is_some_and(|since| reader.now.duration_since(since) >= NOTABLE_STALL);
-        if is_slow && has_nothing_to_undo(scene) {
+        if is_slow && has_nothing_to_undo(context) {
             let message = "aborted: the previous template and the settings are back. The controller had not acted on the change";
-            return Turn::Restore(Outcome::new(Ending::Finished, message));
+            return Decision::Restore(Outcome::new(Ending::Finished, message));
         }
-        return stall(scene, progress, stalled_since, "the controller has yet to act on the change");
+        return stall(context, operation, stalled_since, "the controller has yet to act on the change");
     };
-    progress.usual_pace = progress.usual_pace.or_else(|| window::pace(rollout));
-    if let Some(halt) = failure::follow(scene, progress) {
-        return Turn::Halt(halt);
+    operation.usual_pace = operation.usual_pace.or_else(|| window::pace(rollout));
+    if let Some(halt) = failure::follow(context, operation) {
+        return Decision::Halt(halt);
     }
 
-    let slots = Slots::count(scene, progress, record);
-    if let Some(mut record) = soak::judge_canaries(scene, progress, record, &slots) {
+    let slots = Slots::count(context, operation, record);
+    if let Some(mut record) = soak::judge_canaries(context, operation, record, &slots) {
         record.serial = record.serial.saturating_add(1);
-        return Turn::write(kind.save(reader, rollout, &Default::default(), &record));
+        return Decision::write(kind.save(reader, rollout, &Default::default(), &record));
     }
-    let pause = soak::pause(scene, progress, &slots);
+    let pause = soak::pause(context, operation, &slots);
     let goes_all_the_way = plan.reach.is_none() && plan.verb != Verb::Replace;
     let would_go_on = plan.trusts_verdict() && (slots.allowance > 0 || goes_all_the_way);
-    if let Some(doubt) = soak::open_doubt(scene, progress).filter(|_| would_go_on && pause.is_none()) {
-        return Turn::Halt(failure::unclear(scene, &doubt.unit, &doubt.reason));
+    if let Some(doubt) = soak::open_doubt(context, operation).filter(|_| would_go_on && pause.is_none()) {
+        return Decision::Halt(failure::unclear(context, &doubt.unit, &doubt.reason));
     }
-    let in_time = plan.until.is_none_or(|until| window::has_time(reader.now, until, progress.pace()));
+    let in_time = plan.until.is_none_or(|until| window::has_time(reader.now, until, operation.pace()));
     let retried: Vec<_> = rollout
         .units
         .iter()
@@ -101,59 +106,68 @@ pub fn roll(scene: Scene, progress: &mut Progress) -> Turn {
         discards_broken: matches!(plan.verb, Verb::Start | Verb::Abort)
             || plan.picks.iter().any(|pick| pick.retries.is_some()),
         accepted: &plan.accepted,
-        attempts: &progress.attempts,
+        attempts: &operation.attempts,
         user: &plan.user,
         exec: plan.options.exec.as_deref(),
     };
     let mut advance =
         if plan.verb == Verb::HandOff { Default::default() } else { kind.advance(reader, rollout, &step) };
     if let Some(cause) = advance.halt {
-        return Turn::halt(cause);
+        return Decision::halt(cause);
     }
     if let Some(cause) = advance.stall.filter(|_| slots.in_flight == 0 && pause.is_none()) {
-        return stall(scene, progress, stalled_since, &cause);
+        return stall(context, operation, stalled_since, &cause);
     }
     advance.waits.extend(pause);
     let is_idle = advance.writes.is_empty() && advance.waits.is_empty() && slots.in_flight == 0;
-    advance.writes.extend(soak::checks_due(scene, progress));
-    if !is_idle || !advance.writes.is_empty() || !progress.running.is_empty() {
-        advance.waits.extend(notable_waits(scene, progress));
+    advance.writes.extend(soak::checks_due(context, operation));
+    if !is_idle || !advance.writes.is_empty() || !operation.running.is_empty() {
+        advance.waits.extend(notable_waits(context, operation));
         advance.waits.extend(
             (rollout.canary.verdict == Verdict::Soaking && !slots.may_widen).then(|| soaking(rollout)),
         );
-        return Turn::Work(advance.writes, advance.waits);
+        return Decision::Work(advance.writes, advance.waits);
     }
-    conclude(scene, progress, &slots, in_time)
-        .unwrap_or_else(|| stall(scene, progress, stalled_since, "waiting for the controller"))
+    conclude(context, operation, &slots, in_time)
+        .unwrap_or_else(|| stall(context, operation, stalled_since, "waiting for the controller"))
 }
 
 /// An obstacle that the cluster has named is said at once, and any other wait once it has lasted.
-fn notable_waits(Scene { rollout, reader, .. }: Scene, progress: &Progress) -> Vec<String> {
+fn notable_waits(
+    StepContext { rollout, reader, .. }: StepContext,
+    operation: &OperationState,
+) -> Vec<String> {
     const SLOW: SignedDuration = SignedDuration::from_secs(5);
     let is_notable =
         |moving: &Moving| moving.wait != Wait::Routine || reader.now.duration_since(moving.since) >= SLOW;
-    let moving = progress.moving.iter().filter(|(_, moving)| is_notable(moving));
+    let moving = operation.moving.iter().filter(|(_, moving)| is_notable(moving));
     let mut waits: Vec<_> = moving.map(|(name, moving)| format!("{name}: {}", moving.state)).collect();
     waits.sort();
     let unready = rollout.units.iter().filter(|unit| unit.is_new() && unit.health == Health::Unready);
     waits.extend(unready.map(|unit| format!("{}: {}", unit.name, unit.state())));
-    if !progress.departed.is_empty() && !rollout.canary.has_soaked() {
-        waits.push(format!("{} left the cluster, so another is the canary", text::names(&progress.departed)));
+    if !operation.departed.is_empty() && !rollout.canary.has_soaked() {
+        waits
+            .push(format!("{} left the cluster, so another is the canary", text::names(&operation.departed)));
     }
     waits
 }
 
 /// Nothing is in flight and nothing can begin. `None` while it is the controller's turn.
-fn conclude(scene: Scene, progress: &Progress, slots: &Slots, in_time: bool) -> Option<Turn> {
-    let Scene { rollout, plan, .. } = scene;
+fn conclude(
+    context: StepContext,
+    operation: &OperationState,
+    slots: &Slots,
+    in_time: bool,
+) -> Option<Decision> {
+    let StepContext { rollout, plan, .. } = context;
     let standing = format!("{} of {} updated", rollout.updated(), rollout.count(rollout.total));
     let waits_for_controller = plan.verb == Verb::HandOff && rollout.waiting_units().next().is_some();
     if (slots.allowance > 0 || waits_for_controller) && !in_time {
         let cause = format!("the window is over for any further {}: {standing}", rollout.profile().noun);
-        return Some(Turn::Halt(Halt::advising(cause, [scene.resumption("resumes")])));
+        return Some(Decision::Halt(Halt::advising(cause, [context.resumption("resumes")])));
     }
     if !slots.may_widen && matches!(rollout.canary.verdict, Verdict::Pending | Verdict::Soaking) {
-        return Some(Turn::wait(soaking(rollout)));
+        return Some(Decision::wait(soaking(rollout)));
     }
     if waits_for_controller || slots.allowance > 0 && (slots.may_widen || slots.room > 0) {
         return None;
@@ -161,7 +175,7 @@ fn conclude(scene: Scene, progress: &Progress, slots: &Slots, in_time: bool) -> 
 
     let aborting = rollout.stage() == Some(Stage::Aborting);
     let is_left = |unit: &&Unit| match aborting {
-        true => matches!(unit.generation, Generation::Old | Generation::Mixed),
+        true => matches!(unit.generation, RevisionState::Old | RevisionState::Mixed),
         false => !unit.is_done() && !unit.is_flawed() && !rollout.is_waived(unit),
     };
     let left: Vec<_> = rollout.units.iter().filter(is_left).collect();
@@ -172,7 +186,7 @@ fn conclude(scene: Scene, progress: &Progress, slots: &Slots, in_time: bool) -> 
             .filter(|unit| !unit.is_ready())
             .map(|unit| format!("{} ({})", unit.name, unit.state())),
     );
-    let doubt = soak::open_doubt(scene, progress);
+    let doubt = soak::open_doubt(context, operation);
     if left.is_empty() && doubt.is_none() {
         if !rollout.settled && unwell.is_empty() {
             return None;
@@ -184,7 +198,7 @@ fn conclude(scene: Scene, progress: &Progress, slots: &Slots, in_time: bool) -> 
         };
         let restored = if rollout.object.is_some() { ", and the settings are restored" } else { "" };
         let tail = if unwell.is_empty() { String::new() } else { format!(". It went on without {unwell}") };
-        return Some(Turn::Restore(Outcome::new(Ending::Finished, format!("{head}{restored}{tail}"))));
+        return Some(Decision::Restore(Outcome::new(Ending::Finished, format!("{head}{restored}{tail}"))));
     }
     let wanted_all = plan.reach.is_none() && plan.verb != Verb::Replace;
     let short = if wanted_all { &left } else { &slots.stuck };
@@ -194,12 +208,12 @@ fn conclude(scene: Scene, progress: &Progress, slots: &Slots, in_time: bool) -> 
             false => format!("{} (still {})", unit.name, unit.generation),
         };
         let names = text::names(if short.is_empty() { &left } else { short }.iter().map(describe));
-        let remedies = [scene.resumption("tries again"), Remedy::new(Verb::Release, "lets go of them")];
-        return Some(Turn::Halt(Halt::advising(format!("{standing}; left over: {names}"), remedies)));
+        let remedies = [context.resumption("tries again"), Remedy::new(Verb::Release, "lets go of them")];
+        return Some(Decision::Halt(Halt::advising(format!("{standing}; left over: {names}"), remedies)));
     }
     let gated = |cause| Outcome { gate: Some(rollout.gate_in_words()), ..Outcome::new(Ending::Gated, cause) };
     let onward = [Remedy::new(Verb::Approve, "goes on"), verdicts::abort(rollout)];
-    Some(Turn::Done(match doubt.or(rollout.canary.doubts.first()) {
+    Some(Decision::Done(match doubt.or(rollout.canary.doubts.first()) {
         Some(Doubt { unit, reason, .. }) => {
             gated(format!("the verdict is unclear. {unit}: {reason}; {standing}"))
                 .offering(verdicts::remedies_when_unclear(rollout))

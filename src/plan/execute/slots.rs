@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Progress, context::Scene, state::Started};
+use super::{OperationState, context::StepContext, state::Started};
 use crate::{
-    kinds::{State, Verb},
+    kinds::Verb,
     plan::{CanaryChoice, pick},
     rollout::{Ability, Health, Order, Record, Stage, Successor, Unit},
+    write::State,
 };
 
 /// Nodes that keep vanishing under the new revision are no coincidence.
@@ -28,17 +29,17 @@ pub struct Slots<'r> {
 }
 
 impl<'r> Slots<'r> {
-    pub fn count(scene: Scene<'r>, progress: &Progress, record: &Record) -> Self {
-        let Scene { rollout, plan, .. } = scene;
+    pub fn count(context: StepContext<'r>, operation: &OperationState, record: &Record) -> Self {
+        let StepContext { rollout, plan, .. } = context;
         // A failed pod is retried by name, whatever the kind.
         let is_counted = rollout.order == Order::Counted && plan.verb != Verb::Replace;
         let by_name: HashMap<_, _> = rollout.units.iter().map(|unit| (&unit.name, unit)).collect();
-        let begun: HashSet<_> = progress.started.iter().map(|started| &started.unit).collect();
+        let begun: HashSet<_> = operation.started.iter().map(|started| &started.unit).collect();
         let unchanged = |started: &Started| {
             let unit = by_name.get(&started.unit).copied().filter(|_| !is_counted)?;
             (unit.id == started.was && (!unit.moving || unit.has_failed())).then_some(unit)
         };
-        let starting: Vec<_> = progress.started.iter().filter_map(unchanged).collect();
+        let starting: Vec<_> = operation.started.iter().filter_map(unchanged).collect();
 
         let (mut candidates, mut stuck) = (Vec::new(), Vec::new());
         if is_counted {
@@ -54,7 +55,7 @@ impl<'r> Slots<'r> {
             let picked =
                 plan.picks.iter().filter_map(|pick| Some((*by_name.get(&pick.name)?, pick.retries.as_ref())));
             let mut seen = HashSet::new();
-            let substitutes = substitutes(scene, progress).into_iter().map(|unit| (unit, None));
+            let substitutes = substitutes(context, operation).into_iter().map(|unit| (unit, None));
             for (unit, retries) in
                 picked.chain(substitutes).chain(late).filter(|(unit, _)| seen.insert(&unit.name))
             {
@@ -77,10 +78,10 @@ impl<'r> Slots<'r> {
             let is_bystander = || plan.verb == Verb::Abort && plan.known.contains(&unit.id);
             let is_unready =
                 unit.is_new() && unit.health == Health::Unready && !unit.is_flawed() && !is_bystander();
-            let is_unavailable = unit.moving || is_unready || progress.moving.contains_key(&unit.name);
+            let is_unavailable = unit.moving || is_unready || operation.moving.contains_key(&unit.name);
             let awaits_retry = || plan.is_to_retry(unit) && !begun.contains(&unit.name);
             is_unavailable && !unit.has_failed() && !rollout.is_waived(unit) && !awaits_retry()
-                || is_settling(scene, progress, unit)
+                || is_settling(context, operation, unit)
         };
         let busy: Vec<_> = rollout.units.iter().filter(is_busy).chain(starting.iter().copied()).collect();
         let is_control_plane_busy = busy.iter().any(|unit| unit.is_on_control_plane());
@@ -96,14 +97,14 @@ impl<'r> Slots<'r> {
         }
         if plan.options.by_zone {
             let in_flight =
-                progress.zone.as_ref().or(busy.first().map(|unit| &unit.zone)).filter(|_| !busy.is_empty());
+                operation.zone.as_ref().or(busy.first().map(|unit| &unit.zone)).filter(|_| !busy.is_empty());
             let zone = in_flight.or(candidates.first().map(|unit| &unit.zone)).cloned();
             candidates.retain(|unit| Some(&unit.zone) == zone.as_ref());
         }
 
         let by_reach = plan.reach.map(|reach| reach.saturating_sub(rollout.committed() + starting.len()));
-        let departed = progress.departed.len().min(MOST_SUBSTITUTES);
-        let by_count = plan.reach.map(|_| (plan.planned + departed).saturating_sub(progress.started.len()));
+        let departed = operation.departed.len().min(MOST_SUBSTITUTES);
+        let by_count = plan.reach.map(|_| (plan.planned + departed).saturating_sub(operation.started.len()));
         let by_replicas = is_counted.then(|| rollout.total.saturating_sub(rollout.committed()));
         // A canary that is picked by name goes even if others have become new by themselves.
         let by_reach = by_reach.filter(|_| !plan.is_canary_only() || is_counted);
@@ -113,12 +114,12 @@ impl<'r> Slots<'r> {
         let by_canary = if may_widen {
             usize::MAX
         } else {
-            (plan.canaries + departed).saturating_sub(progress.started.len())
+            (plan.canaries + departed).saturating_sub(operation.started.len())
         };
         // Picks reach the server one by one, so that they arrive in order.
-        let is_sent = |started: &Started| progress.attempts.state(&started.write) == Some(&State::Sent);
+        let is_sent = |started: &Started| operation.attempts.state(&started.write) == Some(&State::Sent);
         let by_order = if plan.verb == Verb::Replace {
-            usize::from(!progress.started.iter().any(is_sent))
+            usize::from(!operation.started.iter().any(is_sent))
         } else {
             usize::MAX
         };
@@ -137,12 +138,15 @@ impl<'r> Slots<'r> {
 }
 
 /// The canaries that take the place of those that have left with their node.
-fn substitutes<'r>(Scene { rollout, plan, .. }: Scene<'r>, progress: &Progress) -> Vec<&'r Unit> {
+fn substitutes<'r>(
+    StepContext { rollout, plan, .. }: StepContext<'r>,
+    operation: &OperationState,
+) -> Vec<&'r Unit> {
     if !plan.is_canary_only() || rollout.profile().successor == Successor::NewName {
         return Vec::new();
     }
-    let is_gone = |name| rollout.unit(name).is_none() && !progress.has_begun(name);
-    let wanted = progress.departed.len() + plan.picks.iter().filter(|pick| is_gone(&pick.name)).count();
+    let is_gone = |name| rollout.unit(name).is_none() && !operation.has_begun(name);
+    let wanted = operation.departed.len() + plan.picks.iter().filter(|pick| is_gone(&pick.name)).count();
     if wanted == 0 {
         return Vec::new();
     }
@@ -150,15 +154,19 @@ fn substitutes<'r>(Scene { rollout, plan, .. }: Scene<'r>, progress: &Progress) 
 }
 
 /// A unit that is ready keeps its slot until it has passed `--check`, `--settle` and the owner's `minReadySeconds`.
-fn is_settling(Scene { rollout, plan, reader, .. }: Scene, progress: &Progress, unit: &Unit) -> bool {
+fn is_settling(
+    StepContext { rollout, plan, reader, .. }: StepContext,
+    operation: &OperationState,
+    unit: &Unit,
+) -> bool {
     let ready_for = |since| reader.now.duration_since(since);
-    let Some(finished) = progress.finished.get(&unit.id) else {
+    let Some(finished) = operation.finished.get(&unit.id) else {
         // An earlier driver's last unit has the same right to its pause.
         let reported =
             rollout.ready_reported(unit).filter(|_| unit.is_new() && rollout.min_ready.is_positive());
         return reported.is_some_and(|since| ready_for(since) < rollout.min_ready);
     };
     let is_unchecked =
-        plan.options.check.is_some() && plan.verb != Verb::Abort && !progress.checked.contains(&unit.id);
+        plan.options.check.is_some() && plan.verb != Verb::Abort && !operation.checked.contains(&unit.id);
     is_unchecked || ready_for(*finished) < plan.options.settle.unwrap_or_default().max(rollout.min_ready)
 }

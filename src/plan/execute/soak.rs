@@ -2,28 +2,34 @@
 
 use jiff::SignedDuration;
 
-use super::{Progress, context::Scene, failure, slots::Slots};
+use super::{OperationState, context::StepContext, failure, slots::Slots};
 use crate::{
-    kinds::{Verb, Write, WriteId},
+    kinds::Verb,
     model::text,
     rollout::{Ability, Doubt, Health, Mark, Record, Rollout, Successor, Unit, Verdict},
+    write::{Write, WriteId},
 };
 
 const CHECK: &str = "--check";
 pub const CHECK_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
 
 /// The record with what has been learned about the canaries, if anything has.
-pub fn judge_canaries(scene: Scene, progress: &Progress, record: &Record, slots: &Slots) -> Option<Record> {
-    let Scene { rollout, plan, reader, .. } = scene;
+pub fn judge_canaries(
+    context: StepContext,
+    operation: &OperationState,
+    record: &Record,
+    slots: &Slots,
+) -> Option<Record> {
+    let StepContext { rollout, plan, reader, .. } = context;
     let mut next = record.clone();
     // `--traffic-safe` evicts a new pod that landed in the wrong place.
-    next.canaries.retain(|mark| !progress.attempts.is_made(&WriteId::removal(&mark.id)));
+    next.canaries.retain(|mark| !operation.attempts.is_made(&WriteId::removal(&mark.id)));
     if slots.may_widen {
         return (next != *record).then_some(next);
     }
     let wanted = plan.canaries.max(1);
     let is_ours = |unit: &&Unit| match rollout.profile().successor {
-        _ if progress.has_begun(&unit.name) => true,
+        _ if operation.has_begun(&unit.name) => true,
         _ if rollout.profile().can(Ability::Pool) => comes_of_upgrade(rollout, record, unit),
         Successor::SameName => plan.canaries == 0,
         Successor::NewName => true,
@@ -36,7 +42,7 @@ pub fn judge_canaries(scene: Scene, progress: &Progress, record: &Record, slots:
             && is_staying
             && (unit.is_done() || !rollout.profile().can(Ability::Pool))
     };
-    let mark = |unit: &Unit| Mark::of(rollout, unit, progress.finished.get(&unit.id).copied());
+    let mark = |unit: &Unit| Mark::of(rollout, unit, operation.finished.get(&unit.id).copied());
     for unit in
         rollout.units.iter().filter(is_there).filter(|unit| !plan.known.contains(&unit.id)).filter(is_ours)
     {
@@ -52,8 +58,8 @@ pub fn judge_canaries(scene: Scene, progress: &Progress, record: &Record, slots:
             *earlier = mark(unit);
         }
     }
-    let checks_pass = unchecked_canary(scene, progress).is_none() && progress.running.is_empty();
-    let all_begun = slots.room == 0 || progress.started.len() >= plan.canaries + progress.departed.len();
+    let checks_pass = unchecked_canary(context, operation).is_none() && operation.running.is_empty();
+    let all_begun = slots.room == 0 || operation.started.len() >= plan.canaries + operation.departed.len();
     if next == *record && rollout.canary.has_soaked() && slots.in_flight == 0 && all_begun && checks_pass {
         next.passed = Some(reader.now);
     }
@@ -61,29 +67,29 @@ pub fn judge_canaries(scene: Scene, progress: &Progress, record: &Record, slots:
 }
 
 /// A canary that `--check` has yet to pass, though it may have soaked long ago.
-fn unchecked_canary<'r>(scene: Scene<'r>, progress: &Progress) -> Option<&'r Unit> {
-    let Scene { rollout, plan, .. } = scene;
+fn unchecked_canary<'r>(context: StepContext<'r>, operation: &OperationState) -> Option<&'r Unit> {
+    let StepContext { rollout, plan, .. } = context;
     let canaries = rollout.canary.units.iter().filter_map(|name| rollout.unit(name));
-    let mut due = canaries.filter(|unit| plan.options.check.is_some() && is_checkable(scene, unit));
-    due.find(|unit| !progress.checked.contains(&unit.id))
+    let mut due = canaries.filter(|unit| plan.options.check.is_some() && is_checkable(context, unit));
+    due.find(|unit| !operation.checked.contains(&unit.id))
 }
 
 /// One that is about to be tried again is not worth a check.
-fn is_checkable(scene: Scene, unit: &Unit) -> bool {
-    unit.is_done() && scene.plan.picks.iter().all(|pick| pick.retries.as_ref() != Some(&unit.id))
+fn is_checkable(context: StepContext, unit: &Unit) -> bool {
+    unit.is_done() && context.plan.picks.iter().all(|pick| pick.retries.as_ref() != Some(&unit.id))
 }
 
 /// The first doubt that the operator has not accepted.
-pub fn open_doubt<'r>(scene: Scene<'r>, progress: &Progress) -> Option<&'r Doubt> {
-    let mut doubts = scene.rollout.canary.doubts.iter();
-    doubts.find(|doubt| !doubt.is_among(&scene.plan.doubts) && !doubt.is_among(&progress.tolerated))
+pub fn open_doubt<'r>(context: StepContext<'r>, operation: &OperationState) -> Option<&'r Doubt> {
+    let mut doubts = context.rollout.canary.doubts.iter();
+    doubts.find(|doubt| !doubt.is_among(&context.plan.doubts) && !doubt.is_among(&operation.tolerated))
 }
 
 /// Why no further unit may begin just now, though the canary has passed.
-pub fn pause(scene: Scene, progress: &Progress, slots: &Slots) -> Option<String> {
-    let Scene { rollout, reader, .. } = scene;
+pub fn pause(context: StepContext, operation: &OperationState, slots: &Slots) -> Option<String> {
+    let StepContext { rollout, reader, .. } = context;
     let canaries = rollout.canary.units.iter().filter_map(|name| rollout.unit(name));
-    let mut lost = failure::down(scene, progress).chain(canaries);
+    let mut lost = failure::down(context, operation).chain(canaries);
     if let Some(unit) = lost.find(|unit| unit.may_be_leaving(reader.now, rollout.ready_within())) {
         return Some(format!("{}; waiting a moment to see whether it is being removed", unit.state()));
     }
@@ -93,7 +99,7 @@ pub fn pause(scene: Scene, progress: &Progress, slots: &Slots) -> Option<String>
     if rollout.canary.verdict == Verdict::Pending {
         return Some(format!("{}: {}", text::names(rollout.canary.units.first()), rollout.canary.reason));
     }
-    unchecked_canary(scene, progress).map(|unit| format!("{CHECK} tests the canary {} first", unit.name))
+    unchecked_canary(context, operation).map(|unit| format!("{CHECK} tests the canary {} first", unit.name))
 }
 
 /// Whether it is a node that was in flight, or stands in for one that has gone. Any other has merely joined the pool.
@@ -106,26 +112,26 @@ fn comes_of_upgrade(rollout: &Rollout, record: &Record, unit: &Unit) -> bool {
 }
 
 /// `--check` runs once for each new unit, and for a canary again and again through its soak.
-pub fn checks_due(scene: Scene, progress: &Progress) -> Vec<Write> {
-    let Scene { rollout, plan, reader, .. } = scene;
+pub fn checks_due(context: StepContext, operation: &OperationState) -> Vec<Write> {
+    let StepContext { rollout, plan, reader, .. } = context;
     let Some(command) = plan.options.check.as_ref().filter(|_| plan.verb != Verb::Abort) else {
         return Vec::new();
     };
     let is_canary = |unit: &Unit| rollout.canary.units.contains(&unit.name);
     let due = |unit: &Unit| {
         let soaking = is_canary(unit) && rollout.canary.verdict == Verdict::Soaking;
-        let unchecked = !progress.checked.contains(&unit.id)
-            && (is_canary(unit) || progress.finished.contains_key(&unit.id));
+        let unchecked = !operation.checked.contains(&unit.id)
+            && (is_canary(unit) || operation.finished.contains_key(&unit.id));
         if !(soaking || unchecked)
-            || !is_checkable(scene, unit)
-            || progress.running.values().any(|(name, _)| *name == unit.name)
+            || !is_checkable(context, unit)
+            || operation.running.values().any(|(name, _)| *name == unit.name)
         {
             return None;
         }
         let round = reader.now.as_second() / (rollout.soak().as_secs() / 8).clamp(1, 15);
         let write =
             Write::check(CHECK, unit, round, command, plan.options.check_timeout.unwrap_or(CHECK_TIMEOUT));
-        progress.attempts.may_send(&write.id, reader.now).then_some(write)
+        operation.attempts.may_send(&write.id, reader.now).then_some(write)
     };
     rollout.units.iter().filter(|unit| unit.is_done()).filter_map(due).collect()
 }

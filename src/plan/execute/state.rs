@@ -5,15 +5,16 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
-    kinds::{Action, Attempts, Refusal, Verb, Write, WriteId},
+    kinds::Verb,
     model::{Name, Uid},
     plan::{Outcome, Plan, Remedy},
     rollout::{Doubt, Health, Mark, Rollout, Settings, Successor, Unit, Wait},
     safety::window,
+    write::{Action, Attempts, Write, WriteError, WriteId},
 };
 
 #[derive(Debug, Default)]
-pub struct Progress {
+pub struct OperationState {
     /// What it waits for now.
     pub waits: Vec<String>,
     /// Units that have finished since the engine last took these.
@@ -22,7 +23,7 @@ pub struct Progress {
     pub left_changed: Vec<String>,
     pub(super) began: Option<Timestamp>,
     pub(super) attempts: Attempts,
-    pub(super) stage: Stage,
+    pub(super) stage: OperationStage,
     /// Whether its first write, or any after it, has landed.
     pub(super) has_written: bool,
     pub(super) started: Vec<Started>,
@@ -59,7 +60,7 @@ pub struct Progress {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) enum Stage {
+pub(super) enum OperationStage {
     #[default]
     New,
     /// The first write is out, and leaves the record at this serial.
@@ -119,14 +120,14 @@ impl Halt {
     }
 }
 
-impl Progress {
+impl OperationState {
     /// Takes in the answer to a write.
-    pub fn settle(&mut self, write: &Write, result: Result<(), Refusal>, now: Timestamp) {
+    pub fn settle(&mut self, write: &Write, result: Result<(), WriteError>, now: Timestamp) {
         let command = self.running.remove(&write.id);
         match (&result, command) {
             (Ok(()), Some((_, checked))) => self.checked.extend(checked),
-            (Ok(()), None) => self.has_written |= !matches!(self.stage, Stage::New),
-            (Err(Refusal::Final(cause)), command) => {
+            (Ok(()), None) => self.has_written |= !matches!(self.stage, OperationStage::New),
+            (Err(WriteError::Final(cause)), command) => {
                 self.check_failed |= command.as_ref().is_some_and(|(_, checked)| checked.is_some());
                 let cause = if command.is_some() {
                     cause.clone()
@@ -139,7 +140,7 @@ impl Progress {
         }
         if result.is_err() {
             // A lost reply is read back as a failure if the object has been written again since. The watch knows better.
-            let is_in_doubt = matches!(result, Err(Refusal::Unavailable(_)));
+            let is_in_doubt = matches!(result, Err(WriteError::Unavailable(_)));
             let has_moved = |started: &Started| {
                 let moving = self.moving.get(&started.unit);
                 moving.is_some_and(|moving| moving.since >= started.at && moving.health != Health::Failing)
@@ -158,8 +159,8 @@ impl Progress {
         self.emptying.contains(unit) || self.started.iter().any(|started| started.unit == unit)
     }
 
-    pub fn is_winding_up(&self) -> bool {
-        matches!(self.stage, Stage::Restoring(..) | Stage::Halting(..))
+    pub fn is_ending(&self) -> bool {
+        matches!(self.stage, OperationStage::Restoring(..) | OperationStage::Halting(..))
     }
 
     pub fn done(&self) -> usize {
@@ -192,8 +193,8 @@ impl Progress {
 
     /// Ends the operation with no further write, since the rollout is no longer its to drive.
     pub fn abandon(&mut self, cause: String, now: Timestamp) {
-        if !matches!(self.stage, Stage::Halting(..)) {
-            self.stage = Stage::Halting(Halt::hands_off(cause, []), now);
+        if !matches!(self.stage, OperationStage::Halting(..)) {
+            self.stage = OperationStage::Halting(Halt::hands_off(cause, []), now);
         }
     }
 

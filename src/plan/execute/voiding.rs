@@ -1,20 +1,20 @@
 //! Whether an approval still holds: the record, the gate and the template are as the driver left them.
 
-use super::{Progress, context::Scene, state::Halt};
+use super::{OperationState, context::StepContext, state::Halt};
 use crate::{
     kinds::Verb,
     plan::{Remedy, verdicts},
     rollout::Gate,
 };
 
-pub fn voided(scene: Scene, progress: &mut Progress) -> Option<Halt> {
-    let Scene { rollout, plan, kind, .. } = scene;
+pub fn voided(context: StepContext, operation: &mut OperationState) -> Option<Halt> {
+    let StepContext { rollout, plan, kind, .. } = context;
     let Some(record) = &rollout.record else {
         let release = Remedy::new(Verb::Release, "opens the gate, if it is still closed");
         return Some(Halt::hands_off("someone removed rollgate's record", [release]));
     };
     if let Some(hold) = &record.held {
-        return Some(Halt::hands_off(format!("{hold} held the rollout"), [scene.resumption("resumes it")]));
+        return Some(Halt::hands_off(format!("{hold} held the rollout"), [context.resumption("resumes it")]));
     }
     if record.approved_at != Some(plan.made_at) {
         return Some(Halt::hands_off(
@@ -23,7 +23,7 @@ pub fn voided(scene: Scene, progress: &mut Progress) -> Option<Halt> {
         ));
     }
     let settings = record.borrowed.values_in(&kind.editable(rollout));
-    let moved = progress
+    let moved = operation
         .gate_seen
         .as_ref()
         .is_some_and(|(serial, seen)| *serial == record.serial && *seen != settings);
@@ -35,7 +35,7 @@ pub fn voided(scene: Scene, progress: &mut Progress) -> Option<Halt> {
             format!("SOMEONE{writer} {state}, and the controller may go on with no approval ({settings})");
         return Some(Halt::hands_off(cause, [Remedy::new(Verb::Hold, "closes it")]));
     }
-    progress.gate_seen = Some((record.serial, settings));
+    operation.gate_seen = Some((record.serial, settings));
     let remedies = || [Remedy::new(Verb::Start, "takes the new one on"), verdicts::abort(rollout)];
     template_changed
         .then(|| Halt::advising("someone changed the template, which voids the approval", remedies()))

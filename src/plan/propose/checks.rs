@@ -76,7 +76,7 @@ pub fn troubled(troubled: &[(&Unit, String)]) -> Option<Finding> {
 }
 
 pub fn arming(rollout: &Rollout, layout: &Layout) -> Option<Finding> {
-    managers::manifest_owns(rollout.object.as_ref()?, layout.latch, layout.latch_advice)
+    managers::manifest_owns(rollout.object.as_ref()?, layout.gate_field, layout.gate_advice)
 }
 
 pub fn order_only(difference: &Difference) -> Option<Finding> {

@@ -2,15 +2,15 @@
 
 use super::Proposer;
 use crate::{
-    kinds::nodes::{cordon, loan},
+    kinds::nodes::{cordon, extra_replica},
     model::{Name, text},
     plan::{
         DrainOptions, Goal,
-        drain::{ground, taken},
+        drain::{snapshot, taken},
         pick,
     },
     rollout::{Code, Finding, Unit},
-    safety::Fate,
+    safety::DrainAction,
 };
 
 fn choose<'a>(proposer: &Proposer<'a>, names: &[Name]) -> Result<Vec<&'a Unit>, String> {
@@ -37,16 +37,17 @@ pub fn propose(proposer: &mut Proposer, names: &[Name], options: &DrainOptions) 
         });
     }
     let nodes: Vec<_> = proposer.units.iter().map(|unit| unit.name.as_str()).collect();
-    let ground = ground(proposer.reader, options);
-    let what_if = ground.vacate(&nodes);
+    let snapshot = snapshot(proposer.reader, options);
+    let what_if = snapshot.simulate_drain(&nodes);
     proposer.findings.extend(what_if.findings);
-    if !ground.pods.is_known() {
+    if !snapshot.pods.is_known() {
         proposer
             .findings
             .push(Finding::block(Code::MissingRight, "a drain must list and watch pods in every namespace"));
     }
-    let evicted: Vec<_> = nodes.iter().flat_map(|node| ground.pods_on(node, Fate::Evicted)).collect();
-    let staying = nodes.iter().flat_map(|node| ground.pods_on(node, Fate::Stays)).count();
+    let evicted: Vec<_> =
+        nodes.iter().flat_map(|node| snapshot.pods_on(node, DrainAction::Evicted)).collect();
+    let staying = nodes.iter().flat_map(|node| snapshot.pods_on(node, DrainAction::Stays)).count();
     let budgets = text::names(what_if.demands.iter().flatten().map(|demand| &demand.budget.meta.key));
     let within = if budgets.is_empty() { budgets } else { format!(", within PDB {budgets}") };
     let (count, names) =
@@ -80,8 +81,8 @@ pub fn propose_uncordon(proposer: &mut Proposer, names: &[Name]) -> Result<(), S
         );
         proposer.findings.push(leave_out(Code::Cordoned, message));
     }
-    let owes =
-        !loan::repay(proposer.reader, |node, _| chosen.iter().any(|unit| unit.name == node)).is_empty();
+    let owes = !extra_replica::repay(proposer.reader, |node, _| chosen.iter().any(|unit| unit.name == node))
+        .is_empty();
     let is_ours = |unit: &&Unit| {
         unit.node.as_deref().is_some_and(|node| cordon::is_ours(node) || owes && !node.cordoned)
     };

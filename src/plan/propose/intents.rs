@@ -3,7 +3,7 @@
 use super::{Need, Proposed, Proposer, checks, drain};
 use crate::{
     kinds::{self, Change},
-    model::{Amount, Name, text},
+    model::{IntOrPercent, Name, text},
     plan::{CanaryChoice, Goal, Intent, Pick, change, pick, previous, verdicts},
     rollout::{
         Ability, Code, Difference, Finding, Order, Settings, Stage, Successor, Unit, Verdict, fingerprint,
@@ -33,7 +33,7 @@ impl<'a> Proposer<'a> {
             }
             Intent::Abort => self.abort(),
             Intent::Approve { reach } => self.approve(*reach),
-            Intent::HandOff => self.approve(Some(Amount::Percent(100))),
+            Intent::HandOff => self.approve(Some(IntOrPercent::Percent(100))),
             Intent::Replace(names) => self.replace(names)?,
         }
         Ok(())
@@ -47,8 +47,8 @@ impl<'a> Proposer<'a> {
 
     /// Sets the change, and takes the server's defaults from the rehearsal once there has been one.
     fn change_to(&mut self, change: Settings) {
-        let change = match &self.facts.rehearsed {
-            Some(rehearsed) => change.values_in(&rehearsed.editable()),
+        let change = match &self.facts.dry_run_result {
+            Some(dry_run_result) => change.values_in(&dry_run_result.editable()),
             None => change,
         };
         self.plan.change = change.unmet_in(&self.before);
@@ -69,7 +69,12 @@ impl<'a> Proposer<'a> {
         kinds::outdated_by(self.kind, self.rollout, &self.after)
     }
 
-    fn start(&mut self, change: &Change, canary: &CanaryChoice, gates: &[Amount]) -> Result<(), Proposed> {
+    fn start(
+        &mut self,
+        change: &Change,
+        canary: &CanaryChoice,
+        gates: &[IntOrPercent],
+    ) -> Result<(), Proposed> {
         let rollout = self.rollout;
         let mut after = match (&change.patch, &self.facts.patched) {
             (Some(patch), None) => {
@@ -137,7 +142,7 @@ impl<'a> Proposer<'a> {
         self.note_troubled(&old);
         self.plan.reach = Some(have.len() + self.units.len());
         let own_gate =
-            self.kind.own_gate(rollout).filter(|_| self.plan.changes_template()).map(Amount::Count);
+            self.kind.own_gate(rollout).filter(|_| self.plan.changes_template()).map(IntOrPercent::Count);
         self.plan.gates =
             Some(gates.iter().copied().chain(own_gate).collect::<Vec<_>>()).filter(|gates| !gates.is_empty());
         Ok(())
@@ -162,7 +167,7 @@ impl<'a> Proposer<'a> {
 
     fn arm(&mut self) {
         self.plan.goal = Goal::Arm;
-        let gate = self.kind.gate(self.rollout, kinds::Purpose::Arm).unmet_in(&self.before);
+        let gate = self.kind.gate(self.rollout, kinds::GatePosition::Arm).unmet_in(&self.before);
         let is_ours = !gate.is_empty()
             || self.rollout.record.as_ref().is_some_and(|record| !record.borrowed.is_empty());
         self.findings.extend(checks::arming(self.rollout, self.layout).filter(|_| is_ours));
@@ -186,7 +191,7 @@ impl<'a> Proposer<'a> {
         self.plan.previous.remember(&self.plan.change, &self.before);
     }
 
-    fn approve(&mut self, reach: Option<Amount>) {
+    fn approve(&mut self, reach: Option<IntOrPercent>) {
         let rollout = self.rollout;
         let committed = rollout.committed();
         let gates = rollout.record.iter().flat_map(|record| &record.gates).map(|gate| gate.of(rollout.total));
@@ -305,13 +310,13 @@ impl<'a> Proposer<'a> {
         let rollout = self.rollout;
         self.plan.goal = Goal::Restore;
         if rollout.record.is_none() {
-            let unlatch = self.kind.unlatch(rollout);
+            let reset_gate = self.kind.reset_gate(rollout);
             let is_damaged = rollout.findings.iter().any(|finding| finding.code == Code::RecordLost);
-            if unlatch.is_empty() && !is_damaged {
+            if reset_gate.is_empty() && !is_damaged {
                 return self.nothing("rollgate has borrowed nothing here, and any gate is the owner's own");
             }
             let message = format!(
-                "the record is lost, so the original settings cannot be restored; these defaults get it moving: {unlatch}"
+                "the record is lost, so the original settings cannot be restored; these defaults get it moving: {reset_gate}"
             );
             self.findings.push(Finding::note(Code::RecordLost, message));
         }

@@ -11,12 +11,13 @@ use serde_json::Value;
 
 pub use proposal::Proposal;
 
+use super::{Draft, Goal, Intent, Pick, Plan, Request, budgets, opening, shared_budget};
 use crate::{
-    kinds::{self, Impact, Kind, Layout, Review, Right, Unavailable, Write},
-    model::{Document, Name, Reader, Resource, Uid},
-    plan::{Draft, Goal, Intent, Pick, Plan, Request, budgets, opening, shared_budget},
+    kinds::{self, Impact, Kind, Layout, Review, Unavailable},
+    model::{DynamicObject, Name, Reader, Resource, Uid},
     rollout::{Ability, Code, Difference, Finding, Order, Revision, Rollout, Severity, Unit, images_in},
     safety::{field_owners, window},
+    write::{Permission, Write},
 };
 
 /// What the server has said so far.
@@ -25,11 +26,11 @@ pub struct Facts {
     pub user: String,
     /// This process, as a lease names it. `None` in read-only mode.
     pub holder: Option<String>,
-    pub rights: Vec<(Right, bool)>,
+    pub permissions: Vec<(Permission, bool)>,
     /// The object after a dry run of the patch file.
-    pub patched: Option<Document>,
+    pub patched: Option<DynamicObject>,
     /// The object after a dry run of the first write.
-    pub rehearsed: Option<Document>,
+    pub dry_run_result: Option<DynamicObject>,
     /// The object and template that the dry runs were made on.
     pub basis: Option<(Uid, Name)>,
 }
@@ -46,9 +47,9 @@ impl DryRun {
 
 #[derive(Debug)]
 pub enum Need {
-    Rights(Vec<Right>),
+    Permissions(Vec<Permission>),
     Patched(Box<Draft>),
-    Rehearsal(DryRun),
+    DryRun(DryRun),
     /// The controller has yet to act on the latest change.
     Patience,
 }
@@ -69,7 +70,7 @@ pub fn propose(reader: &Reader, request: &Request, facts: &mut Facts) -> Propose
     };
     let basis = Some((rollout.uid.clone(), rollout.fingerprint.clone()));
     if facts.basis != basis {
-        (facts.basis, facts.patched, facts.rehearsed) = (basis, None, None);
+        (facts.basis, facts.patched, facts.dry_run_result) = (basis, None, None);
     }
     match Proposer::new(kind, reader, &rollout, request, facts).run() {
         Ok(proposal) => Proposed::Ready(Box::new(proposal)),
@@ -132,7 +133,7 @@ impl<'a> Proposer<'a> {
             self.choose()?;
             self.review()?;
             self.review_first_write();
-            self.rehearse()?;
+            self.dry_run()?;
         }
         self.findings.sort_by_key(|finding| finding.severity);
         self.findings.dedup();
@@ -197,14 +198,14 @@ impl<'a> Proposer<'a> {
                 changes_template,
                 has_exec: self.plan.options.exec.is_some(),
                 traffic_safe: matches!(&self.request.intent, Intent::Start { change, .. } if change.traffic_safe),
-                dry_run: self.facts.rehearsed.as_ref(),
+                dry_run: self.facts.dry_run_result.as_ref(),
             };
             self.findings.extend(self.kind.review(self.reader, self.rollout, &review));
         }
         self.plan.width = self
             .plan
             .width
-            .min(self.kind.widest(self.rollout, self.plan.verb, &template).unwrap_or(usize::MAX))
+            .min(self.kind.max_width(self.rollout, self.plan.verb, &template).unwrap_or(usize::MAX))
             .max(1);
         let raised = |code| {
             self.findings.iter().any(|finding| finding.code == code && finding.severity == Severity::Confirm)
@@ -212,7 +213,7 @@ impl<'a> Proposer<'a> {
         self.plan.in_place =
             raised(Code::NoSurge) || self.rollout.record.as_ref().is_some_and(|record| record.in_place);
         if raised(Code::SingleReplica) {
-            self.require(vec![Right::to("patch", Resource::DEPLOYMENTS, "")])?;
+            self.require(vec![Permission::to("patch", Resource::DEPLOYMENTS, "")])?;
         }
         if let Some(until) = self.plan.until {
             self.findings.extend(window::review(
@@ -247,7 +248,7 @@ impl<'a> Proposer<'a> {
     }
 
     /// A dry run of the first write brings out admission refusals, and a gate that the server would drop.
-    fn rehearse(&mut self) -> Result<(), Proposed> {
+    fn dry_run(&mut self) -> Result<(), Proposed> {
         let changes = !self.plan.change.is_empty() || matches!(self.plan.goal, Goal::Arm);
         let Some(object) = self.rollout.object.as_ref().filter(|_| self.has_work && !self.is_blocked())
         else {
@@ -259,19 +260,21 @@ impl<'a> Proposer<'a> {
         {
             return Ok(());
         }
-        let Some(rehearsed) = &self.facts.rehearsed else {
+        let Some(dry_run_result) = &self.facts.dry_run_result else {
             let write = opening::writes(self.kind, self.reader, self.rollout, &self.plan).0.pop();
-            return write
-                .map_or(Ok(()), |write| Err(Proposed::Needs(Need::Rehearsal(DryRun(Box::new(write))))));
+            return write.map_or(Ok(()), |write| Err(Proposed::Needs(Need::DryRun(DryRun(Box::new(write))))));
         };
-        if gate.get(self.layout.latch).is_some_and(|wanted| rehearsed.at(self.layout.latch) != wanted) {
+        if gate
+            .get(self.layout.gate_field)
+            .is_some_and(|wanted| dry_run_result.at(self.layout.gate_field) != wanted)
+        {
             let message = format!(
                 "the server does not keep {}, so there would be no gate",
-                self.layout.latch[1..].replace('/', ".")
+                self.layout.gate_field[1..].replace('/', ".")
             );
             self.findings.push(Finding::block(Code::Unsupported, message));
         }
-        self.plan.owners = field_owners::lost(object, rehearsed);
+        self.plan.owners = field_owners::lost(object, dry_run_result);
         self.findings.extend(checks::apply_conflict(&self.plan.owners, self.layout));
         Ok(())
     }

@@ -2,9 +2,10 @@
 
 use super::{Need, Proposed, Proposer};
 use crate::{
-    kinds::{Right, Verb},
+    kinds::Verb,
     model::{Freshness, Name, Resource, text},
     rollout::{Code, Finding, lease_key},
+    write::Permission,
 };
 
 impl Proposer<'_> {
@@ -36,18 +37,19 @@ impl Proposer<'_> {
         }
         let key = &rollout.target.key;
         let name = if rollout.object.is_some() { key.name.clone() } else { Name::default() };
-        let mut rights = vec![Right { name, ..Right::to("patch", rollout.resource, &key.namespace) }];
+        let mut permissions =
+            vec![Permission { name, ..Permission::to("patch", rollout.resource, &key.namespace) }];
         if self.plan.takes_lease() {
             let namespace = lease_key(&rollout.target).namespace;
-            rights.extend(
+            permissions.extend(
                 ["get", "create", "update", "delete"]
-                    .map(|verb| Right::to(verb, Resource::LEASES, &namespace)),
+                    .map(|verb| Permission::to(verb, Resource::LEASES, &namespace)),
             );
         }
         if !matches!(verb, Verb::Hold | Verb::Release | Verb::Uncordon) {
-            rights.extend(self.kind.rights(rollout, verb));
+            permissions.extend(self.kind.permissions(rollout, verb));
         }
-        self.require(rights)?;
+        self.require(permissions)?;
         let must_see =
             !matches!(verb, Verb::Hold | Verb::Abort | Verb::Release | Verb::Drain | Verb::Uncordon);
         if must_see && !rollout.observed && !self.is_blocked() {
@@ -56,16 +58,20 @@ impl Proposer<'_> {
         Ok(!self.is_blocked())
     }
 
-    pub fn require(&mut self, rights: Vec<Right>) -> Result<(), Proposed> {
-        let answer = |right: &Right| {
-            self.facts.rights.iter().find(|(asked, _)| asked == right).map(|(_, allowed)| *allowed)
+    pub fn require(&mut self, permissions: Vec<Permission>) -> Result<(), Proposed> {
+        let answer = |permission: &Permission| {
+            self.facts.permissions.iter().find(|(asked, _)| asked == permission).map(|(_, allowed)| *allowed)
         };
-        let unasked: Vec<_> = rights.iter().filter(|right| answer(right).is_none()).cloned().collect();
+        let unasked: Vec<_> =
+            permissions.iter().filter(|permission| answer(permission).is_none()).cloned().collect();
         if !unasked.is_empty() {
-            return Err(Proposed::Needs(Need::Rights(unasked)));
+            return Err(Proposed::Needs(Need::Permissions(unasked)));
         }
-        let denied: Vec<_> =
-            rights.iter().filter(|right| answer(right) == Some(false)).map(Right::to_string).collect();
+        let denied: Vec<_> = permissions
+            .iter()
+            .filter(|permission| answer(permission) == Some(false))
+            .map(Permission::to_string)
+            .collect();
         if !denied.is_empty() {
             let message =
                 format!("{} may not {}; docs/rbac has a role that may", self.facts.user, denied.join(", "));

@@ -4,14 +4,14 @@ use super::*;
 use crate::{
     model::{Node, Termination},
     rollout::{
-        Generation,
+        RevisionState,
         fixtures::{at, gated, unit},
     },
 };
 
 /// The canary `a`, marked when it became ready at second 0, beside an old unit. The soak is 120 s.
 fn soaking() -> Rollout {
-    let mut rollout = gated(vec![unit("a", Generation::New), unit("b", Generation::Old)]);
+    let mut rollout = gated(vec![unit("a", RevisionState::New), unit("b", RevisionState::Old)]);
     rollout.record.as_mut().unwrap().ready_within = SignedDuration::from_mins(10);
     rollout.units[0].place(&"n".into(), Some(&node(true, -999)));
     let mark = Mark::of(&rollout, &rollout.units[0], None);
@@ -69,7 +69,7 @@ const SETBACKS: [fn(&mut Unit, i64); 6] = [
 #[test]
 fn the_soak_counts_by_the_servers_clock_whatever_the_nodes_says() {
     for skew in [-180, 0, 180] {
-        let mut rollout = gated(vec![unit("a", Generation::New), unit("b", Generation::Old)]);
+        let mut rollout = gated(vec![unit("a", RevisionState::New), unit("b", RevisionState::Old)]);
         rollout.units[0].ready_since = Some(at(skew));
         let verdicts = [119, 120].map(|second| Canary::judge(&rollout, at(second)).verdict);
         assert_eq!(verdicts, [Verdict::Soaking, Verdict::Healthy], "{skew}");
@@ -140,7 +140,7 @@ fn any_new_unit_that_restarted_or_cannot_be_read_makes_it_unclear() {
         [|unit| restart(unit, 500), |unit| unit.unreadable = Some("forbidden".into())];
     for spoil in spoilers {
         let canary = judged(900, |rollout| {
-            rollout.units.push(unit("c", Generation::New));
+            rollout.units.push(unit("c", RevisionState::New));
             spoil(&mut rollout.units[2]);
         });
         assert_eq!((canary.verdict, canary.doubts[0].unit.as_str()), (Verdict::Unclear, "c"));

@@ -1,7 +1,7 @@
 //! The state of each watch, those in trouble first.
 
 use crate::{
-    model::{Freshness, Side},
+    model::{ClusterRef, Freshness},
     ui::{
         clock::Clock,
         page::Page,
@@ -18,8 +18,8 @@ pub fn write(page: &mut Page, scene: Scene) {
     for (source, freshness) in sources {
         let (state, cause) = state(freshness, scene.clock);
         let cluster = match &source.side {
-            Side::Home => String::new(),
-            Side::Workload(cluster) => format!("in cluster {cluster}"),
+            ClusterRef::Current => String::new(),
+            ClusterRef::Workload(cluster) => format!("in cluster {cluster}"),
         };
         let scope = [source.namespace.as_str(), &source.labels, &cluster].map(muted);
         let what = [plain(source.resource.plural)].into_iter().chain(scope).chain([plain(cause)]);

@@ -3,7 +3,7 @@
 use super::rows::without_subject;
 use crate::{
     model::{Name, text},
-    rollout::{Ability, Gate, Generation, Phase, Rollout, Stage, Verdict},
+    rollout::{Ability, Gate, Phase, RevisionState, Rollout, Stage, Verdict},
     ui::{
         clock::Clock,
         fit, look,
@@ -92,7 +92,7 @@ fn soak(rollout: &Rollout, clock: &Clock, label: &str, width: usize) -> Phrase {
 
 fn comparison(rollout: &Rollout, width: usize, brief: bool) -> Vec<Phrase> {
     let (mut new, mut old) = (Tally::default(), Tally::default());
-    for unit in rollout.units.iter().filter(|unit| unit.generation != Generation::None) {
+    for unit in rollout.units.iter().filter(|unit| unit.generation != RevisionState::None) {
         let tally = if unit.is_new() { &mut new } else { &mut old };
         tally.units += 1;
         tally.ready += usize::from(unit.is_ready());
@@ -100,10 +100,11 @@ fn comparison(rollout: &Rollout, width: usize, brief: bool) -> Vec<Phrase> {
     }
     let column = (width.saturating_sub(LABEL) / 2).min(16);
     let row = |label: &str, cell: fn(&Tally) -> Phrase| {
-        let [new, old] = [(&new, Generation::New), (&old, Generation::Old)].map(|(tally, generation)| {
-            let (role, symbol) = look::generation(generation);
-            if brief { say(role, format!("{symbol} ")).then(cell(tally)) } else { cell(tally) }
-        });
+        let [new, old] =
+            [(&new, RevisionState::New), (&old, RevisionState::Old)].map(|(tally, generation)| {
+                let (role, symbol) = look::generation(generation);
+                if brief { say(role, format!("{symbol} ")).then(cell(tally)) } else { cell(tally) }
+            });
         muted(label).padded(LABEL).then(new.plain(" ").padded(column)).then(old)
     };
     let ready = row("ready", |tally| {

@@ -77,8 +77,8 @@ impl Map {
     /// The shapes in use, with how many units have each.
     pub fn legend(&self) -> Phrase {
         let all = self.zones.iter().fold(Zone::default(), Zone::absorb);
-        let entry = |glance: Glance| {
-            let ((role, symbol, word), count) = (glance.look(), all.counts[glance as usize]);
+        let entry = |read_summary: Glance| {
+            let ((role, symbol, word), count) = (read_summary.look(), all.counts[read_summary as usize]);
             (count > 0).then(|| say(role, symbol).plain(format!(" {count}")).muted(format!(" {word}")))
         };
         Phrase::joined(Glance::iter().filter_map(entry), "  ")
@@ -136,7 +136,9 @@ impl Map {
             );
             canvas.line_right(&mut take_right(&mut rows, cells(tally)), &muted(zone.tally()));
             let Grain::Cells(step) = grain else {
-                let part = |glance: Glance| (zone.counts[glance as usize], glance.look().0, glance.look().1);
+                let part = |read_summary: Glance| {
+                    (zone.counts[read_summary as usize], read_summary.look().0, read_summary.look().1)
+                };
                 canvas.line(rows, &bar(&Glance::iter().map(part).collect::<Vec<_>>(), room));
                 continue;
             };

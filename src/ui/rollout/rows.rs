@@ -3,7 +3,7 @@
 use super::{marks::Marks, units::Extras};
 use crate::{
     model::{Name, Pod},
-    rollout::{Ability, Generation, PodHealth, Revision, Rollout, Unit},
+    rollout::{Ability, PodHealth, Revision, RevisionState, Rollout, Unit},
     ui::{
         clock::Clock,
         fit, look,
@@ -105,7 +105,9 @@ impl Rows<'_> {
         let (role, symbol) = look::generation(unit.generation);
         let symbol = say(role, format!("{symbol} "));
         match (unit.generation, self.rollout.revision_of(unit)) {
-            (Generation::New | Generation::Old, Some(revision)) => symbol.then(tag(self.rollout, revision)),
+            (RevisionState::New | RevisionState::Old, Some(revision)) => {
+                symbol.then(tag(self.rollout, revision))
+            }
             (other, _) => symbol.and(role, other.to_string()),
         }
     }

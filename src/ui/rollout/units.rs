@@ -24,7 +24,7 @@ pub enum Sort {
     #[default]
     Attention,
     Name,
-    Generation,
+    RevisionState,
     Health,
     Restarts,
     Age,
@@ -65,7 +65,7 @@ impl Units {
                 order.sort_by_cached_key(|at| attention(rollout, &units[*at], &queue));
             }
             Sort::Name => order.sort_by_key(|at| (units[*at].name.len(), &units[*at].name)),
-            Sort::Generation => order.sort_by_key(|at| (units[*at].generation, &units[*at].revision)),
+            Sort::RevisionState => order.sort_by_key(|at| (units[*at].generation, &units[*at].revision)),
             Sort::Health => order.sort_by_key(|at| units[*at].health),
             Sort::Restarts => order.sort_by_key(|at| Reverse(units[*at].restarts)),
             Sort::Age => order.sort_by_key(|at| Reverse(units[*at].created)),
@@ -200,11 +200,11 @@ impl Units {
 }
 
 fn attention(rollout: &Rollout, unit: &Unit, queue: &HashMap<&Name, usize>) -> (u8, usize) {
-    let glance = Glance::of(unit);
+    let read_summary = Glance::of(unit);
     match queue.get(&unit.name) {
-        _ if glance == Glance::Failing => (0, usize::from(!unit.has_failed())),
+        _ if read_summary == Glance::Failing => (0, usize::from(!unit.has_failed())),
         _ if rollout.canary.units.contains(&unit.name) => (1, 0),
-        _ if matches!(glance, Glance::InFlight | Glance::Mixed) => (2, 0),
+        _ if matches!(read_summary, Glance::InFlight | Glance::Mixed) => (2, 0),
         Some(place) => (3, *place),
         None if !unit.is_ready() => (4, 0),
         None => (5, usize::from(unit.is_new())),

@@ -9,7 +9,7 @@ use crate::{
     model::{Event, Freshness, text},
     plan::Intent,
     rollout::{
-        Generation, Health,
+        Health, RevisionState,
         fixtures::{at, unit},
     },
     ui::{
@@ -40,7 +40,7 @@ fn the_cursor_stays_on_its_unit_while_rows_come_and_go_above_it() {
     let mut bench = console(view(waiting()));
     bench.press("G").show(view(rollout("ds", 30, |rollout| drop(rollout.units.drain(2..9)))));
     assert_eq!(replaced_by_x(&mut bench), ["node-29"]);
-    bench.show(view(rollout("ds", 40, |rollout| rollout.units.insert(0, unit("added", Generation::Old)))));
+    bench.show(view(rollout("ds", 40, |rollout| rollout.units.insert(0, unit("added", RevisionState::Old)))));
     assert_eq!(replaced_by_x(&mut bench), ["node-29"]);
 }
 

@@ -7,7 +7,7 @@ use super::{bench::Bench, fixtures::*};
 use crate::{
     engine::View,
     kinds::Verb,
-    model::Amount,
+    model::IntOrPercent,
     plan::{CanaryChoice, Intent},
     rollout::{Code, Finding, Gate},
     ui::{
@@ -50,7 +50,7 @@ fn an_edit_voids_the_plan_until_the_answer_to_that_edit_arrives() {
     assert_eq!(bench.executed(), 0);
     assert!(matches!(
         bench.asked().unwrap().1.request.intent,
-        Intent::Approve { reach: Some(Amount::Count(5)) }
+        Intent::Approve { reach: Some(IntOrPercent::Count(5)) }
     ));
     assert_eq!(bench.propose(proposal(Verb::Approve, Vec::new())).press("y").executed(), 1);
 }
@@ -107,7 +107,10 @@ fn the_fields_of_start_make_its_request_and_a_mistake_names_its_field() {
     assert_eq!(change.images, [("main".into(), "registry.example/agent:1.9.1".into())]);
     assert_eq!(
         (canary, gates),
-        (&CanaryChoice::On(vec!["node-00".into()]), &vec![Amount::Percent(25), Amount::Percent(50)])
+        (
+            &CanaryChoice::On(vec!["node-00".into()]),
+            &vec![IntOrPercent::Percent(25), IntOrPercent::Percent(50)]
+        )
     );
     assert_eq!(request.options.soak, Some(SignedDuration::from_secs(90)));
 }

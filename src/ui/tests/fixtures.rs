@@ -13,10 +13,10 @@ use crate::{
         self, Focus, Handle, Notice, NoticeKind, OperationId, OperationView, RolloutView, Screen, Setup, View,
     },
     kinds::{self, Verb},
-    model::{Budget, Event, Freshness, Name, Resource, Source},
+    model::{Budget, Event, Freshness, Name, Resource, WatchKey},
     plan::{Intent, Options, Proposal, Request},
     rollout::{
-        Code, Difference, Finding, Generation, Health, Revision, Rollout, Summary, Target,
+        Code, Difference, Finding, Health, Revision, RevisionState, Rollout, Summary, Target,
         fixtures::{at, budget, gated, meta, pod, unit},
     },
     safety::{
@@ -51,7 +51,7 @@ pub fn rollout(kind: &str, units: usize, spoil: impl FnOnce(&mut Rollout)) -> Ro
     let target = target(&format!("{kind}/agent"));
     let one = |index: usize| {
         let name = format!("node-{index:02}");
-        let mut unit = unit(&name, if index == 1 { Generation::New } else { Generation::Old });
+        let mut unit = unit(&name, if index == 1 { RevisionState::New } else { RevisionState::Old });
         unit.zone = format!("zone-{}", ["a", "b", "c"][index % 3]).into();
         (unit.created, unit.ready_since) =
             if index == 1 { (Some(at(3330)), Some(at(3360))) } else { (Some(at(0)), Some(at(0))) };
@@ -95,7 +95,7 @@ pub fn idle_pool() -> Rollout {
 pub fn under_way(units: usize) -> Rollout {
     rollout("ds", units, |rollout| {
         for (index, unit) in rollout.units.iter_mut().enumerate().take(units / 3 + 3) {
-            (unit.generation, unit.revision) = (Generation::New, "new".into());
+            (unit.generation, unit.revision) = (RevisionState::New, "new".into());
             if index >= units / 3 {
                 unit.set_health(Health::Starting, "ContainerCreating");
                 unit.moving = true;
@@ -115,7 +115,7 @@ pub fn view(rollout: Rollout) -> View {
 
 fn live(focus: Focus, screen: Screen) -> View {
     let sources =
-        [Resource::PODS, Resource::NODES].map(|resource| (Source::all(resource), Freshness::Live)).into();
+        [Resource::PODS, Resource::NODES].map(|resource| (WatchKey::all(resource), Freshness::Live)).into();
     View { focus, screen, freshness: Freshness::Live, sources, ..View::default() }
 }
 
@@ -164,7 +164,7 @@ pub fn overview() -> View {
         rollout
             .units
             .iter_mut()
-            .for_each(|unit| (unit.generation, unit.revision) = (Generation::New, "new".into()));
+            .for_each(|unit| (unit.generation, unit.revision) = (RevisionState::New, "new".into()));
         (rollout.record, rollout.budgets) = (None, None);
     });
     let all = [

@@ -11,7 +11,7 @@ use crate::{
 };
 
 fn document(json: &Value) -> Update {
-    Update::Put(Object::Document(wire::document(json.to_string().as_bytes()).unwrap().into()))
+    Update::Put(Object::DynamicObject(wire::document(json.to_string().as_bytes()).unwrap().into()))
 }
 
 fn template(random: &mut Rng) -> Value {

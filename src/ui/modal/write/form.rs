@@ -5,7 +5,7 @@ use std::{path::PathBuf, str::FromStr};
 use super::slot::{Slot, slots};
 use crate::{
     kinds::{Change, Verb},
-    model::{Amount, Name, text},
+    model::{IntOrPercent, Name, text},
     plan::{CHECK_TIMEOUT, CanaryChoice, DrainOptions, Intent, Options, Request, Until},
     rollout::{Order, Rollout, Target},
     ui::{link::Draft, widgets::Field},
@@ -102,8 +102,8 @@ struct Asked {
     change: Change,
     patch_file: Option<PathBuf>,
     canary: CanaryChoice,
-    gates: Vec<Amount>,
-    reach: Option<Amount>,
+    gates: Vec<IntOrPercent>,
+    reach: Option<IntOrPercent>,
     hand_off: bool,
     drain: DrainOptions,
 }
@@ -159,9 +159,9 @@ fn number<T: FromStr>(typed: &str) -> Result<T, String> {
     typed.parse().map_err(|_| format!("{typed:?} is not a whole number"))
 }
 
-fn amount(typed: &str) -> Result<Amount, String> {
+fn amount(typed: &str) -> Result<IntOrPercent, String> {
     match typed.parse()? {
-        Amount::Count(0) | Amount::Percent(0) => Err("it must be at least 1, or 1%".into()),
+        IntOrPercent::Count(0) | IntOrPercent::Percent(0) => Err("it must be at least 1, or 1%".into()),
         amount => Ok(amount),
     }
 }

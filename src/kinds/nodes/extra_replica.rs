@@ -4,10 +4,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    kinds::{Amendment, Write},
-    model::{Document, Name, Pod, Reader, Resource, Source, Uid},
+    model::{DynamicObject, Name, Pod, Reader, Resource, Uid, WatchKey},
     rollout::{Ownership, Settings},
     safety::field_owners,
+    write::{GuardedPatch, Write},
 };
 
 const ANNOTATION: &str = "rollgate/extra-replica";
@@ -27,14 +27,15 @@ struct Loan {
 }
 
 impl Loan {
-    fn on(deployment: &Document) -> Option<Self> {
-        let loan: Self = serde_json::from_str(deployment.meta.annotations.get(ANNOTATION)?).ok()?;
-        (loan.version == VERSION && loan.uid == deployment.meta.uid).then_some(loan)
+    fn on(deployment: &DynamicObject) -> Option<Self> {
+        let extra_replica: Self = serde_json::from_str(deployment.meta.annotations.get(ANNOTATION)?).ok()?;
+        (extra_replica.version == VERSION && extra_replica.uid == deployment.meta.uid)
+            .then_some(extra_replica)
     }
 }
 
-pub fn borrow(deployment: &Document, pod: &Pod) -> Write {
-    let loan = Loan {
+pub fn borrow(deployment: &DynamicObject, pod: &Pod) -> Write {
+    let extra_replica = Loan {
         version: VERSION,
         uid: deployment.meta.uid.clone(),
         node: pod.node.clone().unwrap_or_default(),
@@ -47,33 +48,45 @@ pub fn borrow(deployment: &Document, pod: &Pod) -> Write {
         ),
     };
     let more = Settings::default().with(REPLICAS, deployment.replicas() + 1);
-    amend(deployment).setting(&more).write(serde_json::to_string(&loan).ok())
+    amend(deployment).setting(&more).write(serde_json::to_string(&extra_replica).ok())
 }
 
 /// The next write for each loan that is `due`, which is told its node and whether its pod has gone.
 pub fn repay(reader: &Reader, due: impl Fn(&str, bool) -> bool) -> Vec<Write> {
-    let pods = reader.list::<Pod>(Source::all(Resource::PODS));
-    let next = |deployment: &std::sync::Arc<Document>| {
-        let loan = Loan::on(deployment)?;
-        let gone = pods.get(deployment.meta.namespace(), &loan.pod).is_none_or(|pod| pod.meta.is_deleting());
-        if !due(&loan.node, gone) {
+    let pods = reader.list::<Pod>(WatchKey::all(Resource::PODS));
+    let next = |deployment: &std::sync::Arc<DynamicObject>| {
+        let extra_replica = Loan::on(deployment)?;
+        let gone = pods
+            .get(deployment.meta.namespace(), &extra_replica.pod)
+            .is_none_or(|pod| pod.meta.is_deleting());
+        if !due(&extra_replica.node, gone) {
             return None;
         }
         // A count that someone else has set since is theirs to keep.
-        Some(match loan.replicas.filter(|original| Some(deployment.replicas()) == original.checked_add(1)) {
-            Some(original) => amend(deployment)
-                .setting(&Settings::default().with(REPLICAS, original))
-                .write(serde_json::to_string(&Loan { replicas: None, ..loan }).ok()),
-            None => amend(deployment)
-                .along_with(field_owners::give_back(deployment, "apps/v1", &loan.owners, &[REPLICAS]))
-                .write(None),
-        })
+        Some(
+            match extra_replica
+                .replicas
+                .filter(|original| Some(deployment.replicas()) == original.checked_add(1))
+            {
+                Some(original) => amend(deployment)
+                    .setting(&Settings::default().with(REPLICAS, original))
+                    .write(serde_json::to_string(&Loan { replicas: None, ..extra_replica }).ok()),
+                None => amend(deployment)
+                    .along_with(field_owners::give_back(
+                        deployment,
+                        "apps/v1",
+                        &extra_replica.owners,
+                        &[REPLICAS],
+                    ))
+                    .write(None),
+            },
+        )
     };
-    reader.list::<Document>(Source::all(Resource::DEPLOYMENTS)).iter().filter_map(next).collect()
+    reader.list::<DynamicObject>(WatchKey::all(Resource::DEPLOYMENTS)).iter().filter_map(next).collect()
 }
 
-fn amend(deployment: &Document) -> Amendment<'_> {
-    Amendment::of(Resource::DEPLOYMENTS, deployment, ANNOTATION)
+fn amend(deployment: &DynamicObject) -> GuardedPatch<'_> {
+    GuardedPatch::of(Resource::DEPLOYMENTS, deployment, ANNOTATION)
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! A unit that goes with its node, or in a scale-down, has left the rollout. That says nothing of the revision.
 
 use crate::{
-    model::{Node, Reader, Resource, Source},
+    model::{Node, Reader, Resource, WatchKey},
     rollout::{Ability, Health, Mark, Rollout, Unit},
 };
 
@@ -13,7 +13,7 @@ pub fn is_vacated(reader: &Reader, rollout: &Rollout, name: &str) -> bool {
     }
     let pool = rollout.object.is_none().then_some(rollout.target.key.name.as_str());
     let Some(nodes) =
-        reader.list::<Node>(Source::all(Resource::NODES).labelled(pool.unwrap_or_default())).known()
+        reader.list::<Node>(WatchKey::all(Resource::NODES).labelled(pool.unwrap_or_default())).known()
     else {
         return false;
     };

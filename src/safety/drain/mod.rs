@@ -14,13 +14,13 @@ pub use hazards::{is_virtual_machine, loses_data, tolerates_cordon};
 
 use super::{BudgetIndex, Demand, Fit, Removal, Services, WhatIf, managers};
 use crate::{
-    model::{Document, Listing, Node, Pod, Reader, Resource, Side, Source, Uid, text},
+    model::{ClusterRef, DynamicObject, Listing, Node, Pod, Reader, Resource, Uid, WatchKey, text},
     rollout::{Code, Finding, Unit},
 };
 
 /// What a drain does with one pod.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum DrainAction {
     Evicted,
     /// It belongs to the node, or was not asked for.
     Stays,
@@ -30,7 +30,7 @@ pub enum Fate {
     Awaited,
 }
 
-impl Fate {
+impl DrainAction {
     /// DaemonSet and mirror pods belong to the node.
     pub fn usual(pod: &Pod) -> Self {
         if pod.is_mirror() || pod.is_owned_by_kind("DaemonSet") { Self::Stays } else { Self::Evicted }
@@ -47,30 +47,30 @@ pub enum Drainer {
 }
 
 /// A cluster's pods and nodes, and all that bears on moving them.
-pub struct Ground<'a> {
+pub struct DrainSnapshot<'a> {
     pub now: jiff::Timestamp,
     pub pods: Listing<'a, Pod>,
     pub nodes: Listing<'a, Node>,
     pub budgets: Option<BudgetIndex<'a>>,
-    pub deployments: Listing<'a, Document>,
-    autoscalers: Listing<'a, Document>,
-    groups: Listing<'a, Document>,
-    claims: Listing<'a, Document>,
-    volumes: Listing<'a, Document>,
+    pub deployments: Listing<'a, DynamicObject>,
+    autoscalers: Listing<'a, DynamicObject>,
+    groups: Listing<'a, DynamicObject>,
+    claims: Listing<'a, DynamicObject>,
+    volumes: Listing<'a, DynamicObject>,
     services: Services<'a>,
     drainer: Drainer,
-    fate: Box<dyn Fn(&Pod) -> Fate + 'a>,
+    action: Box<dyn Fn(&Pod) -> DrainAction + 'a>,
     free: room::Free,
 }
 
-impl<'a> Ground<'a> {
+impl<'a> DrainSnapshot<'a> {
     pub fn read(
         reader: &Reader<'a>,
-        side: &Side,
+        side: &ClusterRef,
         drainer: Drainer,
-        fate: impl Fn(&Pod) -> Fate + 'a,
+        action: impl Fn(&Pod) -> DrainAction + 'a,
     ) -> Self {
-        let all = |resource| Source::all(resource).on(side);
+        let all = |resource| WatchKey::all(resource).on(side);
         Self {
             now: reader.now,
             pods: reader.list(all(Resource::PODS)),
@@ -83,20 +83,20 @@ impl<'a> Ground<'a> {
             volumes: reader.list(all(Resource::VOLUMES)),
             services: Services::read(reader, side, ""),
             drainer,
-            fate: Box::new(fate),
+            action: Box::new(action),
             free: room::Free::default(),
         }
     }
 
     /// The pods on a node that meet this fate.
-    pub fn pods_on(&self, node: &str, fate: Fate) -> impl Iterator<Item = &'a Arc<Pod>> {
-        self.pods.on_node(node).filter(move |pod| (self.fate)(pod) == fate)
+    pub fn pods_on(&self, node: &str, action: DrainAction) -> impl Iterator<Item = &'a Arc<Pod>> {
+        self.pods.on_node(node).filter(move |pod| (self.action)(pod) == action)
     }
 
     /// The pods that emptying these nodes evicts, and the rest of any group that restarts with them.
     /// In the order of their keys.
-    pub fn casualties(&self, nodes: &[&str]) -> Vec<&'a Arc<Pod>> {
-        let evicted = nodes.iter().flat_map(|node| self.pods_on(node, Fate::Evicted));
+    pub fn disrupted_pods(&self, nodes: &[&str]) -> Vec<&'a Arc<Pod>> {
+        let evicted = nodes.iter().flat_map(|node| self.pods_on(node, DrainAction::Evicted));
         let mut all: Vec<_> =
             evicted.filter(|pod| !pod.is_finished()).flat_map(|pod| self.falling_with(pod)).collect();
         all.sort_by_key(|pod| &pod.meta.key);
@@ -104,7 +104,7 @@ impl<'a> Ground<'a> {
         all
     }
 
-    pub fn vacate(&self, nodes: &[&str]) -> WhatIf {
+    pub fn simulate_drain(&self, nodes: &[&str]) -> WhatIf {
         if !self.pods.is_known() {
             let message = format!(
                 "pods and budgets are unknown ({}), so rollgate cannot tell what this disrupts",
@@ -112,15 +112,15 @@ impl<'a> Ground<'a> {
             );
             return WhatIf { demands: None, findings: vec![Finding::confirm(Code::BudgetUnknown, message)] };
         }
-        let casualties = self.casualties(nodes);
-        let stranded = self.stranded(nodes, &casualties);
+        let disrupted_pods = self.disrupted_pods(nodes);
+        let stranded = self.stranded(nodes, &disrupted_pods);
         // Evicting a virtual machine's pod starts its migration, and its budget expects that.
         let charged: Vec<_> =
-            casualties.iter().copied().filter(|pod| !hazards::is_virtual_machine(pod)).collect();
+            disrupted_pods.iter().copied().filter(|pod| !hazards::is_virtual_machine(pod)).collect();
         let mut what_if = WhatIf::of_pods(self.budgets.as_ref(), &charged, Removal::Eviction);
         what_if.findings.retain(|finding| matches!(finding.code, Code::BudgetUnknown | Code::BudgetOverlap));
         let overlap = what_if.findings.iter().any(|finding| finding.code == Code::BudgetOverlap);
-        let mut covered = self.by_budget(&casualties);
+        let mut covered = self.by_budget(&disrupted_pods);
         for demand in what_if.demands.iter_mut().flatten() {
             if !(overlap && matches!(demand.fit, Fit::Never(_))) {
                 let covered = covered.remove(&demand.budget.meta.uid).unwrap_or_default();
@@ -128,8 +128,8 @@ impl<'a> Ground<'a> {
             }
         }
         what_if.demands.iter_mut().for_each(|demands| demands.sort_by(|a, b| a.fit.cmp(&b.fit)));
-        what_if.findings.extend(self.hazards(nodes, &casualties, &stranded));
-        what_if.findings.extend(self.missing_evidence(nodes, &casualties));
+        what_if.findings.extend(self.hazards(nodes, &disrupted_pods, &stranded));
+        what_if.findings.extend(self.missing_evidence(nodes, &disrupted_pods));
         what_if.findings.sort_by_key(|finding| finding.severity);
         what_if
     }
@@ -194,7 +194,7 @@ impl<'a> Ground<'a> {
     }
 
     /// The Deployment of which this is the only replica, if one more would let it go.
-    pub fn lender(&self, pod: &Pod) -> Option<&'a Arc<Document>> {
+    pub fn lender(&self, pod: &Pod) -> Option<&'a Arc<DynamicObject>> {
         let deployment = self.deployment_of(pod).filter(|one| one.count("/spec/replicas") == Some(1))?;
         let autoscaled = managers::autoscaler_of(deployment, &self.autoscalers).is_some();
         (self.could_borrow(pod) && self.autoscalers.is_known() && !autoscaled).then_some(deployment)
@@ -207,7 +207,7 @@ impl<'a> Ground<'a> {
         helps && self.drainer == Drainer::Rollgate && pod.is_owned_by_kind("ReplicaSet")
     }
 
-    fn deployment_of(&self, pod: &Pod) -> Option<&'a Arc<Document>> {
+    fn deployment_of(&self, pod: &Pod) -> Option<&'a Arc<DynamicObject>> {
         let set = pod.meta.controller.as_ref().filter(|owner| owner.kind == "ReplicaSet")?;
         let name = set.name.strip_suffix(pod.meta.labels.get("pod-template-hash")?)?.strip_suffix('-')?;
         self.deployments.get(pod.meta.namespace(), name)

@@ -9,16 +9,17 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 
-pub use borrowing::{borrow, clear, default_latch, move_gate, save, unlatch};
+pub use borrowing::{borrow, clear, default_gate, move_gate, reset_gate, save};
 pub use disruption::{binding_budgets, budgets, review_budgets, suggest, what_if};
 pub use events::{creation_failure, gather_events, latest};
 pub use services::{review_traffic, traffic};
 
-use super::{Layout, Unavailable, departures};
+use super::departures;
 use crate::{
+    kinds::{Layout, Unavailable},
     model::{
-        Amount, Document, Freshness, Listing, Name, Node, Pod, Reader, Resource, Selector, Side, Source,
-        Stored, text,
+        ClusterRef, DynamicObject, Freshness, IntOrPercent, Listing, Name, Node, Pod, Reader, Resource,
+        Selector, Stored, WatchKey, text,
     },
     rollout::{
         Ability, Code, Driver, Finding, Gate, Health, PodHealth, Profile, Revision, Rollout, Successor,
@@ -37,7 +38,7 @@ pub const USUAL: Profile = Profile {
     aliases: &[],
     noun: "pod",
     columns: &[],
-    width: Amount::Percent(10),
+    width: IntOrPercent::Percent(10),
     ready_within: SignedDuration::from_mins(10),
     successor: Successor::SameName,
     abilities: &[Ability::Image, Ability::PatchFile, Ability::Restart, Ability::ToRevision],
@@ -49,9 +50,9 @@ pub fn open(
     target: &Target,
     resource: Resource,
     layout: &Layout,
-) -> Result<(Rollout, Arc<Document>), Unavailable> {
+) -> Result<(Rollout, Arc<DynamicObject>), Unavailable> {
     let (kind, key) = (target.kind.name, &target.key);
-    let all = reader.list::<Document>(Source::within(resource, &key.namespace));
+    let all = reader.list::<DynamicObject>(WatchKey::within(resource, &key.namespace));
     let Some(object) = all.get(&key.namespace, &key.name) else {
         return Err(match all.freshness() {
             Freshness::Absent => {
@@ -73,14 +74,14 @@ pub fn open(
     };
     let mut rollout = Rollout::of(target, resource, object, fingerprint(&layout.template(&object.body)));
     rollout.driver = Driver::read(reader, target);
-    rollout.gate_fields = [layout.latch].iter().chain(layout.limits).copied().collect();
+    rollout.gate_fields = [layout.gate_field].iter().chain(layout.limits).copied().collect();
     rollout.min_ready =
         layout.min_ready.map(|pointer| min_ready(&rollout, object, pointer)).unwrap_or_default();
     Ok((rollout, object.clone()))
 }
 
 /// The owner's own value, where a gate has borrowed the field.
-fn min_ready(rollout: &Rollout, object: &Document, pointer: &str) -> SignedDuration {
+fn min_ready(rollout: &Rollout, object: &DynamicObject, pointer: &str) -> SignedDuration {
     let borrowed = rollout.record.as_ref().and_then(|record| record.borrowed.get(pointer));
     let seconds =
         borrowed.unwrap_or(object.at(pointer)).as_i64().filter(|seconds| *seconds != NEVER_AVAILABLE);
@@ -90,12 +91,12 @@ fn min_ready(rollout: &Rollout, object: &Document, pointer: &str) -> SignedDurat
 /// Adds a rollout's image and tightest budget to what its status says.
 pub fn summaries(
     reader: &Reader,
-    source: Source,
+    source: WatchKey,
     layout: &Layout,
-    summarise: impl Fn(&Document) -> Option<Summary>,
+    summarise: impl Fn(&DynamicObject) -> Option<Summary>,
 ) -> Vec<Summary> {
     let budgets = BudgetIndex::read(reader, &source.side, &source.namespace);
-    let row = |object: &Arc<Document>| {
+    let row = |object: &Arc<DynamicObject>| {
         let mut summary = summarise(object)?;
         let labels = layout.pod_labels(object);
         let tightest = |index: &BudgetIndex| {
@@ -109,17 +110,17 @@ pub fn summaries(
         summary.image = images_in(object.at(layout.base)).into_iter().next().unwrap_or_default();
         Some(summary)
     };
-    reader.list::<Document>(source).iter().filter_map(row).collect()
+    reader.list::<DynamicObject>(source).iter().filter_map(row).collect()
 }
 
 /// The gate of a kind whose strategy, at `pointer`, can be `OnDelete`.
-pub fn on_delete_gate(object: &Document, pointer: &str) -> Gate {
+pub fn on_delete_gate(object: &DynamicObject, pointer: &str) -> Gate {
     if object.text(pointer) == Some("OnDelete") { Gate::Closed } else { Gate::Open }
 }
 
 /// Objects that carry the labels of the workload's selector.
-pub fn selected_by(object: &Document, resource: Resource) -> Source {
-    Source::within(resource, object.meta.namespace())
+pub fn selected_by(object: &DynamicObject, resource: Resource) -> WatchKey {
+    WatchKey::within(resource, object.meta.namespace())
         .labelled(Selector::from_json(object.at("/spec/selector")))
 }
 
@@ -132,7 +133,7 @@ pub fn needed<'a, T: Stored>(listing: Listing<'a, T>) -> Result<Listing<'a, T>, 
 }
 
 pub fn nodes<'a>(reader: &Reader<'a>, rollout: &mut Rollout) -> Listing<'a, Node> {
-    let nodes = reader.list(Source::all(Resource::NODES).on(&rollout.side));
+    let nodes = reader.list(WatchKey::all(Resource::NODES).on(&rollout.side));
     if !nodes.is_known() {
         let message = "nodes cannot be read, so their health, zones and taints are unknown";
         rollout.findings.push(Finding::note(Code::NodesUnknown, message));
@@ -142,12 +143,12 @@ pub fn nodes<'a>(reader: &Reader<'a>, rollout: &mut Rollout) -> Listing<'a, Node
 
 /// The ControllerRevisions that an object owns. `id` names one as its pods do.
 pub fn revisions(
-    listing: &Listing<Document>,
-    owner: &Document,
+    listing: &Listing<DynamicObject>,
+    owner: &DynamicObject,
     layout: &Layout,
-    id: impl Fn(&Document) -> Name,
+    id: impl Fn(&DynamicObject) -> Name,
 ) -> Vec<Revision> {
-    let read = |stored: &Arc<Document>| {
+    let read = |stored: &Arc<DynamicObject>| {
         let number = stored.at("/revision").as_i64().unwrap_or_default();
         let revision = Revision::of(&id(stored), number, &layout.fields_of(stored.at("/data/spec")));
         Revision { created: Some(stored.meta.created), ..revision }
@@ -165,7 +166,7 @@ pub fn set_target(rollout: &mut Rollout, id: &str) {
 /// A unit that is one pod, which may take as long as `patience` to start.
 pub fn pod_unit(reader: &Reader, pod: &Arc<Pod>, nodes: &Listing<Node>, patience: SignedDuration) -> Unit {
     let mut unit = Unit::named(pod.meta.name().clone());
-    unit.fill(pod, PodHealth::read(reader, &Side::Home, pod, patience));
+    unit.fill(pod, PodHealth::read(reader, &ClusterRef::Current, pod, patience));
     if let Some(node) = pod.host() {
         unit.place(node, nodes.get("", node));
     }

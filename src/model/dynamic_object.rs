@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Meta;
 
 #[derive(Clone, Default, PartialEq)]
-pub struct Document {
+pub struct DynamicObject {
     pub meta: Meta,
     /// Everything but `metadata`, `kind` and `apiVersion`: `spec`, `status`, `data` and so on.
     pub body: Value,
@@ -25,7 +25,7 @@ pub struct Condition<'a> {
     pub changed: Option<Timestamp>,
 }
 
-impl Document {
+impl DynamicObject {
     /// The value at `pointer`, or null.
     pub fn at(&self, pointer: &str) -> &Value {
         self.body.pointer(pointer).unwrap_or(&Value::Null)
@@ -88,7 +88,7 @@ impl Document {
 }
 
 // The body stays out of logs: it may be a Secret's.
-impl fmt::Debug for Document {
+impl fmt::Debug for DynamicObject {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "Document({})", self.meta.key)
     }

@@ -1,11 +1,17 @@
 //! Writes as data. Each carries a guard, so it can only hit the object as it was seen, and only once.
 
+mod attempts;
+mod permission;
+
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+pub use attempts::{Attempts, State, WriteError};
+pub use permission::Permission;
+
 use crate::{
-    model::{Document, Key, Meta, Name, Pod, Resource, Uid},
+    model::{DynamicObject, Key, Meta, Name, Pod, Resource, Uid},
     rollout::{Settings, Unit, annotation_pointer, fingerprint},
 };
 
@@ -149,7 +155,7 @@ fn describe(pod: &Pod) -> String {
 }
 
 /// A patch that changes one of rollgate's annotations, and settings along with it.
-pub struct Amendment<'a> {
+pub struct GuardedPatch<'a> {
     resource: Resource,
     meta: &'a Meta,
     before: Value,
@@ -158,8 +164,8 @@ pub struct Amendment<'a> {
     extra: Vec<Value>,
 }
 
-impl<'a> Amendment<'a> {
-    pub fn of(resource: Resource, object: &'a Document, annotation: &'static str) -> Self {
+impl<'a> GuardedPatch<'a> {
+    pub fn of(resource: Resource, object: &'a DynamicObject, annotation: &'static str) -> Self {
         Self::of_parts(resource, &object.meta, object.editable(), annotation)
     }
 

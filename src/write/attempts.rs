@@ -11,12 +11,12 @@ use crate::model::Pod;
 pub enum State {
     Sent,
     Landed,
-    Refused(Refusal),
+    Refused(WriteError),
 }
 
 /// Why a write did not happen.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Refusal {
+pub enum WriteError {
     /// Its guard failed: the object has changed, or is gone.
     Outdated(String),
     /// RBAC denied it, as an API server does until it has read its roles.
@@ -34,7 +34,7 @@ pub enum Refusal {
     Final(String),
 }
 
-impl Refusal {
+impl WriteError {
     fn pause(&self) -> Option<SignedDuration> {
         let millis = match self {
             Self::Outdated(_) => 250,
@@ -47,7 +47,7 @@ impl Refusal {
     }
 }
 
-impl fmt::Display for Refusal {
+impl fmt::Display for WriteError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Outdated(text) => write!(f, "it may have changed in the meantime ({text})"),
@@ -68,7 +68,7 @@ struct Attempt {
     at: Timestamp,
     answered: Timestamp,
     /// Kept while the write is asked again, so that its cause stays on the screen.
-    last_refusal: Option<Refusal>,
+    last_refusal: Option<WriteError>,
     /// When it was first refused for that kind of reason.
     refused_since: Timestamp,
     removes: Option<Arc<Pod>>,
@@ -82,12 +82,12 @@ impl Attempts {
         self.0.get(id).map(|attempt| &attempt.state)
     }
 
-    pub fn last_refusal(&self, id: &WriteId) -> Option<&Refusal> {
+    pub fn last_refusal(&self, id: &WriteId) -> Option<&WriteError> {
         self.0.get(id)?.last_refusal.as_ref()
     }
 
     /// Its last refusal, and for how long the server has been giving that answer.
-    pub fn refused_for(&self, id: &WriteId) -> Option<(&Refusal, SignedDuration)> {
+    pub fn refused_for(&self, id: &WriteId) -> Option<(&WriteError, SignedDuration)> {
         let attempt = self.0.get(id).filter(|attempt| attempt.state != State::Landed)?;
         Some((attempt.last_refusal.as_ref()?, attempt.answered.duration_since(attempt.refused_since)))
     }
@@ -134,7 +134,7 @@ impl Attempts {
         (attempt.state, attempt.at) = (State::Sent, now);
     }
 
-    pub fn settle(&mut self, id: &WriteId, result: Result<(), Refusal>, now: Timestamp) {
+    pub fn settle(&mut self, id: &WriteId, result: Result<(), WriteError>, now: Timestamp) {
         if let Some(attempt) = self.0.get_mut(id) {
             (attempt.at, attempt.answered) = (now, now);
             if attempt.last_refusal.as_ref().map(discriminant) != result.as_ref().err().map(discriminant) {

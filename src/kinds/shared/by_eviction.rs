@@ -1,10 +1,12 @@
 //! Advancing under OnDelete: evict a unit's pod, and its controller makes the new one.
 
-use super::{Advance, Right, Step, Verb, Write, WriteId, workload};
+use super::workload;
 use crate::{
+    kinds::{Advance, Step, Verb},
     model::{Reader, Resource},
     rollout::{Code, Rollout},
     safety::{Ledger, Population, Removal, Way},
+    write::{Permission, Write, WriteId},
 };
 
 pub const METHOD: &str = "evict its pod, guarded by its UID; the controller makes the new one";
@@ -38,10 +40,10 @@ pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
     advance
 }
 
-pub fn rights(rollout: &Rollout, verb: Verb) -> Vec<Right> {
+pub fn permissions(rollout: &Rollout, verb: Verb) -> Vec<Permission> {
     let namespace = &rollout.target.key.namespace;
     let uncomputable = rollout.budgets.iter().flatten().any(|budget| budget.sync_failure.is_some());
     let deletes = uncomputable || verb == Verb::Abort || rollout.failed_units().next().is_some();
-    let delete = deletes.then(|| Right::to("delete", Resource::PODS, namespace));
-    [Right::to_evict(namespace)].into_iter().chain(delete).collect()
+    let delete = deletes.then(|| Permission::to("delete", Resource::PODS, namespace));
+    [Permission::to_evict(namespace)].into_iter().chain(delete).collect()
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::version::parse_version;
 use crate::{
-    model::{Document, Labels, text},
+    model::{DynamicObject, Labels, text},
     rollout::{Revision, Rollout, Settings, annotation_pointer},
 };
 
@@ -34,10 +34,10 @@ pub struct Layout {
     /// A field that restarts every unit, where an annotation on the pods does not.
     pub restart: Option<&'static str>,
     /// The field that closes the gate, and how to name it in a manifest so that it stays closed.
-    pub latch: &'static str,
-    pub latch_advice: &'static str,
+    pub gate_field: &'static str,
+    pub gate_advice: &'static str,
     /// Its default, as JSON.
-    pub unlatched: &'static str,
+    pub gate_default: &'static str,
     /// The other fields that the gate rests on.
     pub limits: &'static [&'static str],
     /// Where the owner's `minReadySeconds` is, if the kind has one.
@@ -63,16 +63,16 @@ impl Layout {
         implied: None,
         pods: &[],
         restart: None,
-        latch: "",
-        latch_advice: "",
-        unlatched: "",
+        gate_field: "",
+        gate_advice: "",
+        gate_default: "",
         limits: &[],
         min_ready: None,
         borrows: &[],
     };
 
     /// The labels of the first pod template that the object has.
-    pub fn pod_labels(&self, object: &Document) -> Labels {
+    pub fn pod_labels(&self, object: &DynamicObject) -> Labels {
         let template = self.pods.iter().map(|pod| object.at(pod)).find(|template| !template.is_null());
         Labels::from_json(&template.unwrap_or_default()["metadata"]["labels"])
     }

@@ -4,27 +4,27 @@ mod health;
 
 use std::sync::Arc;
 
-pub use health::{NodeJudge, Stage};
+pub use health::{Arrival, NodeJudge};
 
-use super::Review;
 use crate::{
-    model::{Budget, Listing, Pod, Reader, Resource, Side, Source},
+    kinds::Review,
+    model::{Budget, ClusterRef, Listing, Pod, Reader, Resource, WatchKey},
     rollout::{Finding, NodeBaseline, Rollout, Unit},
-    safety::{BudgetIndex, Fate, Ground, nodes_of},
+    safety::{BudgetIndex, DrainAction, DrainSnapshot, nodes_of},
 };
 
 /// More findings of one code than this say nothing new.
 const MOST_OF_A_CODE: usize = 3;
 
-pub struct Tenants<'a> {
+pub struct NodePods<'a> {
     pub pods: Listing<'a, Pod>,
     index: Option<BudgetIndex<'a>>,
 }
 
-impl<'a> Tenants<'a> {
-    pub fn read(reader: &Reader<'a>, side: &Side) -> Self {
+impl<'a> NodePods<'a> {
+    pub fn read(reader: &Reader<'a>, side: &ClusterRef) -> Self {
         Self {
-            pods: reader.list(Source::all(Resource::PODS).on(side)),
+            pods: reader.list(WatchKey::all(Resource::PODS).on(side)),
             index: BudgetIndex::read(reader, side, ""),
         }
     }
@@ -53,8 +53,10 @@ impl<'a> Tenants<'a> {
 
     /// The budgets that draining these units would meet.
     pub fn budgets(&self, units: &[Unit]) -> Option<Vec<Arc<Budget>>> {
-        let evicted =
-            units.iter().flat_map(|unit| &unit.pods).filter(|pod| Fate::usual(pod) == Fate::Evicted);
+        let evicted = units
+            .iter()
+            .flat_map(|unit| &unit.pods)
+            .filter(|pod| DrainAction::usual(pod) == DrainAction::Evicted);
         self.index.as_ref().filter(|_| self.pods.is_known()).map(|index| index.covering_any(evicted))
     }
 }
@@ -67,8 +69,8 @@ pub fn usual(reader: &Reader, rollout: &Rollout) -> Option<NodeBaseline> {
 }
 
 /// Without pods, any of the cluster's budgets may be met. Tightest first.
-pub fn every_budget(reader: &Reader, side: &Side) -> Option<Vec<Arc<Budget>>> {
-    let all = reader.peek::<Budget>(Source::all(Resource::BUDGETS).on(side)).known()?;
+pub fn every_budget(reader: &Reader, side: &ClusterRef) -> Option<Vec<Arc<Budget>>> {
+    let all = reader.peek::<Budget>(WatchKey::all(Resource::BUDGETS).on(side)).known()?;
     let mut budgets: Vec<_> = all.iter().filter(|budget| budget.expected_pods > 0).cloned().collect();
     budgets.sort_by_key(|budget| budget.allowed());
     Some(budgets)
@@ -80,10 +82,12 @@ pub fn largest_batch(rollout: &Rollout) -> usize {
 }
 
 /// The what-if of each batch in turn, since only one is away at a time.
-pub fn review(ground: &Ground, review: &Review) -> Vec<Finding> {
+pub fn review(snapshot: &DrainSnapshot, review: &Review) -> Vec<Finding> {
     let mut findings: Vec<Finding> = Vec::new();
-    for finding in
-        review.units.chunks(review.width.max(1)).flat_map(|batch| ground.vacate(&nodes_of(batch)).findings)
+    for finding in review
+        .units
+        .chunks(review.width.max(1))
+        .flat_map(|batch| snapshot.simulate_drain(&nodes_of(batch)).findings)
     {
         let alike =
             findings.iter().filter(|known| (known.code, known.severity) == (finding.code, finding.severity));

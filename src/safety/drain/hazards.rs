@@ -2,9 +2,9 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::{Drainer, Fate, Ground};
+use super::{DrainAction, DrainSnapshot, Drainer};
 use crate::{
-    model::{Document, Effect, Key, Pod, Taint, text},
+    model::{DynamicObject, Effect, Key, Pod, Taint, text},
     rollout::{Code, Finding, Severity},
     safety::{services::Endpoint, traffic},
 };
@@ -23,22 +23,22 @@ pub fn tolerates_cordon(pod: &Pod) -> bool {
     pod.placement.tolerates(&Taint { key, effect: Effect::NoSchedule, ..Taint::default() })
 }
 
-fn is_local(volume: &Document) -> bool {
+fn is_local(volume: &DynamicObject) -> bool {
     !volume.at("/spec/local").is_null() || !volume.at("/spec/hostPath").is_null()
 }
 
-impl<'a> Ground<'a> {
+impl<'a> DrainSnapshot<'a> {
     pub(super) fn hazards(
         &self,
         nodes: &[&str],
-        casualties: &[&'a Arc<Pod>],
+        disrupted_pods: &[&'a Arc<Pod>],
         stranded: &[&Arc<Pod>],
     ) -> Vec<Finding> {
         use Severity::{Confirm, Note};
-        let on_nodes = |fate| {
-            nodes.iter().flat_map(move |node| self.pods_on(node, fate)).filter(|pod| !pod.is_finished())
+        let on_nodes = |action| {
+            nodes.iter().flat_map(move |node| self.pods_on(node, action)).filter(|pod| !pod.is_finished())
         };
-        let evicted: Vec<_> = on_nodes(Fate::Evicted).collect();
+        let evicted: Vec<_> = on_nodes(DrainAction::Evicted).collect();
         let those =
             |test: &dyn Fn(&Pod) -> bool| evicted.iter().copied().filter(|pod| test(pod)).collect::<Vec<_>>();
         let local_loss = match self.drainer {
@@ -46,7 +46,7 @@ impl<'a> Ground<'a> {
             Drainer::ClusterApi => "has a volume on its node, which is destroyed with the machine",
         };
         let vacated: HashSet<_> = nodes.iter().copied().collect();
-        let elsewhere = casualties
+        let elsewhere = disrupted_pods
             .iter()
             .copied()
             .filter(|pod| !pod.node.as_deref().is_some_and(|node| vacated.contains(node)));
@@ -73,13 +73,13 @@ impl<'a> Ground<'a> {
             (
                 Code::DrainSkipped,
                 Confirm,
-                on_nodes(Fate::Skipped).collect(),
+                on_nodes(DrainAction::Skipped).collect(),
                 "is skipped by the drain and dies with the node, whatever its PDB says",
             ),
             (
                 Code::DrainSkipped,
                 Note,
-                on_nodes(Fate::Awaited).collect(),
+                on_nodes(DrainAction::Awaited).collect(),
                 "is not evicted: the drain waits for it to complete",
             ),
             (
@@ -107,19 +107,22 @@ impl<'a> Ground<'a> {
                 if pods.len() == 1 { format!("pod {names}") } else { format!("each of the pods {names}") };
             (!pods.is_empty()).then(|| Finding { code, severity, message: format!("{subject} {what}") })
         };
-        hazards.into_iter().filter_map(describe).chain(self.traffic_hazards(nodes, casualties)).collect()
+        hazards.into_iter().filter_map(describe).chain(self.traffic_hazards(nodes, disrupted_pods)).collect()
     }
 
-    fn traffic_hazards(&self, nodes: &[&str], casualties: &[&'a Arc<Pod>]) -> Vec<Finding> {
-        let serving = casualties.iter().filter(|pod| pod.is_serving());
+    fn traffic_hazards(&self, nodes: &[&str], disrupted_pods: &[&'a Arc<Pod>]) -> Vec<Finding> {
+        let serving = disrupted_pods.iter().filter(|pod| pod.is_serving());
         let mut services: Vec<_> =
             serving.flat_map(|pod| self.services.selecting(pod.meta.namespace(), &pod.meta.labels)).collect();
         services.sort_by_key(|service| &service.meta.key);
         services.dedup_by_key(|service| &service.meta.key);
-        let judge = |service: &'a Arc<Document>| {
+        let judge = |service: &'a Arc<DynamicObject>| {
             let victim = |name: &str| {
                 let key = Key::new(service.meta.namespace(), name);
-                casualties.binary_search_by_key(&&key, |pod| &pod.meta.key).ok().map(|at| casualties[at])
+                disrupted_pods
+                    .binary_search_by_key(&&key, |pod| &pod.meta.key)
+                    .ok()
+                    .map(|at| disrupted_pods[at])
             };
             let endpoints = self.services.endpoints(service);
             // A budget makes the last pods go in turn, with time for a replacement in between.
@@ -144,7 +147,7 @@ impl<'a> Ground<'a> {
         services
             .into_iter()
             .filter_map(judge)
-            .chain(self.services.unknown().filter(|_| !casualties.is_empty()))
+            .chain(self.services.unknown().filter(|_| !disrupted_pods.is_empty()))
             .collect()
     }
 }

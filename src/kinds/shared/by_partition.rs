@@ -3,11 +3,13 @@
 
 use std::collections::HashSet;
 
-use super::{Advance, Impact, Patched, Purpose, Step, Write, workload};
+use super::workload;
 use crate::{
-    model::{Document, Reader},
-    rollout::{Code, Finding, Gate, Generation, Health, Order, Record, Rollout, Settings, Unit},
+    kinds::{Advance, GatePosition, Impact, Patched, Step},
+    model::{DynamicObject, Reader},
+    rollout::{Code, Finding, Gate, Health, Order, Record, RevisionState, Rollout, Settings, Unit},
     safety::{Ledger, Removal},
+    write::Write,
 };
 
 pub const METHOD: &str = "check the budgets, then patch the partition lower";
@@ -25,7 +27,7 @@ impl Partition {
     }
 
     /// A partition that someone else has lowered lets units through, and so is open.
-    pub fn gate_of(self, object: &Document, record: Option<&Record>) -> Gate {
+    pub fn gate_of(self, object: &DynamicObject, record: Option<&Record>) -> Gate {
         let partition = object.count(self.0).unwrap_or(0);
         // A record from before the gate was kept in it has only its approval to go by.
         let approves_all = |record: &Record| {
@@ -49,12 +51,12 @@ impl Partition {
     }
 
     /// Where it should stand.
-    pub fn wanted(self, rollout: &Rollout, purpose: Purpose) -> usize {
+    pub fn wanted(self, rollout: &Rollout, position: GatePosition) -> usize {
         let current = self.of(rollout);
-        match purpose {
-            Purpose::Arm => ABOVE_ALL,
-            Purpose::Rest { .. } if rollout.gate != Gate::Open => current,
-            Purpose::Rest { .. } | Purpose::Hold if rollout.observed => {
+        match position {
+            GatePosition::Arm => ABOVE_ALL,
+            GatePosition::Rest { .. } if rollout.gate != Gate::Open => current,
+            GatePosition::Rest { .. } | GatePosition::Hold if rollout.observed => {
                 let is_untouched = |unit: &Unit| {
                     !unit.is_new() && unit.pods.first().is_some_and(|pod| !pod.meta.is_deleting())
                 };
@@ -97,7 +99,7 @@ impl Partition {
     /// Below the partition an old pod may be unready only because its group is starting again.
     pub fn stranded(self, rollout: &Rollout) -> Vec<Write> {
         let released = rollout.units.iter().skip(self.of(rollout));
-        let old = released.filter(|unit| unit.moving && unit.generation == Generation::Old);
+        let old = released.filter(|unit| unit.moving && unit.generation == RevisionState::Old);
         let own_pods = old.filter_map(|unit| unit.pods.first().filter(|pod| *pod.meta.name() == unit.name));
         own_pods.filter(|pod| !pod.ready && !pod.meta.is_deleting()).map(Write::delete_pod).collect()
     }
@@ -149,7 +151,7 @@ impl Partition {
 fn mark_released(rollout: &mut Rollout, partition: usize) {
     for unit in rollout.units.iter_mut().skip(partition).filter(|unit| !unit.is_new() && !unit.is_down()) {
         unit.moving = true;
-        if unit.generation == Generation::Old && unit.health <= Health::Unready {
+        if unit.generation == RevisionState::Old && unit.health <= Health::Unready {
             unit.set_health(Health::Terminating, format!("due to be replaced; {}", unit.state()));
         }
     }

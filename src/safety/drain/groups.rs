@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{Ground, evidence::is_unreadable};
+use super::{DrainSnapshot, evidence::is_unreadable};
 use crate::{
     model::Pod,
     safety::group_labels::{GROUP, SET, WORKER},
 };
 
-impl<'a> Ground<'a> {
+impl<'a> DrainSnapshot<'a> {
     /// Whether it takes a restart policy that cannot be read to say who falls with the pod. A leader takes all.
     pub(super) fn is_group_unknown(&self, pod: &Pod) -> bool {
         let labels = &pod.meta.labels;

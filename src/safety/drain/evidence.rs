@@ -3,7 +3,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::Ground;
+use super::DrainSnapshot;
 use crate::{
     model::{Freshness, Listing, Pod, Stored, text},
     rollout::{Code, Finding},
@@ -14,18 +14,18 @@ pub fn is_unreadable<T: Stored>(listing: &Listing<T>) -> bool {
     !listing.is_known() && matches!(listing.freshness(), Freshness::Forbidden(_) | Freshness::Stale { .. })
 }
 
-impl<'a> Ground<'a> {
-    pub(super) fn missing_evidence(&self, nodes: &[&str], casualties: &[&'a Arc<Pod>]) -> Vec<Finding> {
+impl<'a> DrainSnapshot<'a> {
+    pub(super) fn missing_evidence(&self, nodes: &[&str], disrupted_pods: &[&'a Arc<Pod>]) -> Vec<Finding> {
         let vacated: HashSet<_> = nodes.iter().copied().collect();
         let is_evicted = |pod: &&Pod| pod.node.as_deref().is_some_and(|node| vacated.contains(node));
-        let evicted: Vec<&Pod> = casualties.iter().map(|pod| &***pod).filter(is_evicted).collect();
+        let evicted: Vec<&Pod> = disrupted_pods.iter().map(|pod| &***pod).filter(is_evicted).collect();
 
         let has_claims = |pod: &Pod| !pod.claims.is_empty();
         let is_replaced = |pod: &Pod| pod.meta.controller.is_some();
         let is_in_group = |pod: &Pod| self.is_group_unknown(pod);
         let could_borrow = |pod: &Pod| self.could_borrow(pod);
         let local_volume = "whether a volume ties it to its node, or is lost with that";
-        let loan = "whether one more replica would let it go";
+        let extra_replica = "whether one more replica would let it go";
         let findings = [
             ask(&self.claims, "PersistentVolumeClaims", &evicted, has_claims, local_volume),
             ask(&self.volumes, "PersistentVolumes", &evicted, has_claims, local_volume),
@@ -37,8 +37,8 @@ impl<'a> Ground<'a> {
                 is_in_group,
                 "whether its group restarts with it",
             ),
-            ask(&self.deployments, "Deployments", &evicted, could_borrow, loan),
-            ask(&self.autoscalers, "HorizontalPodAutoscalers", &evicted, could_borrow, loan),
+            ask(&self.deployments, "Deployments", &evicted, could_borrow, extra_replica),
+            ask(&self.autoscalers, "HorizontalPodAutoscalers", &evicted, could_borrow, extra_replica),
         ];
         findings.into_iter().flatten().collect()
     }

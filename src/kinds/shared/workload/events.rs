@@ -3,7 +3,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use crate::{
-    model::{Event, Listing, Reader, Resource, Source},
+    model::{Event, Listing, Reader, Resource, WatchKey},
     rollout::Rollout,
 };
 
@@ -11,7 +11,7 @@ use crate::{
 const MOST_EVENTS: usize = 200;
 
 fn namespace_events<'a>(reader: &Reader<'a>, rollout: &Rollout) -> Listing<'a, Event> {
-    reader.peek(Source::within(Resource::EVENTS, &rollout.target.key.namespace))
+    reader.peek(WatchKey::within(Resource::EVENTS, &rollout.target.key.namespace))
 }
 
 /// Why the controller cannot create a pod, if it has said so since the last approval.

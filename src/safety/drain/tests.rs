@@ -43,28 +43,33 @@ impl Cluster {
     }
 
     fn list(&mut self, resource: Resource, objects: Vec<Object>) {
-        self.0.apply(&Source::all(resource), Update::Listed(objects));
+        self.0.apply(&WatchKey::all(resource), Update::Listed(objects));
     }
 
     fn document(&mut self, resource: Resource, body: serde_json::Value) {
-        let document = Document { meta: fixtures::meta("web"), body, ..Document::default() };
-        self.list(resource, vec![Object::Document(document.into())]);
+        let document = DynamicObject { meta: fixtures::meta("web"), body, ..DynamicObject::default() };
+        self.list(resource, vec![Object::DynamicObject(document.into())]);
     }
 
     fn forbid(&mut self, resource: Resource) {
-        self.0.apply(&Source::all(resource), Update::Became(Freshness::Forbidden("no".into())));
+        self.0.apply(&WatchKey::all(resource), Update::Became(Freshness::Forbidden("no".into())));
     }
 
-    fn ground(&self) -> Ground<'_> {
-        Ground::read(&Reader::new(&self.0, fixtures::at(0)), &Side::Home, Drainer::Rollgate, Fate::usual)
+    fn snapshot(&self) -> DrainSnapshot<'_> {
+        DrainSnapshot::read(
+            &Reader::new(&self.0, fixtures::at(0)),
+            &ClusterRef::Current,
+            Drainer::Rollgate,
+            DrainAction::usual,
+        )
     }
 
     fn fit(&self, nodes: &[&str]) -> Fit {
-        self.ground().vacate(nodes).demands.unwrap().remove(0).fit
+        self.snapshot().simulate_drain(nodes).demands.unwrap().remove(0).fit
     }
 
     fn codes(&self, nodes: &[&str]) -> Vec<Code> {
-        self.ground().vacate(nodes).findings.iter().map(|finding| finding.code).collect()
+        self.snapshot().simulate_drain(nodes).findings.iter().map(|finding| finding.code).collect()
     }
 }
 
@@ -165,6 +170,6 @@ fn the_suggestion_skips_a_hazard_and_stops_at_the_budget() {
     pods[0].meta.controller = None;
     let cluster = Cluster::new(pods, vec![fixtures::budget(2, 3)]);
     let units = ["n0", "n1", "n2"].map(|name| Unit { nodes: vec![name.into()], ..Unit::named(name) });
-    let batch = cluster.ground().suggest(&units.iter().collect::<Vec<_>>(), 3);
+    let batch = cluster.snapshot().suggest(&units.iter().collect::<Vec<_>>(), 3);
     assert_eq!(batch.iter().map(|unit| unit.name.as_str()).collect::<Vec<_>>(), ["n1"]);
 }

@@ -5,15 +5,16 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::{
-    kinds::{Amendment, Layout, Write},
-    model::Document,
+    kinds::Layout,
+    model::DynamicObject,
     rollout::{ANNOTATION, Code, Record, Rollout, Settings},
     safety::field_owners,
+    write::{GuardedPatch, Write},
 };
 
 pub fn save(rollout: &Rollout, settings: &Settings, record: &Record) -> Vec<Write> {
-    let amend = |object: &Arc<Document>| {
-        Amendment::of(rollout.resource, object, ANNOTATION)
+    let amend = |object: &Arc<DynamicObject>| {
+        GuardedPatch::of(rollout.resource, object, ANNOTATION)
             .setting(settings)
             .write(Some(record.to_annotation()))
     };
@@ -27,7 +28,7 @@ pub fn clear(rollout: &Rollout) -> Vec<Write> {
         record.borrowed.0.keys().chain(record.previous.0.keys()).map(String::as_str).collect();
     let operations =
         field_owners::give_back(object, &rollout.resource.api_version(), &record.owners, &returned);
-    vec![Amendment::of(rollout.resource, object, ANNOTATION).along_with(operations).write(None)]
+    vec![GuardedPatch::of(rollout.resource, object, ANNOTATION).along_with(operations).write(None)]
 }
 
 /// Saves in the record what these settings replace in `object`, who owned it, and how they leave the gate.
@@ -62,20 +63,20 @@ pub fn gate_writer(rollout: &Rollout) -> Option<String> {
 }
 
 /// The latch's default, if rollgate was the last to write it.
-pub fn default_latch(rollout: &Rollout, layout: &Layout) -> Settings {
-    let ours = rollout.object.as_ref().filter(|object| field_owners::is_ours(object, layout.latch));
-    let open = |object: &Arc<Document>| {
-        let default = serde_json::from_str::<Value>(layout.unlatched).unwrap_or_default();
-        Settings::default().with(layout.latch, default).unmet_in(&object.body)
+pub fn default_gate(rollout: &Rollout, layout: &Layout) -> Settings {
+    let ours = rollout.object.as_ref().filter(|object| field_owners::is_ours(object, layout.gate_field));
+    let open = |object: &Arc<DynamicObject>| {
+        let default = serde_json::from_str::<Value>(layout.gate_default).unwrap_or_default();
+        Settings::default().with(layout.gate_field, default).unmet_in(&object.body)
     };
     ours.map(open).unwrap_or_default()
 }
 
 /// Sets `settings` and removes a damaged record. `None` if there is neither to do.
-pub fn unlatch(rollout: &Rollout, settings: &Settings) -> Option<Write> {
+pub fn reset_gate(rollout: &Rollout, settings: &Settings) -> Option<Write> {
     let damaged = rollout.findings.iter().any(|finding| finding.code == Code::RecordLost);
     let object = rollout.object.as_ref().filter(|_| damaged || !settings.is_empty())?;
-    Some(Amendment::of(rollout.resource, object, ANNOTATION).setting(settings).write(None))
+    Some(GuardedPatch::of(rollout.resource, object, ANNOTATION).setting(settings).write(None))
 }
 
 /// Changes the gate for one step, and saves what that borrows.

@@ -84,37 +84,37 @@ impl Resource {
 
 /// Which cluster a request goes to.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Side {
+pub enum ClusterRef {
     /// The cluster of the current context.
     #[default]
-    Home,
+    Current,
     /// The workload cluster of this Cluster API `Cluster`.
     Workload(Key),
 }
 
 /// One watch. Empty strings leave that filter out.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Source {
-    pub side: Side,
+pub struct WatchKey {
+    pub side: ClusterRef,
     pub resource: Resource,
     pub namespace: Name,
     pub labels: String,
 }
 
-impl Source {
+impl WatchKey {
     pub fn all(resource: Resource) -> Self {
         Self::within(resource, "")
     }
 
     pub fn within(resource: Resource, namespace: &str) -> Self {
-        Self { side: Side::Home, resource, namespace: namespace.into(), labels: String::new() }
+        Self { side: ClusterRef::Current, resource, namespace: namespace.into(), labels: String::new() }
     }
 
     pub fn labelled(self, selector: impl ToString) -> Self {
         Self { labels: selector.to_string(), ..self }
     }
 
-    pub fn on(self, side: &Side) -> Self {
+    pub fn on(self, side: &ClusterRef) -> Self {
         Self { side: side.clone(), ..self }
     }
 }

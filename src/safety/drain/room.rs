@@ -7,14 +7,14 @@ use std::{
     sync::Arc,
 };
 
-use super::Ground;
-use crate::model::{Document, Name, Node, Placement, Pod, Resources};
+use super::DrainSnapshot;
+use crate::model::{DynamicObject, Name, Node, Placement, Pod, Resources};
 
 /// Each node's unreserved room, worked out when first asked for.
 #[derive(Default)]
 pub struct Free(RefCell<HashMap<Name, Resources>>);
 
-impl<'a> Ground<'a> {
+impl<'a> DrainSnapshot<'a> {
     /// Those of `pods` whose replacement would fit on no other node. The largest are placed first.
     pub(super) fn stranded(&self, vacated: &[&str], pods: &[&'a Arc<Pod>]) -> Vec<&'a Arc<Pod>> {
         if !self.nodes.is_known() {
@@ -60,13 +60,13 @@ impl<'a> Ground<'a> {
         *self.free.0.borrow_mut().entry(node.meta.name().clone()).or_insert_with(count)
     }
 
-    pub(super) fn volumes_of(&self, pod: &Pod) -> impl Iterator<Item = &'a Arc<Document>> {
+    pub(super) fn volumes_of(&self, pod: &Pod) -> impl Iterator<Item = &'a Arc<DynamicObject>> {
         let claims = pod.claims.iter().filter_map(|claim| self.claims.get(pod.meta.namespace(), claim));
         claims.filter_map(|claim| self.volumes.get("", claim.text("/spec/volumeName")?))
     }
 }
 
-fn volume_placement(volume: &Document) -> Placement {
+fn volume_placement(volume: &DynamicObject) -> Placement {
     Placement {
         terms: Placement::terms_from(volume.at("/spec/nodeAffinity/required")),
         ..Placement::default()

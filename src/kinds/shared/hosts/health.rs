@@ -12,7 +12,8 @@ use jiff::SignedDuration;
 use crate::{
     kinds::daemon_set,
     model::{
-        Container, Document, Effect, Listing, Name, Node, Placement, Pod, Reader, Resource, Source, Taint,
+        Container, DynamicObject, Effect, Listing, Name, Node, Placement, Pod, Reader, Resource, Taint,
+        WatchKey,
     },
     rollout::{Health, NodeBaseline, PodHealth, PodReport, Rollout, Unit, Wait, system_owner},
 };
@@ -33,7 +34,7 @@ const PASSING_TAINTS: [&str; 6] = [
 
 /// How far a node has come.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stage {
+pub enum Arrival {
     /// It has yet to be healthy for the first time, and its driver keeps the deadline.
     Arriving,
     Arrived,
@@ -54,7 +55,7 @@ pub struct NodeJudge<'a, 'store> {
 struct DaemonSet<'store> {
     owner: Name,
     placement: Placement,
-    object: &'store Document,
+    object: &'store DynamicObject,
 }
 
 type SystemPods<'store> = BTreeMap<Name, Option<&'store Arc<Pod>>>;
@@ -65,15 +66,16 @@ impl<'a, 'store> NodeJudge<'a, 'store> {
         rollout: &'a Rollout,
         old: impl Iterator<Item = &'n Arc<Node>>,
     ) -> Self {
-        let listed = reader.list::<Document>(Source::all(Resource::DAEMON_SETS).on(&rollout.side)).known();
-        let read = |object: &'store Arc<Document>| DaemonSet {
+        let listed =
+            reader.list::<DynamicObject>(WatchKey::all(Resource::DAEMON_SETS).on(&rollout.side)).known();
+        let read = |object: &'store Arc<DynamicObject>| DaemonSet {
             owner: format!("DaemonSet {}", object.meta.key).into(),
             placement: daemon_set::placement(object.at("/spec/template/spec")),
             object,
         };
         let daemon_sets =
             listed.map(|all| all.iter().filter(|object| !object.meta.is_deleting()).map(read).collect());
-        let pods = reader.list(Source::all(Resource::PODS).on(&rollout.side));
+        let pods = reader.list(WatchKey::all(Resource::PODS).on(&rollout.side));
         let judge = Self { reader, rollout, pods, daemon_sets, usual: None };
         let recorded = rollout.record.as_ref().and_then(|record| record.baseline.clone());
         Self { usual: recorded.or_else(|| judge.common_to(&old.collect::<Vec<_>>())), ..judge }
@@ -149,7 +151,7 @@ impl<'a, 'store> NodeJudge<'a, 'store> {
     }
 
     /// Judges a unit whose Node is Ready. `own` is how that node, or the one that it replaces, stood before.
-    pub fn judge(&self, unit: &mut Unit, node: &Node, own: Option<&NodeBaseline>, stage: Stage) {
+    pub fn judge(&self, unit: &mut Unit, node: &Node, own: Option<&NodeBaseline>, stage: Arrival) {
         let before = own.or(self.usual.as_ref());
         let mut pods = if self.pods.is_known() { self.system_pods(node, before) } else { SystemPods::new() };
         pods.retain(|owner, _| before.is_none_or(|before| !before.unready.contains(owner)));
@@ -180,14 +182,14 @@ impl<'a, 'store> NodeJudge<'a, 'store> {
         let troubles = pods.iter().filter_map(|(owner, pod)| self.trouble(owner, *pod, own, stage));
         let worst = taint.into_iter().chain(troubles).min_by_key(|one| (one.health, Reverse(one.wait)));
         let worst = match stage {
-            Stage::Untouched => worst
+            Arrival::Untouched => worst
                 .filter(|worst| worst.health <= Health::Unready)
                 .map(|worst| PodHealth { health: Health::Unready, wait: Wait::Lasting, ..worst }),
-            Stage::Arriving | Stage::Arrived => worst,
+            Arrival::Arriving | Arrival::Arrived => worst,
         };
         if let Some(PodHealth { health, reason, wait }) = worst {
             let is_awaited =
-                health > Health::Unready || health == Health::Unready && stage == Stage::Arriving;
+                health > Health::Unready || health == Health::Unready && stage == Arrival::Arriving;
             unit.set_health(if is_awaited { Health::Starting } else { health }, reason.unwrap_or_default());
             unit.moving |= is_awaited;
             unit.wait = wait;
@@ -199,7 +201,7 @@ impl<'a, 'store> NodeJudge<'a, 'store> {
         owner: &Name,
         pod: Option<&Arc<Pod>>,
         own: Option<&NodeBaseline>,
-        stage: Stage,
+        stage: Arrival,
     ) -> Option<PodHealth> {
         let awaited =
             |reason| PodHealth { health: Health::Starting, reason: Some(reason), wait: Wait::SystemPod };
@@ -210,13 +212,13 @@ impl<'a, 'store> NodeJudge<'a, 'store> {
                 .then(|| awaited(format!("pod {} has not reported since the boot", pod.meta.name())));
         }
         let patience =
-            if stage == Stage::Arriving { SignedDuration::MAX } else { self.rollout.ready_within() };
+            if stage == Arrival::Arriving { SignedDuration::MAX } else { self.rollout.ready_within() };
         let judged = PodHealth::read(self.reader, &self.rollout.side, pod, patience);
         let is_looping = self.restarts_since(pod, own).any(|restarts| restarts >= RESTARTS_OF_A_LOOP);
         let has_crashed =
             pod.containers.iter().filter_map(Container::latest_termination).any(|end| !end.is_lost());
         Some(match judged.health {
-            Health::Failing if stage == Stage::Arriving && has_crashed && !is_looping => {
+            Health::Failing if stage == Arrival::Arriving && has_crashed && !is_looping => {
                 PodHealth { health: Health::Unready, wait: Wait::Stated, ..judged }
             }
             Health::Failing | Health::Unready => PodHealth { wait: Wait::Stated, ..judged },
