@@ -69,7 +69,7 @@ impl Writer {
     pub async fn dry_run(&self, dry_run: &DryRun) -> Result<DynamicObject, WriteError> {
         let action = &dry_run.write().action;
         let (call, _) = calls::request(action, calls::Mode::DryRun)
-            .ok_or(WriteError::Final("only a patch can be rehearsed".into()))?;
+            .ok_or(WriteError::Final("only a patch has a dry run".into()))?;
         let reply = self.call_with_retries(call).await.map_err(WriteError::Unavailable)?;
         if reply.is_success() { document(&reply) } else { Err(calls::refusal(action, &reply)) }
     }

@@ -154,7 +154,9 @@ impl Kind for LeaderWorkerSet {
                 .find(|budget| (1..size(budget)).contains(&budget.most_allowed()))
                 .map(|budget| (unit, budget))
         });
-        if let Some((unit, budget)) = too_large {
+        // While a group is being made again, a budget counts fewer pods and looks tighter than it is.
+        let is_whole = rollout.units.iter().all(|unit| !unit.moving && unit.health != Health::Starting);
+        if let Some((unit, budget)) = too_large.filter(|_| is_whole) {
             let message = format!(
                 "PDB {} never allows as many pods as group {} has; loosen it",
                 budget.meta.key, unit.name

@@ -39,9 +39,14 @@ impl Remedy {
 
 impl fmt::Display for Remedy {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self.accept {
-            Some(code) => write!(f, "`{} --accept {code}` {}", self.verb, self.effect),
-            None => write!(f, "`{}` {}", self.verb, self.effect),
+        write!(f, "`{}", self.verb)?;
+        // The cause has named a single unit already.
+        if self.units.len() > 1 {
+            self.units.iter().try_for_each(|unit| write!(f, " {unit}"))?;
         }
+        if let Some(code) = self.accept {
+            write!(f, " --accept {code}")?;
+        }
+        write!(f, "` {}", self.effect)
     }
 }

@@ -91,10 +91,15 @@ pub fn failed_before(rollout: &Rollout) -> Option<Finding> {
 
 /// The commands that would be accepted after this unit's failure.
 pub fn remedies(rollout: &Rollout, failed: &str) -> Vec<Remedy> {
-    let is_there = |unit: &&Unit| unit.created.is_some() && !unit.is_down() && !unit.is_deleting();
-    let retry = |unit: &Unit| Remedy::new(Verb::Replace, "tries it again").on([unit.name.clone()]);
+    // Any other failure would refuse a retry of this one alone.
+    let mut names = vec![Name::from(failed)];
+    names.extend(failures(rollout).into_iter().map(|(name, _)| name).filter(|name| name != failed));
+    let is_there = |unit: &Unit| unit.created.is_some() && !unit.is_down() && !unit.is_deleting();
     let mut remedies = vec![abort(rollout)];
-    remedies.extend(rollout.unit(failed).filter(is_there).map(retry));
+    if names.iter().all(|name| rollout.unit(name).is_some_and(is_there)) {
+        let effect = if names.len() == 1 { "tries it again" } else { "tries them again" };
+        remedies.push(Remedy::new(Verb::Replace, effect).on(names));
+    }
     if rollout.can_go_back() {
         remedies.push(Remedy::new(Verb::Start, "tries another change"));
     }

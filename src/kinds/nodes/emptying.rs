@@ -127,10 +127,12 @@ impl<'a, 'store> Emptying<'a, 'store> {
                 node.meta.name()
             ));
         }
-        if let Some(deployment) =
-            self.snapshot.lender(pod).filter(|_| pod.ready && self.accepted.contains(&Code::SingleReplica))
+        if let Some(deployment) = self
+            .snapshot
+            .single_replica_owner(pod)
+            .filter(|_| pod.ready && self.accepted.contains(&Code::SingleReplica))
         {
-            return Ok((Some(extra_replica::borrow(deployment, pod)), None));
+            return Ok((Some(extra_replica::add(deployment, pod)), None));
         }
         let group: Vec<_> = self.snapshot.falling_with(pod).into_iter().cloned().collect();
         let ledger = self.ledger.as_mut().filter(|_| !safety::is_virtual_machine(pod));

@@ -114,7 +114,7 @@ impl Kind for Nodes {
     }
 
     fn clear(&self, reader: &Reader, rollout: &Rollout) -> Vec<Write> {
-        // Loans go first, since it is the marks that say which are this upgrade's.
+        // Extra replicas go first, since the nodes' records say which are this upgrade's.
         let mut writes = self.give_back(reader, rollout);
         if writes.is_empty() {
             writes.extend(rollout.units.iter().filter_map(|unit| cordon::leave_pool(unit.node.as_ref()?)));
@@ -122,9 +122,9 @@ impl Kind for Nodes {
         if writes.is_empty() { record::clear(reader, rollout) } else { writes }
     }
 
-    /// A loan for any other node of the pool is a drain's, which may still need it.
+    /// An extra replica for any other node of the pool is a drain's, which may still need it.
     fn give_back(&self, reader: &Reader, rollout: &Rollout) -> Vec<Write> {
-        extra_replica::repay(reader, |node, _| {
+        extra_replica::remove(reader, |node, _| {
             rollout.unit(node).is_some_and(|unit| unit.node.as_deref().is_none_or(cordon::is_in_upgrade))
         })
     }

@@ -39,13 +39,13 @@ pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
             _ => {}
         }
     }
-    let repayments = extra_replica::repay(reader, |node, pod_is_gone| {
+    let scale_downs = extra_replica::remove(reader, |node, pod_is_gone| {
         pod_is_gone && rollout.unit(node).is_some_and(|unit| unit.moving)
     });
-    if repayments.is_empty() {
+    if scale_downs.is_empty() {
         advance.writes.extend(hand_over(reader, rollout, drained));
     }
-    advance.writes.extend(repayments);
+    advance.writes.extend(scale_downs);
 
     let mut away: Vec<_> =
         rollout.units.iter().filter(|unit| unit.moving).chain(step.starting.iter().copied()).collect();

@@ -9,9 +9,9 @@ use super::{
     state::Halt,
 };
 use crate::{
-    kinds::{self, GatePosition},
+    kinds::{self, GatePosition, Verb},
     model::text,
-    plan::{Goal, Outcome},
+    plan::{Ending, Goal, Outcome, verdicts},
     rollout::{Failure, Gate, Settings, Stage, Unit},
 };
 
@@ -57,7 +57,7 @@ pub fn finish_halting(
 ) -> Decision {
     let StepContext { kind, reader, rollout, plan } = context;
     let mut writes = match plan.goal {
-        Goal::Drain(_) | Goal::Uncordon => drain::repayments(reader, plan),
+        Goal::Drain(_) | Goal::Uncordon => drain::scale_downs(reader, plan),
         _ => kind.give_back(reader, rollout),
     };
     if let Some(mut record) = rollout
@@ -94,6 +94,12 @@ pub fn finish_halting(
         return Decision::write(if unseen { Vec::new() } else { writes });
     }
     let mut outcome = halt.outcome;
+    // Units may have failed or gone while the halt was being written.
+    if let Some((unit, _)) =
+        halt.blame.filter(|_| outcome.ending == Ending::UnitFailed && plan.verb != Verb::Abort)
+    {
+        outcome.remedies = verdicts::remedies(rollout, &unit);
+    }
     if halt.closes_gate && !outcome.remedies.is_empty() {
         outcome.gate = Some(rollout.gate_in_words());
     }

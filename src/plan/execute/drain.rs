@@ -73,7 +73,7 @@ pub fn drain(context: StepContext, operation: &mut OperationState, options: &Dra
     }
     advance
         .writes
-        .extend(extra_replica::repay(reader, |node, pod_is_gone| pod_is_gone && plan.answers_for(node)));
+        .extend(extra_replica::remove(reader, |node, pod_is_gone| pod_is_gone && plan.answers_for(node)));
     match advance.halt {
         Some(cause) => Decision::halt(cause),
         None if busy == 0 && advance.writes.is_empty() => {
@@ -95,7 +95,7 @@ pub fn uncordon(context: StepContext, operation: &OperationState) -> Decision {
     }
     let nodes = plan.picks.iter().filter_map(|pick| rollout.unit(&pick.name)?.node.as_deref());
     let mut writes: Vec<_> = nodes.filter(|node| cordon::is_ours(node)).map(cordon::lift).collect();
-    writes.extend(repayments(reader, plan));
+    writes.extend(scale_downs(reader, plan));
     let names = text::names(plan.picks.iter().map(|pick| &pick.name));
     if writes.is_empty() {
         Decision::Done(Outcome::new(Ending::Finished, format!("uncordoned {names}")))
@@ -105,6 +105,6 @@ pub fn uncordon(context: StepContext, operation: &OperationState) -> Decision {
 }
 
 /// Gives back the replicas that were borrowed for the plan's nodes, whether or not their pods have gone.
-pub fn repayments(reader: &Reader, plan: &Plan) -> Vec<Write> {
-    extra_replica::repay(reader, |node, _| plan.answers_for(node))
+pub fn scale_downs(reader: &Reader, plan: &Plan) -> Vec<Write> {
+    extra_replica::remove(reader, |node, _| plan.answers_for(node))
 }

@@ -45,7 +45,7 @@ impl<'a> Proposer<'a> {
         self.findings.push(Finding::note(Code::NothingToDo, format!("nothing to do: {why}")));
     }
 
-    /// Sets the change, and takes the server's defaults from the rehearsal once there has been one.
+    /// Sets the change, and takes the server's defaults from the dry run once there has been one.
     fn change_to(&mut self, change: Settings) {
         let change = match &self.facts.dry_run_result {
             Some(dry_run_result) => change.values_in(&dry_run_result.editable()),

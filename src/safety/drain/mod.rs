@@ -40,7 +40,7 @@ impl DrainAction {
 /// Who does the evicting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Drainer {
-    /// It can stand in for a budget and lend a replica.
+    /// It can compute a budget itself, and add an extra replica.
     Rollgate,
     /// It can only evict, and then destroys the node.
     ClusterApi,
@@ -176,7 +176,8 @@ impl<'a> DrainSnapshot<'a> {
             }
             Fit::Never(_) => {
                 let pod = *covered.first()?;
-                if let Some(deployment) = self.lender(pod).filter(|_| !stranded.contains(&pod)) {
+                if let Some(deployment) = self.single_replica_owner(pod).filter(|_| !stranded.contains(&pod))
+                {
                     demand.fit = Fit::Waits { allowed: 0 };
                     let message = format!(
                         "PDB {} never lets the only replica, pod {}, go. rollgate can give Deployment {} one more \
@@ -194,7 +195,7 @@ impl<'a> DrainSnapshot<'a> {
     }
 
     /// The Deployment of which this is the only replica, if one more would let it go.
-    pub fn lender(&self, pod: &Pod) -> Option<&'a Arc<DynamicObject>> {
+    pub fn single_replica_owner(&self, pod: &Pod) -> Option<&'a Arc<DynamicObject>> {
         let deployment = self.deployment_of(pod).filter(|one| one.count("/spec/replicas") == Some(1))?;
         let autoscaled = managers::autoscaler_of(deployment, &self.autoscalers).is_some();
         (self.could_borrow(pod) && self.autoscalers.is_known() && !autoscaled).then_some(deployment)

@@ -44,7 +44,10 @@ impl Promises {
         // A controller that has its workload to itself is nothing that rollgate can count on or answer for.
         let mut censuses: Vec<_> =
             self.workloads.iter().map(|it| Census::take(cluster.world(), *it)).collect();
-        censuses.retain(|census| census.workload == after.workload || !census.is_gate_open);
+        let is_loose = |census: &Census| {
+            census.is_gate_open || super::was_patched_since(cluster, census.workload, jiff::Timestamp::MIN)
+        };
+        censuses.retain(|census| census.workload == after.workload || !is_loose(census));
         let short = shortfall(cluster, |pod| censuses.iter().any(|census| census.dooms(pod)));
         self.judge(short, lost, "this write leaves")
     }

@@ -62,7 +62,7 @@ pub fn gate_writer(rollout: &Rollout) -> Option<String> {
     field_owners::last_writer(object, &written).filter(|_| !written.is_empty())
 }
 
-/// The latch's default, if rollgate was the last to write it.
+/// The gate field's default, if rollgate was the last to write it.
 pub fn default_gate(rollout: &Rollout, layout: &Layout) -> Settings {
     let ours = rollout.object.as_ref().filter(|object| field_owners::is_ours(object, layout.gate_field));
     let open = |object: &Arc<DynamicObject>| {
