@@ -60,7 +60,11 @@ pub fn unclear(context: StepContext, unit: &str, reason: &str) -> Halt {
 
 fn note_departed_canaries(StepContext { rollout, .. }: StepContext, operation: &mut OperationState) {
     let marked = rollout.record.iter().flat_map(|record| &record.canaries).map(|mark| mark.unit.clone());
-    let before = std::mem::replace(&mut operation.canaries, marked.collect());
+    let mut before = std::mem::replace(&mut operation.canaries, marked.collect());
+    // A canary may leave before the watch has shown it on record.
+    if rollout.record.as_ref().is_some_and(|record| record.passed.is_none()) {
+        before.extend(operation.marks.keys().filter(|name| operation.has_begun(name)).cloned());
+    }
     let has_left = |name: &Name| !operation.canaries.contains(name) && rollout.unit(name).is_none();
     // Where units have new names, the controller makes another by itself.
     if rollout.profile().successor == Successor::SameName {

@@ -81,8 +81,11 @@ fn is_checkable(context: StepContext, unit: &Unit) -> bool {
 
 /// The first doubt that the operator has not accepted.
 pub fn open_doubt<'r>(context: StepContext<'r>, operation: &OperationState) -> Option<&'r Doubt> {
-    let mut doubts = context.rollout.canary.doubts.iter();
-    doubts.find(|doubt| !doubt.is_among(&context.plan.doubts) && !doubt.is_among(&operation.tolerated))
+    let StepContext { rollout, plan, .. } = context;
+    // A unit that is about to be tried again still shows what it failed for.
+    let is_retried = |doubt: &&Doubt| rollout.unit(&doubt.unit).is_some_and(|unit| plan.is_to_retry(unit));
+    let mut doubts = rollout.canary.doubts.iter().filter(|doubt| !is_retried(doubt));
+    doubts.find(|doubt| !doubt.is_among(&plan.doubts) && !doubt.is_among(&operation.tolerated))
 }
 
 /// Why no further unit may begin just now, though the canary has passed.
