@@ -205,7 +205,8 @@ impl Moving {
 
 /// A unit that was in flight at the last look has been recreated, or is back as it was.
 fn undone(context: StepContext, operation: &OperationState, unit: &Unit, known: &Moving) -> Option<Halt> {
-    let is_going = known.new_id.as_ref() != Some(&unit.id) || unit.health == Health::Terminating;
+    // A group is also terminating while its last leader's workers are.
+    let is_going = known.new_id.as_ref() != Some(&unit.id) || unit.is_deleting();
     let is_back =
         || operation.started.iter().any(|started| started.unit == unit.name && started.was == unit.id);
     // A node may well reboot twice. Anything else that comes back with a new identity has hidden a crash.
