@@ -68,7 +68,7 @@ impl Access {
         let mut merged: Option<Kubeconfig> = None;
         for path in &paths {
             match Kubeconfig::read(path) {
-                Ok(next) => merged = Some(merged.unwrap_or_default().merge(next)?),
+                Ok(next) => merged.get_or_insert_default().merge(next),
                 Err(error) if error.is_missing() => {}
                 Err(error) => return Err(ConnectError::File(error)),
             }

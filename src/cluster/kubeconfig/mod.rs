@@ -2,15 +2,18 @@
 
 mod plugin;
 mod proxy;
+mod schema;
 mod session;
 #[cfg(test)]
 mod tests;
 
-use std::{env, path::Path};
+use std::{
+    collections::BTreeMap,
+    env,
+    path::{Path, PathBuf},
+};
 
 use http::Uri;
-use kube::config::{AuthInfo, Cluster};
-use secrecy::ExposeSecret;
 
 pub use plugin::Terminal;
 pub use session::Session;
@@ -20,15 +23,18 @@ use crate::{
     files,
     model::text::{names, near, printable},
 };
+use schema::{Cluster, Context, File, User};
 
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 /// One or more files. The first to define a name wins.
-///
-/// The schema and the merge are kube's. Reading is not: kube's errors quote the file, which holds credentials. This
-/// is not `Debug` for the same reason.
 #[derive(Default)]
-pub struct Kubeconfig(kube::config::Kubeconfig);
+pub struct Kubeconfig {
+    current: Option<String>,
+    clusters: BTreeMap<String, Cluster>,
+    users: BTreeMap<String, User>,
+    contexts: BTreeMap<String, Context>,
+}
 
 /// One context, with all that it refers to.
 pub struct ResolvedContext {
@@ -36,7 +42,7 @@ pub struct ResolvedContext {
     pub namespace: String,
     url: Uri,
     cluster: Cluster,
-    user: AuthInfo,
+    user: User,
 }
 
 impl Kubeconfig {
@@ -44,68 +50,30 @@ impl Kubeconfig {
         let mut kubeconfig = Self::parse(path, &files::read_text(path)?)?;
         let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         let folder = path.parent().unwrap_or(&path);
-        let resolve = |file: &mut String| *file = folder.join(&*file).to_string_lossy().into_owned();
-        for cluster in kubeconfig.clusters_mut() {
-            cluster.certificate_authority.iter_mut().for_each(resolve);
-        }
-        for user in kubeconfig.users_mut() {
-            // A bare command is looked up in `PATH`.
-            let command = user.exec.as_mut().and_then(|exec| exec.command.as_mut());
-            let command = command.filter(|command| command.contains('/'));
-            let files =
-                [user.token_file.as_mut(), user.client_certificate.as_mut(), user.client_key.as_mut()];
-            files.into_iter().flatten().chain(command).for_each(resolve);
+        let authorities =
+            kubeconfig.clusters.values_mut().filter_map(|cluster| cluster.certificate_authority.as_mut());
+        for file in authorities.chain(kubeconfig.users.values_mut().flat_map(User::files)) {
+            *file = folder.join(&*file);
         }
         Ok(kubeconfig)
     }
 
     fn parse(path: &Path, text: &str) -> Result<Self, files::Error> {
         // kubectl reads the first document, and ignores any others.
-        let mut kubeconfig = Self(files::parse_yaml(path, text)?.into_iter().next().unwrap_or_default());
-        kubeconfig.unset_empty_strings();
-        Ok(kubeconfig)
-    }
-
-    /// To kubectl, an empty string is the same as no key.
-    fn unset_empty_strings(&mut self) {
-        let unset = |field: &mut Option<String>| drop(field.take_if(|text| text.is_empty()));
-        [&mut self.0.current_context, &mut self.0.kind, &mut self.0.api_version].into_iter().for_each(unset);
-        for context in self.0.contexts.iter_mut().filter_map(|named| named.context.as_mut()) {
-            unset(&mut context.namespace);
-        }
-        for cluster in self.clusters_mut() {
-            unset(&mut cluster.certificate_authority);
-            unset(&mut cluster.certificate_authority_data);
-            unset(&mut cluster.tls_server_name);
-            unset(&mut cluster.proxy_url);
-        }
-        for user in self.users_mut() {
-            unset(&mut user.username);
-            unset(&mut user.token_file);
-            unset(&mut user.client_certificate);
-            unset(&mut user.client_certificate_data);
-            unset(&mut user.client_key);
-            unset(&mut user.impersonate);
-            unset(&mut user.impersonate_uid);
-            for secret in [&mut user.token, &mut user.client_key_data] {
-                secret.take_if(|text| text.expose_secret().is_empty());
-            }
-        }
-    }
-
-    fn clusters_mut(&mut self) -> impl Iterator<Item = &mut Cluster> {
-        self.0.clusters.iter_mut().filter_map(|named| named.cluster.as_mut())
-    }
-
-    fn users_mut(&mut self) -> impl Iterator<Item = &mut AuthInfo> {
-        self.0.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut())
+        let file: File = files::parse_yaml(path, text)?.into_iter().next().unwrap_or_default();
+        Ok(Self {
+            current: file.current_context,
+            clusters: file.clusters.into_iter().flatten().map(|named| (named.name, named.cluster)).collect(),
+            users: file.users.into_iter().flatten().map(|named| (named.name, named.user)).collect(),
+            contexts: file.contexts.into_iter().flatten().map(|named| (named.name, named.context)).collect(),
+        })
     }
 
     /// Whoever can write a Secret must not thereby run programs or read files on this machine.
     pub fn resolve_untrusted(text: &str) -> Result<ResolvedContext, String> {
         let kubeconfig = Self::parse(Path::new("value"), text).map_err(|error| error.to_string())?;
-        let only = kubeconfig.0.contexts.first().filter(|_| kubeconfig.0.contexts.len() == 1);
-        let context = kubeconfig.0.current_context.as_deref().or(only.map(|named| named.name.as_str()));
+        let only = kubeconfig.contexts.keys().next().filter(|_| kubeconfig.contexts.len() == 1);
+        let context = kubeconfig.current.as_ref().or(only).map(String::as_str);
         let resolved = kubeconfig.resolve(context).map_err(|error| error.to_string())?;
         let ResolvedContext { cluster, user, .. } = &resolved;
         let local = [
@@ -124,56 +92,54 @@ impl Kubeconfig {
         }
     }
 
-    pub fn merge(self, later: Self) -> Result<Self, ConnectError> {
-        let merged = self.0.merge(later.0);
-        merged.map(Self).map_err(|error| ConnectError::Unusable(format!("the files in KUBECONFIG: {error}")))
+    pub fn merge(&mut self, later: Self) {
+        fn add<T>(first: &mut BTreeMap<String, T>, mut later: BTreeMap<String, T>) {
+            later.append(first);
+            *first = later;
+        }
+        self.current = self.current.take().or(later.current);
+        add(&mut self.clusters, later.clusters);
+        add(&mut self.users, later.users);
+        add(&mut self.contexts, later.contexts);
     }
 
     pub fn context_names(&self) -> Vec<String> {
-        let mut names: Vec<String> =
-            self.0.contexts.iter().map(|named| printable(&named.name).into()).collect();
-        names.sort();
-        names
+        self.contexts.keys().map(|name| printable(name).into()).collect()
     }
 
     /// The named context, or the current one.
     pub fn resolve(&self, wanted: Option<&str>) -> Result<ResolvedContext, ConnectError> {
         let unusable = |cause: String| ConnectError::Unusable(printable(&cause).into());
-        let kube::config::Kubeconfig { contexts, clusters, auth_infos, current_context, .. } = &self.0;
-        let known = || contexts.iter().map(|named| named.name.as_str());
-        if contexts.is_empty() {
+        let known = || self.contexts.keys().map(String::as_str);
+        if self.contexts.is_empty() {
             let way_out = "Name another with --kubeconfig, or try `rollgate demo`, which needs no cluster";
             return Err(unusable(format!("the kubeconfig has no contexts. {way_out}")));
         }
-        let name =
-            wanted.filter(|name| !name.is_empty()).or(current_context.as_deref()).ok_or_else(|| {
-                unusable(format!(
-                    "the kubeconfig has no current-context; choose one with --context: {}",
-                    names(known())
-                ))
-            })?;
-        let context = contexts.iter().find(|named| named.name == name).ok_or_else(|| {
+        let name = wanted.filter(|name| !name.is_empty()).or(self.current.as_deref()).ok_or_else(|| {
+            unusable(format!(
+                "the kubeconfig has no current-context; choose one with --context: {}",
+                names(known())
+            ))
+        })?;
+        let context = self.contexts.get(name).ok_or_else(|| {
             let nearest = names(near(name, known()));
             unusable(format!("the kubeconfig has no context {name:?}; choose from: {nearest}"))
         })?;
-        let context = context.context.clone().unwrap_or_default();
-        let cluster = clusters.iter().find(|named| named.name == context.cluster).ok_or_else(|| {
+        let cluster = self.clusters.get(&context.cluster).ok_or_else(|| {
             unusable(format!(
                 "context {name} uses the cluster {:?}, which the kubeconfig lacks",
                 context.cluster
             ))
         })?;
-        let cluster = cluster.cluster.clone().unwrap_or_default();
-        let url = cluster.server.as_deref().and_then(server_url).ok_or_else(|| {
+        let url = server_url(&cluster.server).ok_or_else(|| {
             unusable(format!("cluster {} needs a server such as https://host:6443", context.cluster))
         })?;
-        let user = auth_infos.iter().find(|named| Some(&named.name) == context.user.as_ref());
         Ok(ResolvedContext {
             context: printable(name).into(),
-            namespace: context.namespace.unwrap_or_else(|| "default".into()),
+            namespace: context.namespace.clone().unwrap_or_else(|| "default".into()),
             url,
-            cluster,
-            user: user.and_then(|named| named.auth_info.clone()).unwrap_or_default(),
+            cluster: cluster.clone(),
+            user: self.users.get(&context.user).cloned().unwrap_or_default(),
         })
     }
 }
@@ -187,7 +153,7 @@ impl ResolvedContext {
     }
 
     fn of_service_account(folder: &Path, host: &str, port: &str) -> Option<Self> {
-        let file = |name| Some(folder.join(name)).filter(|path| path.is_file())?.to_str().map(str::to_owned);
+        let file = |name| Some(folder.join(name)).filter(|path: &PathBuf| path.is_file());
         let host = if host.contains(':') { format!("[{host}]") } else { host.to_owned() };
         let namespace = files::read_text(&folder.join("namespace"));
         Some(Self {
@@ -195,7 +161,7 @@ impl ResolvedContext {
             namespace: namespace.as_deref().map_or("default", str::trim).into(),
             url: server_url(&format!("https://{host}:{port}"))?,
             cluster: Cluster { certificate_authority: file("ca.crt"), ..Cluster::default() },
-            user: AuthInfo { token_file: Some(file("token")?), ..AuthInfo::default() },
+            user: User { token_file: Some(file("token")?), ..User::default() },
         })
     }
 

@@ -11,11 +11,11 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
-use kube::config::{Cluster, ExecConfig, ExecInteractiveMode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::{process::Command, time::timeout};
 
+use super::schema::{Cluster, Plugin};
 use crate::{cluster::ConnectError, files, model::text::printable};
 
 /// With no one to answer it, a plugin that waits must not hold up the next try.
@@ -43,13 +43,7 @@ struct Output {
     status: Credential,
 }
 
-pub struct Plugin<'a>(pub &'a ExecConfig);
-
-impl Plugin<'_> {
-    fn program(&self) -> &str {
-        self.0.command.as_deref().unwrap_or_default()
-    }
-
+impl Plugin {
     pub async fn run(
         &self,
         cluster: &Cluster,
@@ -57,18 +51,18 @@ impl Plugin<'_> {
         terminal: Terminal,
     ) -> Result<Credential, ConnectError> {
         let failed = |what: String| {
-            ConnectError::Login(printable(&format!("the credential plugin {} {what}", self.program())).into())
+            ConnectError::Login(
+                printable(&format!("the credential plugin {} {what}", self.command.display())).into(),
+            )
         };
-        let prompts = terminal == Terminal::Free
-            && self.0.interactive_mode != Some(ExecInteractiveMode::Never)
-            && std::io::stdin().is_terminal();
-        if self.0.interactive_mode == Some(ExecInteractiveMode::Always) && !prompts {
+        let prompts =
+            terminal == Terminal::Free && self.interactive_mode != "Never" && std::io::stdin().is_terminal();
+        if self.interactive_mode == "Always" && !prompts {
             return Err(failed("must prompt, which it can only as rollgate starts in a terminal".into()));
         }
         let mut command = self.command(terminal, prompts);
         command.env("KUBERNETES_EXEC_INFO", self.request(cluster, authority, prompts).to_string());
-        let hint = self.0.install_hint.as_deref().filter(|hint| !hint.is_empty());
-        let child = command.spawn().map_err(|error| match (error.kind(), hint) {
+        let child = command.spawn().map_err(|error| match (error.kind(), &self.install_hint) {
             (ErrorKind::NotFound, Some(hint)) => failed(format!("was not found. {}", hint.trim())),
             (ErrorKind::NotFound, None) => failed("was not found; install it, or check PATH".into()),
             _ => failed(format!("cannot be run: {error}")),
@@ -86,13 +80,8 @@ impl Plugin<'_> {
     }
 
     fn command(&self, terminal: Terminal, prompts: bool) -> Command {
-        let mut command = Command::new(self.program());
-        command.args(self.0.args.iter().flatten());
-        for variable in self.0.env.iter().flatten() {
-            if let Some(name) = variable.get("name") {
-                command.env(name, variable.get("value").map_or("", String::as_str));
-            }
-        }
+        let mut command = Command::new(&self.command);
+        command.args(&self.args).envs(self.env.iter().map(|variable| (&variable.name, &variable.value)));
         command.stdin(if prompts { Stdio::inherit() } else { Stdio::null() });
         command.stdout(Stdio::piped()).kill_on_drop(true);
         if terminal == Terminal::Taken {
@@ -106,20 +95,20 @@ impl Plugin<'_> {
 
     fn request(&self, cluster: &Cluster, authority: Option<&[u8]>, prompts: bool) -> Value {
         let mut spec = json!({"interactive": prompts});
-        if self.0.provide_cluster_info {
+        if self.provide_cluster_info {
             let mut extensions = cluster.extensions.iter().flatten();
             let extension =
-                extensions.find(|extension| extension.name == "client.authentication.k8s.io/exec");
+                extensions.find(|extension| extension["name"] == "client.authentication.k8s.io/exec");
             spec["cluster"] = json!({
                 "server": cluster.server,
                 "tls-server-name": cluster.tls_server_name,
-                "insecure-skip-tls-verify": cluster.insecure_skip_tls_verify.unwrap_or_default(),
+                "insecure-skip-tls-verify": cluster.insecure_skip_tls_verify,
                 "certificate-authority-data": authority.map(|pem| BASE64_STANDARD.encode(pem)),
                 "proxy-url": cluster.proxy_url,
-                "config": extension.map(|extension| &extension.extension),
+                "config": extension.map(|extension| &extension["extension"]),
             });
         }
-        json!({"apiVersion": self.0.api_version, "kind": "ExecCredential", "spec": spec})
+        json!({"apiVersion": self.api_version, "kind": "ExecCredential", "spec": spec})
     }
 }
 

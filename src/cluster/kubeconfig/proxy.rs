@@ -1,6 +1,4 @@
 //! Which proxy a server is reached through, by Go's rules.
-//!
-//! kube's own lets `NO_PROXY` override `proxy-url`, and fails on a trailing comma or `<local>`.
 
 use std::net::IpAddr;
 

@@ -11,10 +11,9 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::{SignedDuration, Timestamp};
-use kube::config::AuthInfo;
-use secrecy::ExposeSecret;
+use kube::config::{AuthInfo, AuthProviderConfig};
 
-use super::{ResolvedContext, Terminal, plugin::Plugin, proxy};
+use super::{ResolvedContext, Terminal, proxy, schema::User};
 use crate::{
     cluster::{ConnectError, failure},
     files,
@@ -51,12 +50,12 @@ impl Session {
         let ResolvedContext { url, cluster, user, .. } = resolved;
         let authority = material(
             "certificate-authority",
-            cluster.certificate_authority_data.as_deref(),
+            &cluster.certificate_authority_data,
             cluster.certificate_authority.as_deref(),
         )?;
         let mut config = kube::Config::new(url.clone());
         config.root_cert = authority.as_deref().map(certificates).transpose()?;
-        config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or_default();
+        config.accept_invalid_certs = cluster.insecure_skip_tls_verify;
         config.tls_server_name = cluster.tls_server_name.clone();
         config.proxy_url = proxy::choose(url, cluster.proxy_url.as_deref(), |name| std::env::var(name).ok())?;
         // Gzip makes a list a tenth of the size, and costs more time than loopback saves.
@@ -78,7 +77,7 @@ impl Session {
         config.auth_info.impersonate = user.impersonate.clone();
         config.auth_info.impersonate_uid = user.impersonate_uid.clone();
         config.auth_info.impersonate_groups = user.impersonate_groups.clone();
-        config.auth_info.impersonate_user_extra = user.impersonate_user_extra.clone();
+        config.auth_info.impersonate_user_extra = user.impersonate_extra.clone();
 
         let client =
             kube::Client::try_from(config.clone()).map_err(|error| unusable(&resolved.context, &error))?;
@@ -117,47 +116,48 @@ async fn credentials(
     terminal: Terminal,
 ) -> Result<(AuthInfo, Option<Timestamp>), ConnectError> {
     let mut token = token(user)?;
-    let mut certificate = material(
-        "client-certificate",
-        user.client_certificate_data.as_deref(),
-        user.client_certificate.as_deref(),
-    )?;
-    let key_data = user.client_key_data.as_ref().map(ExposeSecret::expose_secret);
-    let mut key = material("client-key", key_data, user.client_key.as_deref())?;
+    let mut certificate =
+        material("client-certificate", &user.client_certificate_data, user.client_certificate.as_deref())?;
+    let mut key = material("client-key", &user.client_key_data, user.client_key.as_deref())?;
     let mut due = user.token_file.as_ref().and_then(|_| Timestamp::now().checked_add(TOKEN_FILE_LIFE).ok());
     let is_known = token.is_some() || certificate.is_some() || user.username.is_some();
-    if let Some(exec) = user.exec.as_ref().filter(|_| !is_known) {
-        let credential = Plugin(exec).run(cluster, authority, terminal).await?;
+    if let Some(plugin) = user.exec.as_ref().filter(|_| !is_known) {
+        let credential = plugin.run(cluster, authority, terminal).await?;
         token = credential.token;
         certificate = credential.client_certificate_data.map(String::into_bytes);
         key = credential.client_key_data.map(String::into_bytes);
         due = credential.expiration_timestamp.and_then(|expiry| expiry.checked_sub(MARGIN).ok());
     }
+    let auth_provider = user.auth_provider.clone().map(|provider| AuthProviderConfig {
+        name: provider.name,
+        config: provider.config.into_iter().filter_map(|(key, value)| Some((key, value?))).collect(),
+        ..AuthProviderConfig::default()
+    });
     let info = AuthInfo {
         token: token.map(|token| token.trim().into()),
         username: user.username.clone(),
-        password: Some(user.password.clone().unwrap_or_default()),
+        password: Some(user.password.clone().into()),
         client_key_data: key.filter(|_| certificate.is_some()).map(|pem| BASE64_STANDARD.encode(pem).into()),
         client_certificate_data: certificate.map(|pem| BASE64_STANDARD.encode(pem)),
-        auth_provider: user.auth_provider.clone(),
+        auth_provider,
         ..AuthInfo::default()
     };
     Ok((info, due))
 }
 
 /// The file's token wins, as long as it can be read.
-fn token(user: &AuthInfo) -> Result<Option<String>, ConnectError> {
-    match user.token_file.as_deref().map(|file| files::read_text(Path::new(file))) {
+fn token(user: &User) -> Result<Option<String>, ConnectError> {
+    match user.token_file.as_deref().map(files::read_text) {
         Some(Ok(token)) => Ok(Some(token)),
         Some(Err(error)) if user.token.is_none() => {
             Err(ConnectError::Unusable(format!("the kubeconfig's tokenFile {error}")))
         }
-        _ => Ok(user.token.as_ref().map(|token| token.expose_secret().to_owned())),
+        _ => Ok(user.token.clone()),
     }
 }
 
 /// PEM text from the key `NAME-data`, or else from the file of the key `NAME`.
-fn material(name: &str, data: Option<&str>, file: Option<&str>) -> Result<Option<Vec<u8>>, ConnectError> {
+fn material(name: &str, data: &Option<String>, file: Option<&Path>) -> Result<Option<Vec<u8>>, ConnectError> {
     let pem = match (data, file) {
         (Some(data), _) => {
             let unwrapped: String = data.split_whitespace().collect();
@@ -165,7 +165,7 @@ fn material(name: &str, data: Option<&str>, file: Option<&str>) -> Result<Option
                 .decode(unwrapped)
                 .map_err(|_| format!("the kubeconfig's {name}-data is not base64"))
         }
-        (None, Some(file)) => files::read_text(Path::new(file))
+        (None, Some(file)) => files::read_text(file)
             .map(String::into_bytes)
             .map_err(|error| format!("the kubeconfig's {name} {error}")),
         (None, None) => return Ok(None),

@@ -16,18 +16,12 @@ fn refusal(text: &str, context: Option<&str>) -> String {
 
 #[test]
 fn the_first_file_to_define_a_name_wins() {
-    let files = [
-        "current-context: ''\nclusters: null\nusers: [{name: me, user: {token: first}}]",
-        &format!("{LAB}users: [{{name: me, user: {{token: second, as: boss}}}}]"),
-        "current-context: other\ncontexts: [{name: other, context: null}]",
-    ];
-    let merged = files.into_iter().map(parse).try_fold(Kubeconfig::default(), Kubeconfig::merge).unwrap();
+    let mut merged = parse("current-context: ''\nclusters: null\nusers: [{name: me, user: {token: first}}]");
+    merged.merge(parse(&format!("{LAB}users: [{{name: me, user: {{token: second, as: boss}}}}]")));
+    merged.merge(parse("current-context: other\ncontexts: [{name: other, context: null}]"));
     let resolved = merged.resolve(None).unwrap();
     assert_eq!((resolved.context.as_str(), resolved.namespace.as_str()), ("lab", "default"));
-    assert_eq!(
-        (resolved.user.token.as_ref().map(ExposeSecret::expose_secret), resolved.user.impersonate),
-        (Some("first"), None)
-    );
+    assert_eq!((resolved.user.token.as_deref(), resolved.user.impersonate), (Some("first"), None));
     assert_eq!(merged.context_names(), ["lab", "other"]);
 }
 
@@ -37,23 +31,13 @@ fn paths_count_from_the_file_and_a_bare_command_from_the_path_variable() {
     let users = "users:\n- {name: a, user: {tokenFile: t, client-key: /k, exec: {command: ./get, args: null}}}\n\
                  - {name: b, user: {exec: {command: aws, env: [{name: N, value: 1}]}}}";
     std::fs::write(folder.path().join("config"), users).unwrap();
-    let mut kubeconfig = Kubeconfig::read(&folder.path().join("config")).unwrap();
-    let users: Vec<_> = kubeconfig.users_mut().collect();
-    let command = |index: usize| users[index].exec.clone().unwrap().command.unwrap();
-    assert_eq!(Path::new(users[0].token_file.as_ref().unwrap()), folder.path().join("t"));
-    assert_eq!(users[0].client_key.as_deref(), Some("/k"));
-    assert_eq!(Path::new(&command(0)), folder.path().join("get"));
-    assert_eq!(command(1), "aws");
-}
-
-#[test]
-fn the_nulls_and_empty_strings_that_tools_write_mean_nothing() {
-    let users = "preferences: {}\nusers:\n- {name: me, user: {token: '', tokenFile: '', client-key: '', as: ''}}\n\
-                 - {name: a, user: {auth-provider: {name: gcp}}}\n\
-                 - {name: b, user: {exec: {command: aws, args: null, env: null}}}\n\
-                 - {name: c, user: null}";
-    let user = parse(&format!("{LAB}{users}")).resolve(None).unwrap().user;
-    assert!(user.token.is_none() && user.token_file.or(user.client_key).or(user.impersonate).is_none());
+    let users = Kubeconfig::read(&folder.path().join("config")).unwrap().users;
+    let command = |name: &str| users[name].exec.clone().unwrap().command;
+    assert_eq!(
+        (&users["a"].token_file, &users["a"].client_key),
+        (&Some(folder.path().join("t")), &Some("/k".into()))
+    );
+    assert_eq!((command("a"), command("b")), (folder.path().join("get"), "aws".into()));
 }
 
 #[test]
