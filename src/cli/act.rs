@@ -26,7 +26,7 @@ pub async fn run(global: &Global, command: WriteCommand, shutdown: &Shutdown) ->
     let (handle, defaults) = global.connect(consent.window.notify.clone()).await?;
     let target = global.target(&target, &handle)?;
     intent.check_fits(target.kind).map_err(Usage)?;
-    if asked.exec.is_some() && !target.kind.can(Ability::Pool) {
+    if asked.exec.is_some() && !target.kind.can(Ability::Exec) {
         return Err(Usage(format!(
             "--exec upgrades nodes, and does not apply to a {}; --check tests any unit",
             target.kind.name

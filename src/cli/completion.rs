@@ -19,7 +19,7 @@ use crate::{
     engine::{self, Handle, Setup},
     kinds::{self, nodes::cordon},
     model::{Name, Node, Resource, WatchKey},
-    rollout::{Ability, Code, Unit},
+    rollout::{Addressing, Code, Profile, Unit},
 };
 
 /// The variable by which a shell asks for candidates.
@@ -88,11 +88,11 @@ pub fn namespaces(typed: &OsStr) -> Vec<CompletionCandidate> {
 pub fn targets(typed: &OsStr) -> Vec<CompletionCandidate> {
     let Some((spelling, _)) = typed.to_str().and_then(|typed| typed.split_once('/')) else {
         let profiles = kinds::ALL.iter().map(|kind| kind.profile());
-        let slash = |is_pool| if is_pool { "" } else { "/" };
-        return offer(
-            typed,
-            profiles.map(|kind| format!("{}{}", kind.short_name(), slash(kind.can(Ability::Pool)))),
-        );
+        let spell = |kind: &Profile| match kind.addressing {
+            Addressing::Name => format!("{}/", kind.short_name()),
+            Addressing::Selector => kind.short_name().to_owned(),
+        };
+        return offer(typed, profiles.map(spell));
     };
     let names = ask(async |line, handle| {
         let target = line.global.target(&format!("{spelling}/any"), handle)?;
@@ -118,7 +118,7 @@ pub fn nodes(typed: &OsStr) -> Vec<CompletionCandidate> {
     let names = ask(async |line, handle| {
         let only_ours = line.matches.subcommand_name() == Some("uncordon");
         let names = handle.query(move |reader| {
-            let all = reader.list::<Node>(WatchKey::all(Resource::NODES));
+            let all = reader.list::<Node>(WatchKey::all(Resource::NODES)).unwrap_or_default();
             all.iter()
                 .filter(|node| !only_ours || cordon::is_ours(node))
                 .map(|node| node.meta.name().clone())

@@ -100,7 +100,7 @@ impl Handle {
             let kind = kinds::of(&target);
             let Ok(rollout) = kind.read(reader, &target) else { return Vec::new() };
             let candidates = plan::suggestible(&rollout);
-            kind.suggest(reader, &rollout, &candidates).iter().map(|unit| unit.name.clone()).collect()
+            kinds::suggest(reader, &rollout, &candidates).iter().map(|unit| unit.name.clone()).collect()
         })
         .await
     }
@@ -110,6 +110,7 @@ impl Handle {
         let names = |reader: &Reader| {
             reader
                 .list::<DynamicObject>(WatchKey::all(Resource::NAMESPACES))
+                .unwrap_or_default()
                 .iter()
                 .map(|one| one.meta.name().clone())
                 .collect()

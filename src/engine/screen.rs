@@ -92,7 +92,7 @@ impl Panels {
         }
         let rollout = if let Screen::Rollout(shown) = &self.screen { Some(&*shown.rollout) } else { None };
         let traffic = self.traffic.0.refresh(store, now, |reader| {
-            rollout.map(|rollout| kinds::of(&rollout.target).traffic(reader, rollout)).unwrap_or_default()
+            rollout.map(|rollout| kinds::traffic(reader, rollout)).unwrap_or_default()
         });
         let what_if = self.what_if.0.refresh(store, now, |reader| what_if(reader, rollout?, &self.marks));
         let traffic = traffic.filter(|traffic| **traffic != *self.traffic.1);
@@ -159,11 +159,10 @@ fn read(reader: &Reader, focus: &Focus, overview: &mut Overview, spare: Option<R
 }
 
 fn what_if(reader: &Reader, rollout: &Rollout, marks: &[Name]) -> Option<Arc<WhatIf>> {
-    let kind = kinds::of(&rollout.target);
     let marks: std::collections::HashSet<_> = marks.iter().collect();
     let units: Vec<_> =
         rollout.units.iter().filter(|unit| !marks.is_empty() && marks.contains(&unit.name)).collect();
     // It runs with no marks too, so that all it reads has loaded by the first one.
-    let what_if = kind.what_if(reader, rollout, &units);
+    let what_if = kinds::what_if(reader, rollout, &units);
     (!units.is_empty() && reader.freshness() != Freshness::Syncing).then(|| what_if.into())
 }

@@ -4,7 +4,10 @@ use super::*;
 use crate::model::{Freshness, Node, Reader, Resource};
 
 fn nodes(reader: &Reader) -> (usize, Freshness) {
-    (reader.list::<Node>(WatchKey::all(Resource::NODES)).iter().count(), reader.freshness())
+    (
+        reader.list::<Node>(WatchKey::all(Resource::NODES)).unwrap_or_default().iter().count(),
+        reader.freshness(),
+    )
 }
 
 #[tokio::test(start_paused = true)]

@@ -35,7 +35,7 @@ pub struct Patched<'r> {
 }
 
 pub fn impact(kind: &'static dyn Kind, reader: &Reader, rollout: &Rollout, write: &Write) -> Impact {
-    let (Action::Patch { resource, key, settings, .. }, Some(object)) = (&write.action, &rollout.object)
+    let (Action::Patch { resource, key, settings, .. }, Some(object)) = (&write.action, rollout.object())
     else {
         return Impact::None;
     };

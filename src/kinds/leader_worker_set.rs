@@ -6,7 +6,7 @@ use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 use jiff::SignedDuration;
 
 use super::{
-    Advance, GatePosition, Impact, Kind, Layout, Patched, Review, Step, Unavailable, Verb,
+    Advance, Disruption, GatePosition, Impact, Kind, Layout, Patched, Review, Step, Unavailable, Verb,
     shared::{
         by_eviction,
         by_partition::{self, Partition},
@@ -90,9 +90,9 @@ impl Kind for LeaderWorkerSet {
         let stored = reader.list::<DynamicObject>(parts(target, Resource::REVISIONS));
         let pods = reader.list::<Pod>(parts(target, Resource::PODS));
         let leaders = leaders(reader, target)?;
-        let pods = workload::needed(pods)?;
+        let pods = pods?;
         let wanted = leaders.and_then(|set| set.meta.labels.get(REVISION)).unwrap_or_default();
-        rollout.revisions = workload::revisions(&stored, &object, &LAYOUT, |one| {
+        rollout.revisions = workload::revisions(&stored.unwrap_or_default(), &object, &LAYOUT, |one| {
             one.meta.labels.get(REVISION).unwrap_or_default().into()
         });
         workload::set_target(&mut rollout, wanted);
@@ -126,20 +126,12 @@ impl Kind for LeaderWorkerSet {
 
     /// Surge groups pass the partition, and the two may not both be 0.
     fn gate(&self, rollout: &Rollout, position: GatePosition) -> Settings {
-        let unavailable = match rollout
-            .object
-            .as_ref()
-            .and_then(|object| IntOrPercent::from_json(object.at(MAX_UNAVAILABLE)))
-        {
+        let unavailable = match IntOrPercent::from_json(rollout.at(MAX_UNAVAILABLE)) {
             Some(IntOrPercent::Percent(percent)) => rollout.total.saturating_mul(percent) / 100,
             Some(IntOrPercent::Count(count)) => count,
             None => 1,
         };
         step_to(PARTITION.wanted(rollout, position), unavailable.max(1))
-    }
-
-    fn own_gate(&self, rollout: &Rollout) -> Option<usize> {
-        PARTITION.own_gate(rollout)
     }
 
     fn review(&self, reader: &Reader, rollout: &Rollout, review: &Review) -> Vec<Finding> {
@@ -163,8 +155,7 @@ impl Kind for LeaderWorkerSet {
             );
             findings.push(Finding::block(Code::BudgetNever, message));
         }
-        let configuration = rollout.object.as_ref().map(|object| object.at(CONFIGURATION));
-        if configuration.is_some_and(|fields| fields.is_object() && fields["partition"].is_null()) {
+        if rollout.at(CONFIGURATION).is_object() && rollout.at(LAYOUT.gate_field).is_null() {
             let message =
                 "this cluster's LeaderWorkerSet CRD has no partition, so there is no gate; it came in v0.7";
             findings.push(Finding::block(Code::Unsupported, message));
@@ -181,6 +172,10 @@ impl Kind for LeaderWorkerSet {
 
     fn impact(&self, _: &Reader, rollout: &Rollout, patched: &Patched) -> Impact {
         PARTITION.impact(rollout, patched)
+    }
+
+    fn disruption<'a>(&self, _: &Reader<'a>, _: &Rollout, _: &[&Unit]) -> Disruption<'a> {
+        Disruption::Pods(Removal::Controller)
     }
 
     fn method(&self, _: &Rollout) -> &'static str {
@@ -228,7 +223,7 @@ fn parts(target: &Target, resource: Resource) -> WatchKey {
 
 /// The leaders' StatefulSet, whose label names the target revision.
 fn leaders<'a>(reader: &Reader<'a>, target: &Target) -> Result<Option<&'a Arc<DynamicObject>>, Unavailable> {
-    let sets = workload::needed(reader.list(parts(target, Resource::STATEFUL_SETS)))?;
+    let sets = reader.list(parts(target, Resource::STATEFUL_SETS))?;
     Ok(sets.get(&target.key.namespace, &target.key.name))
 }
 
@@ -276,8 +271,7 @@ fn group(
     let own = rollout
         .revision_of(&unit)
         .and_then(|revision| revision.template["leaderWorkerTemplate"]["size"].as_u64());
-    let current =
-        rollout.object.as_ref().and_then(|object| object.at("/spec/leaderWorkerTemplate/size").as_u64());
+    let current = rollout.at("/spec/leaderWorkerTemplate/size").as_u64();
     let size = usize::try_from(own.or(current).unwrap_or(1)).unwrap_or(usize::MAX);
     if let Some(worst) = worst {
         unit.wait = worst.wait;
@@ -291,7 +285,7 @@ fn group(
         unit.restarts = unit.restarts.saturating_add(pod.restarts());
         unit.pods.push(pod.clone());
         if let Some(host) = pod.host().filter(|host| !unit.nodes.contains(host)) {
-            unit.place(host, nodes.get("", host));
+            unit.place(host, workload::find_node(nodes, host));
             workload::heed_node(&mut unit, host, nodes);
         }
     }

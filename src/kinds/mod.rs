@@ -3,6 +3,7 @@
 
 mod daemon_set;
 mod deployment;
+mod disruption;
 mod impact;
 mod leader_worker_set;
 mod machines;
@@ -14,21 +15,22 @@ mod target;
 
 use serde_json::Value;
 
+pub use disruption::{Disruption, suggest, what_if};
 pub use impact::{Impact, Patched, impact, outdated_by};
 pub use shared::departures::is_vacated;
+pub use shared::hosts::baseline;
 pub use shared::template::{Change, Layout};
-pub use shared::workload::{binding_budgets, borrow, reset_gate};
+pub use shared::workload::{binding_budgets, borrow, reset_gate, traffic};
 pub use step::{Advance, GatePosition, Review, Step, Verb};
 pub use target::parse_target;
 
 use self::shared::workload;
 use crate::{
-    model::Reader,
+    model::{Reader, Unknown},
     rollout::{
-        ANNOTATION, Ability, Finding, NodeBaseline, Profile, Record, Revision, Rollout, Settings, Summary,
-        Target, Unit,
+        ANNOTATION, Ability, Finding, Profile, Record, Revision, Rollout, Settings, Subject, Summary, Target,
+        Unit,
     },
-    safety::{Removal, WhatIf, traffic::Traffic},
     write::{Permission, Write},
 };
 
@@ -70,12 +72,10 @@ pub trait Kind: Sync {
     /// What its controller would do about a patch. Every write is checked against this.
     fn impact(&self, reader: &Reader, rollout: &Rollout, patched: &Patched) -> Impact;
 
-    /// What a change is made to.
-    fn editable(&self, rollout: &Rollout) -> Value {
-        rollout.object.as_ref().map(|object| object.editable()).unwrap_or_default()
-    }
+    /// What goes down when these units are replaced.
+    fn disruption<'a>(&self, reader: &Reader<'a>, rollout: &Rollout, units: &[&Unit]) -> Disruption<'a>;
 
-    /// Makes a change to what `editable` returned.
+    /// Makes a change to what `Subject::editable` returned.
     fn edit(
         &self,
         reader: &Reader,
@@ -91,11 +91,6 @@ pub trait Kind: Sync {
         rollout.revision_of(unit).is_none_or(|revision| revision.fingerprint != target.fingerprint)
     }
 
-    /// What the record says to whoever finds it with kubectl. `target` is as a command line names it.
-    fn note(&self, target: &str) -> String {
-        format!("Gated by rollgate. See `rollgate status {target}`, then approve, abort or release.")
-    }
-
     /// `read`, for the overview: it may leave out what is costly and does not bear on the phase.
     fn read_summary(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
         self.read(reader, target)
@@ -104,16 +99,6 @@ pub trait Kind: Sync {
     /// `read`, for the screen: it gives the same result, and may reuse what an earlier reading worked out.
     fn reread(&self, reader: &Reader, earlier: Rollout) -> Result<Rollout, Unavailable> {
         self.read(reader, &earlier.target)
-    }
-
-    /// What its old nodes have in common, if its units are nodes.
-    fn baseline(&self, _reader: &Reader, _rollout: &Rollout) -> Option<NodeBaseline> {
-        None
-    }
-
-    /// Stores settings and the record together.
-    fn save(&self, _reader: &Reader, rollout: &Rollout, settings: &Settings, record: &Record) -> Vec<Write> {
-        workload::save(rollout, settings, record)
     }
 
     /// Removes what is left of rollgate once the settings are back. Empty when nothing is.
@@ -126,11 +111,6 @@ pub trait Kind: Sync {
         Vec::new()
     }
 
-    /// Another rollout's claim on some of the same units, which no Lease keeps out.
-    fn conflict(&self, _rollout: &Rollout) -> Option<Finding> {
-        None
-    }
-
     /// Opens a gate of rollgate's whose record was lost, as far as that can be recognised.
     fn reset_gate(&self, rollout: &Rollout) -> Settings {
         workload::default_gate(rollout, self.layout(rollout))
@@ -141,29 +121,9 @@ pub trait Kind: Sync {
         None
     }
 
-    /// A reach at which the owner's own settings already stop.
-    fn own_gate(&self, _rollout: &Rollout) -> Option<usize> {
-        None
-    }
-
     /// Why something of this name cannot be picked, if it exists but is not one of the units.
     fn explain_foreign_unit(&self, _reader: &Reader, _rollout: &Rollout, _name: &str) -> Option<Finding> {
         None
-    }
-
-    /// What taking these units together would do.
-    fn what_if(&self, reader: &Reader, rollout: &Rollout, units: &[&Unit]) -> WhatIf {
-        workload::what_if(reader, rollout, units, Removal::Controller)
-    }
-
-    /// As many of `candidates` as are safe to take together.
-    fn suggest<'u>(&self, reader: &Reader, rollout: &Rollout, candidates: &[&'u Unit]) -> Vec<&'u Unit> {
-        workload::suggest(reader, rollout, candidates)
-    }
-
-    /// The Services that select its pods.
-    fn traffic(&self, reader: &Reader, rollout: &Rollout) -> Vec<Traffic> {
-        workload::traffic(reader, rollout, self.layout(rollout))
     }
 }
 
@@ -175,13 +135,27 @@ pub enum Unavailable {
     Unreadable(String),
 }
 
+impl From<Unknown<'_>> for Unavailable {
+    fn from(unknown: Unknown) -> Self {
+        Self::Unreadable(unknown.to_string())
+    }
+}
+
 pub fn of(target: &Target) -> &'static dyn Kind {
     ALL.into_iter().find(|kind| kind.profile().name == target.kind.name).unwrap_or(ALL[0])
 }
 
+/// Stores settings and the record together.
+pub fn save(rollout: &Rollout, settings: &Settings, record: &Record) -> Vec<Write> {
+    match &rollout.subject {
+        Subject::Workload(workload) => vec![workload::save(rollout, &workload.object, settings, record)],
+        Subject::Pool(_) => nodes::save(rollout, settings, record),
+    }
+}
+
 /// The nodes of a pool that rollgate has cordoned.
 pub fn our_cordons(rollout: &Rollout) -> impl Iterator<Item = &Unit> {
-    let units = rollout.units.iter().filter(|_| rollout.profile().can(Ability::Pool));
+    let units = rollout.units.iter().filter(|_| rollout.profile().can(Ability::Drain));
     units.filter(|unit| unit.node.as_deref().is_some_and(nodes::cordon::is_ours))
 }
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    Advance, GatePosition, Impact, Kind, Layout, Patched, Review, Step, Unavailable, Verb,
+    Advance, Disruption, GatePosition, Impact, Kind, Layout, Patched, Review, Step, Unavailable, Verb,
     shared::{
         by_eviction,
         by_partition::{self, Partition},
@@ -16,7 +16,7 @@ use crate::{
         Code, Finding, Gate, Health, Order, Profile, Record, RevisionState, Rollout, Settings, Summary,
         Target, Unit,
     },
-    safety::{Removal, WhatIf, group_labels},
+    safety::{Removal, group_labels},
     write::{Permission, Write},
 };
 
@@ -69,9 +69,10 @@ impl Kind for StatefulSet {
         let (mut rollout, object) = workload::open(reader, target, RESOURCE, &LAYOUT)?;
         let nodes = workload::nodes(reader, &mut rollout);
         let stored = reader.list::<DynamicObject>(workload::selected_by(&object, Resource::REVISIONS));
-        let pods = workload::needed(reader.list::<Pod>(workload::selected_by(&object, Resource::PODS)))?;
+        let pods = reader.list::<Pod>(workload::selected_by(&object, Resource::PODS))?;
         let wanted = object.text("/status/updateRevision").unwrap_or_default();
-        rollout.revisions = workload::revisions(&stored, &object, &LAYOUT, |one| one.meta.name().clone());
+        rollout.revisions =
+            workload::revisions(&stored.unwrap_or_default(), &object, &LAYOUT, |one| one.meta.name().clone());
         workload::set_target(&mut rollout, wanted);
 
         let (first, refused) =
@@ -111,16 +112,12 @@ impl Kind for StatefulSet {
         }
     }
 
-    fn own_gate(&self, rollout: &Rollout) -> Option<usize> {
-        PARTITION.own_gate(rollout)
-    }
-
     fn review(&self, reader: &Reader, rollout: &Rollout, review: &Review) -> Vec<Finding> {
         let mut findings = workload::review_budgets(reader, rollout, review, removal(rollout));
         findings.extend(PARTITION.review(rollout));
         if rollout.order == Order::HighestFirst
             && review.width.min(review.units.len()) > 1
-            && !review.dry_run.or(rollout.object.as_deref()).is_some_and(can_widen)
+            && !review.dry_run.or(rollout.object().map(AsRef::as_ref)).is_some_and(can_widen)
         {
             let message = "without the feature gate MaxUnavailableStatefulSet, the controller replaces each batch one pod at a time";
             findings.push(Finding::note(Code::WidthUnsupported, message));
@@ -164,15 +161,15 @@ impl Kind for StatefulSet {
         if let Some(cause) = next.and_then(|unit| held_up(rollout, unit)) {
             return Advance::stall(cause);
         }
-        let can_widen = rollout.object.as_deref().is_some_and(can_widen);
+        let can_widen = rollout.object().is_some_and(|object| can_widen(object));
         PARTITION.advance(reader, rollout, step, |partition, size| {
             let settings = Settings::default().with(LAYOUT.gate_field, partition);
             if size > 1 || can_widen { settings.with(MAX_UNAVAILABLE, size) } else { settings }
         })
     }
 
-    fn what_if(&self, reader: &Reader, rollout: &Rollout, units: &[&Unit]) -> WhatIf {
-        workload::what_if(reader, rollout, units, removal(rollout))
+    fn disruption<'a>(&self, _: &Reader<'a>, rollout: &Rollout, _: &[&Unit]) -> Disruption<'a> {
+        Disruption::Pods(removal(rollout))
     }
 }
 
@@ -186,7 +183,7 @@ fn can_widen(object: &DynamicObject) -> bool {
 }
 
 fn is_ordered(rollout: &Rollout) -> bool {
-    rollout.object.as_ref().is_some_and(|object| object.text("/spec/podManagementPolicy") != Some("Parallel"))
+    rollout.at("/spec/podManagementPolicy") != "Parallel"
 }
 
 /// Under OrderedReady a pod is made only while all below it are ready. One that serves must not go before then.

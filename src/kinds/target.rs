@@ -3,7 +3,7 @@
 use super::ALL;
 use crate::{
     model::text,
-    rollout::{Ability, Profile, Target},
+    rollout::{Addressing, Profile, Target},
 };
 
 /// Reads `KIND/NAME` in any of kubectl's spellings, or `nodes`.
@@ -21,16 +21,20 @@ pub fn parse_target(text: &str, namespace: &str, selector: Option<&str>) -> Resu
     };
     let short = profile.short_name();
     let is_name = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
-    match (profile.can(Ability::Pool), name, selector) {
-        (true, "", selector) => Ok(Target::new(profile, "", selector.unwrap_or_default().trim())),
-        (true, name, _) => {
+    match (profile.addressing, name, selector) {
+        (Addressing::Selector, "", selector) => {
+            Ok(Target::new(profile, "", selector.unwrap_or_default().trim()))
+        }
+        (Addressing::Selector, name, _) => {
             Err(format!("a pool is chosen by label: {short} -l kubernetes.io/hostname={name}"))
         }
-        (false, _, Some(_)) => Err(format!("-l chooses nodes; name a {} as {short}/NAME", profile.name)),
-        (false, name, None) if !name.is_empty() && name.chars().all(is_name) => {
+        (Addressing::Name, _, Some(_)) => {
+            Err(format!("-l chooses nodes; name a {} as {short}/NAME", profile.name))
+        }
+        (Addressing::Name, name, None) if !name.is_empty() && name.chars().all(is_name) => {
             Ok(Target::new(profile, namespace, name))
         }
-        (false, _, None) => Err(format!("name the {}, as in {short}/NAME", profile.name)),
+        (Addressing::Name, _, None) => Err(format!("name the {}, as in {short}/NAME", profile.name)),
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use jiff::Timestamp;
+use jsonptr::Pointer;
 use serde_json::{Value, json};
 
 use super::Meta;
@@ -28,7 +29,10 @@ pub struct Condition<'a> {
 impl DynamicObject {
     /// The value at `pointer`, or null.
     pub fn at(&self, pointer: &str) -> &Value {
-        self.body.pointer(pointer).unwrap_or(&Value::Null)
+        Pointer::parse(pointer)
+            .ok()
+            .and_then(|pointer| pointer.resolve(&self.body).ok())
+            .unwrap_or(&Value::Null)
     }
 
     pub fn text(&self, pointer: &str) -> Option<&str> {
@@ -74,7 +78,8 @@ impl DynamicObject {
 
     /// The parts that a change can touch: spec, labels and annotations.
     pub fn editable(&self) -> Value {
-        let mut object = json!({"metadata": {}, "spec": self.at("/spec")});
+        let mut object = json!({"metadata": {}});
+        object["spec"] = self.at("/spec").clone();
         for (field, pairs) in [("labels", &self.meta.labels), ("annotations", &self.meta.annotations)] {
             pairs.iter().for_each(|(key, value)| object["metadata"][field][key] = value.into());
         }
@@ -90,6 +95,6 @@ impl DynamicObject {
 // The body stays out of logs: it may be a Secret's.
 impl fmt::Debug for DynamicObject {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "Document({})", self.meta.key)
+        write!(f, "DynamicObject({})", self.meta.key)
     }
 }

@@ -1,13 +1,12 @@
 //! Reading the store. A reader notes each source that it is asked for, so code that reads something
 //! has thereby asked for its watch, and its result is known to depend on nothing else.
 
-use std::{cell::RefCell, collections::BTreeMap, marker::PhantomData, sync::Arc};
+use std::{cell::RefCell, collections::BTreeMap};
 
 use jiff::Timestamp;
 
 use super::{
-    Budget, ClusterRef, DynamicObject, Event, Freshness, Key, Name, Node, Object, Pod, Resource, Stamp,
-    Store, WatchKey, store::Feed,
+    ClusterRef, Freshness, Listing, Name, Objects, Resource, Stamp, Store, Stored, WatchKey, store::Feed,
 };
 
 /// Whether a result may be used before a source has loaded.
@@ -36,22 +35,6 @@ impl Footprint {
     }
 }
 
-/// A type that the store holds.
-pub trait Stored: 'static {
-    fn of(object: &Object) -> Option<&Arc<Self>>;
-}
-
-macro_rules! stored {
-    ($($type:ident),*) => {$(
-        impl Stored for $type {
-            fn of(object: &Object) -> Option<&Arc<Self>> {
-                if let Object::$type(found) = object { Some(found) } else { None }
-            }
-        }
-    )*};
-}
-stored!(Pod, Node, Budget, Event, DynamicObject);
-
 impl<'a> Reader<'a> {
     pub fn new(store: &'a Store, now: Timestamp) -> Self {
         Self { store, now, asked: RefCell::default(), wide: RefCell::default() }
@@ -72,7 +55,12 @@ impl<'a> Reader<'a> {
         self.open(source, Interest::Optional)
     }
 
-    fn open<T>(&self, mut source: WatchKey, need: Interest) -> Listing<'a, T> {
+    /// Starts a watch that the result will need, without reading it yet.
+    pub fn prefetch(&self, source: WatchKey) {
+        drop(self.open::<super::DynamicObject>(source, Interest::Required));
+    }
+
+    fn open<T: Stored>(&self, mut source: WatchKey, need: Interest) -> Listing<'a, T> {
         let namespace = std::mem::take(&mut source.namespace);
         let wide = self.wide.borrow().clone().filter(|_| source.resource != Resource::NODES);
         if wide.is_some() {
@@ -86,7 +74,7 @@ impl<'a> Reader<'a> {
         }
         let feed = self.store.feeds.get(&source);
         self.note(source, need);
-        Listing { feed, namespace, item: PhantomData }
+        Objects::of(feed, namespace)
     }
 
     /// Every source that was asked for.
@@ -173,87 +161,5 @@ impl<'a> Reader<'a> {
             _ => None,
         });
         worst.min_by_key(|(since, _)| *since).map_or(Freshness::Live, |(_, state)| state)
-    }
-}
-
-/// The objects of one source.
-pub struct Listing<'a, T> {
-    feed: Option<&'a Feed>,
-    namespace: Name,
-    item: PhantomData<T>,
-}
-
-impl<'a, T: Stored> Listing<'a, T> {
-    pub fn freshness(&self) -> &'a Freshness {
-        self.feed.map_or(&Freshness::Syncing, |feed| &feed.freshness)
-    }
-
-    /// Whether an empty listing means that there is nothing.
-    pub fn is_known(&self) -> bool {
-        self.feed.is_some_and(|feed| feed.listed)
-    }
-
-    /// Why it is not known.
-    pub fn obstacle(&self) -> &'a str {
-        match self.freshness() {
-            Freshness::Stale { cause, .. } | Freshness::Forbidden(cause) => cause,
-            Freshness::Absent => "the server has no such resource",
-            Freshness::Syncing | Freshness::Live => "still loading",
-        }
-    }
-
-    pub fn stamp(&self) -> Stamp {
-        self.feed.map(|feed| feed.history.stamp()).unwrap_or_default()
-    }
-
-    /// The nodes that have changed since then, or whose pods have. `None` if that is not known.
-    pub fn nodes_changed_since(&self, then: Stamp) -> Option<impl Iterator<Item = &'a Name> + use<'a, T>> {
-        self.feed.filter(|feed| feed.listed)?.history.nodes_since(then)
-    }
-
-    pub fn known(self) -> Option<Self> {
-        self.is_known().then_some(self)
-    }
-
-    pub fn get(&self, namespace: &str, name: &str) -> Option<&'a Arc<T>> {
-        T::of(self.feed?.objects.get(&Key::new(namespace, name))?)
-    }
-
-    /// In order of namespace, then name.
-    pub fn iter(&self) -> impl Iterator<Item = &'a Arc<T>> + use<'a, T> {
-        self.in_namespace(&self.namespace)
-    }
-
-    pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &'a Arc<T>> + use<'a, T> {
-        let (first, namespace) = (Key::new(namespace, ""), Name::from(namespace));
-        let from = self.feed.map(|feed| feed.objects.range(first..)).into_iter().flatten();
-        from.take_while(move |(key, _)| namespace.is_empty() || key.namespace == namespace)
-            .filter_map(|(_, object)| T::of(object))
-    }
-}
-
-impl<'a> Listing<'a, Event> {
-    /// The warnings about a pod, oldest first. An Event's name begins with that of its subject.
-    pub fn warnings_about(&self, pod: &Pod) -> Vec<&'a Event> {
-        let first = Key::new(pod.meta.namespace(), &format!("{}.", pod.meta.name()));
-        let from = self.feed.map(|feed| feed.objects.range(first.clone()..)).into_iter().flatten();
-        let named = from
-            .take_while(|(key, _)| key.namespace == first.namespace && key.name.starts_with(&*first.name));
-        let events = named.filter_map(|(_, object)| Event::of(object)).map(Arc::as_ref);
-        let mut warnings: Vec<_> =
-            events.filter(|event| event.warning && event.about_uid == pod.meta.uid).collect();
-        warnings.sort_by_key(|event| event.at);
-        warnings
-    }
-}
-
-impl<'a> Listing<'a, Pod> {
-    pub fn on_node(&self, node: &str) -> impl Iterator<Item = &'a Arc<Pod>> + use<'a> {
-        self.hosted_by(node).iter().filter(|pod| pod.node.is_some())
-    }
-
-    /// Those on the node, and those that are pinned to it and not yet scheduled.
-    pub fn hosted_by(&self, node: &str) -> &'a [Arc<Pod>] {
-        self.feed.and_then(|feed| feed.by_host.get(node)).map_or(&[], Vec::as_slice)
     }
 }

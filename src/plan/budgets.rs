@@ -29,10 +29,10 @@ pub fn admit(
         return Ok(());
     }
     let index = kinds::binding_budgets(reader, rollout, &plan.accepted).map_err(Short::Unreadable)?;
-    let all_pods = rollout
-        .profile()
-        .can(Ability::VacatesNodes)
-        .then(|| reader.list(WatchKey::all(Resource::PODS).on(&rollout.side)));
+    let list_pods = || reader.list(WatchKey::all(Resource::PODS).on(&rollout.side));
+    let all_pods = rollout.profile().can(Ability::VacatesNodes).then(list_pods).transpose();
+    let all_pods =
+        all_pods.map_err(|cause| Short::Unreadable(format!("the pods cannot be read: {cause}")))?;
     let population = match &all_pods {
         Some(pods) => Population::Cluster(pods, attempts.earliest().unwrap_or_default()),
         None => Population::Units(rollout),
@@ -40,9 +40,4 @@ pub fn admit(
     let leaving = attempts.removed().chain(evicted).cloned().collect();
     let mut ledger = Ledger::new(&index, population, leaving).computing_itself(true);
     ledger.admit(deleted, Removal::Controller).map(drop).map_err(Short::Full)
-}
-
-/// How many of its pods the tightest budget lets be down when all the others are well.
-pub fn most_allowed(rollout: &Rollout) -> Option<usize> {
-    rollout.budgets.iter().flatten().map(|budget| budget.most_allowed_of(rollout.total)).min()
 }

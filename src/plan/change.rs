@@ -118,7 +118,7 @@ fn walk(pointer: String, before: &Value, after: &Value, layout: &Layout, setting
     let keys = [before, after].into_iter().filter_map(Value::as_object).flat_map(|fields| fields.keys());
     for key in keys.collect::<std::collections::BTreeSet<_>>() {
         walk(
-            format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1")),
+            format!("{pointer}/{}", jsonptr::Token::new(key).encoded()),
             &before[key],
             &after[key],
             layout,

@@ -3,15 +3,13 @@
 use super::DrainOptions;
 use crate::{
     kinds::nodes::neighbours,
-    model::{ClusterRef, Node, Pod, Reader, Resource, WatchKey},
+    model::{ClusterRef, Node, Pod, Reader, Resource, Unknown, WatchKey},
     safety::{DrainAction, DrainSnapshot, Drainer},
 };
 
-pub fn snapshot<'a>(reader: &Reader<'a>, options: &DrainOptions) -> DrainSnapshot<'a> {
-    let selected = options
-        .pod_selector
-        .as_ref()
-        .map(|selector| reader.list::<Pod>(WatchKey::all(Resource::PODS).labelled(selector)));
+pub fn snapshot<'a>(reader: &Reader<'a>, options: &DrainOptions) -> Result<DrainSnapshot<'a>, Unknown<'a>> {
+    let list = |selector| reader.list::<Pod>(WatchKey::all(Resource::PODS).labelled(selector));
+    let selected = options.pod_selector.as_ref().map(list).transpose()?;
     let is_selected = move |pod: &Pod| {
         selected.as_ref().is_none_or(|all| all.get(pod.meta.namespace(), pod.meta.name()).is_some())
     };

@@ -64,14 +64,12 @@ pub fn writes(
         Goal::Arm | Goal::Hold | Goal::Roll => {}
     }
     let mut record = record(kind, reader, rollout, plan);
-    let mut changed = kind.editable(rollout);
+    let mut changed = rollout.subject.editable();
     plan.change.apply_to(&mut changed);
     let gate = gate(kind, rollout, plan).unmet_in(&changed);
     kinds::borrow(rollout, &mut record, &gate, &changed);
     field_owners::merge(&mut record.owners, &plan.owners);
-    let mut writes = kind.save(reader, rollout, &plan.change.clone().and(gate), &record);
-    writes.iter_mut().for_each(|write| write.quiet |= rollout.object.is_none());
-    (writes, Some(record))
+    (kinds::save(rollout, &plan.change.clone().and(gate), &record), Some(record))
 }
 
 fn is_at_rest(rollout: &Rollout) -> bool {
@@ -94,7 +92,7 @@ fn record(kind: &dyn Kind, reader: &Reader, rollout: &Rollout, plan: &Plan) -> R
         record.previous = Settings::default();
     }
     record.serial = record.serial.saturating_add(1);
-    record.note = kind.note(&rollout.target.arguments());
+    record.note = (rollout.profile().words.note)(&rollout.target.arguments());
     record.soak = soak(plan, rollout);
     record.ready_within = options.ready_within.unwrap_or(rollout.ready_within());
     record.in_place = plan.in_place;
@@ -111,7 +109,7 @@ fn record(kind: &dyn Kind, reader: &Reader, rollout: &Rollout, plan: &Plan) -> R
     let at_rest = is_at_rest(rollout);
     if matches!(plan.goal, Goal::Arm | Goal::Hold) && at_rest {
         record.stage = Stage::Armed;
-        record.previous.remember(&kind.layout(rollout).places(), &kind.editable(rollout));
+        record.previous.remember(&kind.layout(rollout).places(), &rollout.subject.editable());
     } else {
         record.stage = match (plan.verb, record.stage) {
             (Verb::Abort, _) | (Verb::Hold | Verb::Replace, Stage::Aborting) => Stage::Aborting,
@@ -139,7 +137,7 @@ fn record(kind: &dyn Kind, reader: &Reader, rollout: &Rollout, plan: &Plan) -> R
             |name: &str| !plan.changes_template() && rollout.unit(name).is_some_and(Unit::is_committed);
         record.troubled.retain(|name, _| is_replaced(name));
         record.troubled.extend(plan.troubled.clone());
-        record.baseline = record.baseline.take().or_else(|| kind.baseline(reader, rollout));
+        record.baseline = record.baseline.take().or_else(|| kinds::baseline(reader, rollout));
     }
     if options.check.is_some() || matches!(plan.verb, Verb::Approve | Verb::HandOff) {
         record.check_failed = false;

@@ -32,7 +32,7 @@ fn spread(units: Vec<&Unit>) -> Vec<&Unit> {
 /// What a suggested batch is drawn from: the old units, or with none the nodes that could be drained.
 pub fn suggestible(rollout: &Rollout) -> Vec<&Unit> {
     let mut units: Vec<_> = rollout.waiting_units().collect();
-    if units.is_empty() && rollout.profile().can(Ability::Pool) {
+    if units.is_empty() && rollout.profile().can(Ability::Drain) {
         units.extend(
             rollout
                 .units

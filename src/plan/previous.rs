@@ -9,11 +9,11 @@ use crate::{
 /// a change of its own, and no way back.
 pub fn saved<'r>(kind: &dyn Kind, rollout: &'r Rollout) -> Option<&'r Settings> {
     let record = rollout.record.as_ref().filter(|record| !record.previous.is_empty())?;
-    let was_unattended = rollout.is_reopened() || rollout.changed_by_others;
+    let was_unattended = rollout.is_reopened() || rollout.workload()?.changed_by_others;
     if !was_unattended || record.stage == Stage::Aborting {
         return Some(&record.previous);
     }
-    let mut object = kind.editable(rollout);
+    let mut object = rollout.subject.editable();
     record.previous.apply_to(&mut object);
     let saved = Revision::of("", 0, &kind.layout(rollout).template(&object));
     let mut existing = rollout.units.iter().filter(|unit| !unit.revision.is_empty());

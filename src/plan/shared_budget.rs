@@ -9,7 +9,7 @@ use crate::{
 };
 
 fn spends_budget(rollout: &Rollout, plan: &Plan) -> bool {
-    let is_budgeted = rollout.object.is_some() && rollout.budgets.iter().flatten().next().is_some();
+    let is_budgeted = rollout.workload().is_some() && rollout.budgets.iter().flatten().next().is_some();
     let takes_ready =
         || plan.picks.iter().any(|pick| rollout.unit(&pick.name).is_none_or(|unit| unit.is_ready()));
     matches!(plan.goal, Goal::Roll) && is_budgeted && (plan.verb != Verb::Abort || takes_ready())

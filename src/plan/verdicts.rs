@@ -100,7 +100,7 @@ pub fn remedies(rollout: &Rollout, failed: &str) -> Vec<Remedy> {
         let effect = if names.len() == 1 { "tries it again" } else { "tries them again" };
         remedies.push(Remedy::new(Verb::Replace, effect).on(names));
     }
-    if rollout.can_go_back() {
+    if rollout.workload().is_some() {
         remedies.push(Remedy::new(Verb::Start, "tries another change"));
     }
     remedies
@@ -111,7 +111,7 @@ pub fn remedies_when_unclear(rollout: &Rollout) -> [Remedy; 2] {
 }
 
 pub fn abort(rollout: &Rollout) -> Remedy {
-    Remedy::new(Verb::Abort, if rollout.can_go_back() { "goes back" } else { "gives up" })
+    Remedy::new(Verb::Abort, rollout.profile().words.abort)
 }
 
 fn ways_out(rollout: &Rollout, failed: &str) -> String {

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use super::{Ability, Gate, Health, Mark, Rollout, Stage, Unit};
+use super::{Gate, Health, Mark, Rollout, Stage, Unit};
 use crate::model::{Name, Uid, text};
 
 /// The first that applies to any canary is the rollout's.
@@ -101,7 +101,7 @@ fn is_under_way(rollout: &Rollout) -> bool {
     match rollout.stage() {
         Some(Stage::Aborting | Stage::Restored) => false,
         Some(Stage::Rolling | Stage::HandedOff) => true,
-        None if rollout.profile().can(Ability::Pool) => false,
+        None if rollout.is_idle_pool() => false,
         Some(Stage::Armed) | None => {
             rollout.units.iter().any(|unit| !unit.is_new() && !unit.revision.is_empty())
         }

@@ -39,19 +39,19 @@ fn lease_source(namespace: &str) -> WatchKey {
 impl Driver {
     pub fn read(reader: &Reader, target: &Target) -> Option<Self> {
         let key = lease_key(target);
-        let leases = reader.peek::<DynamicObject>(lease_source(&key.namespace));
+        let leases = reader.peek::<DynamicObject>(lease_source(&key.namespace)).ok()?;
         Self::of(leases.get(&key.namespace, &key.name)?, reader.now)
     }
 
     /// Like `read`, for a decision that must wait until the leases have loaded.
     pub fn wait_for(reader: &Reader, target: &Target) -> Option<Self> {
-        reader.list::<DynamicObject>(lease_source(&lease_key(target).namespace));
+        reader.prefetch(lease_source(&lease_key(target).namespace));
         Self::read(reader, target)
     }
 
     /// The name and the holder of each live Lease of rollgate's. `None` if they cannot be listed.
     pub fn leases_in(reader: &Reader, namespace: &str) -> Option<Vec<(Name, Self)>> {
-        let leases = reader.list::<DynamicObject>(lease_source(namespace)).known()?;
+        let leases = reader.list::<DynamicObject>(lease_source(namespace)).ok()?;
         Some(
             leases
                 .iter()

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{DEFAULT_SOAK, Health, Profile, Record, RevisionState, Rollout, Successor, Target, Unit};
+use super::{
+    Addressing, DEFAULT_SOAK, Health, Profile, Record, RevisionState, Rollout, Subject, Successor, Target,
+    Unit, Words, Workload,
+};
 use crate::model::{
     Budget, Container, ContainerState, IntOrPercent, Key, Meta, Pod, PodPhase, Resource, Selector, Threshold,
 };
@@ -12,12 +15,14 @@ use crate::model::{
 pub static PROFILE: Profile = Profile {
     name: "DaemonSet",
     aliases: &["ds"],
+    addressing: Addressing::Name,
     noun: "node",
     columns: &[],
     width: IntOrPercent::Percent(10),
     ready_within: SignedDuration::from_mins(10),
     successor: Successor::SameName,
     abilities: &[],
+    words: Words::WORKLOAD,
 };
 
 /// That many seconds after everything was created.
@@ -72,7 +77,8 @@ pub fn unit(name: &str, generation: RevisionState) -> Unit {
 /// A rollout that rollgate has started.
 pub fn gated(units: Vec<Unit>) -> Rollout {
     let target = Target::new(&PROFILE, "default", "agent");
-    let mut rollout = Rollout::new(&target, Resource::PODS, "uid-agent".into(), "new".into());
+    let subject = Subject::Workload(Workload::new(Arc::default(), Vec::new()));
+    let mut rollout = Rollout::new(&target, Resource::PODS, subject, "uid-agent".into(), "new".into());
     rollout.record = Some(Record { soak: DEFAULT_SOAK, ..Record::new(rollout.uid.clone(), "op", at(0)) });
     rollout.total = units.len();
     rollout.units = units;

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Order, Record, Rollout, Stage};
+use super::{Order, Record, Rollout, Stage, Subject};
 
 /// Whether the cluster would go on replacing units with no client running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,9 +53,9 @@ impl Record {
 
 impl Rollout {
     pub fn gate_status(&self) -> GateStatus {
-        match self.object {
-            Some(_) => GateStatus::of(self.gate, self.record.as_ref(), self.order),
-            None => GateStatus::None,
+        match self.subject {
+            Subject::Workload(_) => GateStatus::of(self.gate, self.record.as_ref(), self.order),
+            Subject::Pool(_) => GateStatus::None,
         }
     }
 
@@ -68,7 +68,7 @@ impl Rollout {
     pub fn gate_in_words(&self) -> String {
         let noun = self.profile().noun;
         match self.gate {
-            _ if self.object.is_none() => format!("No other {noun} is touched"),
+            _ if matches!(self.subject, Subject::Pool(_)) => format!("No other {noun} is touched"),
             Gate::Closed => "The gate is closed".into(),
             Gate::Lowered => format!("Every {noun} is past the gate"),
             Gate::Open if self.is_reopened() => "THE GATE IS OPEN".into(),

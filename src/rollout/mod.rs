@@ -14,6 +14,7 @@ mod revision;
 mod setback;
 mod settings;
 mod standing;
+mod subject;
 mod summary;
 mod unit;
 
@@ -27,16 +28,17 @@ pub use driver::{Driver, lease_key};
 pub use finding::{Code, Finding, Severity};
 pub use gate::{Gate, GateStatus};
 pub use pod_health::{PodHealth, RETRY_PERIOD};
-pub use profile::{Ability, Profile, Successor, Target};
+pub use profile::{Ability, Addressing, Profile, Successor, Target, Words};
 pub use record::{ANNOTATION, Failure, Hold, Ownership, Record, Stage, Upgrading};
 pub use revision::{Difference, Line, Revision, fingerprint, images_in};
 pub use setback::Mark;
-pub use settings::{Settings, annotation_pointer};
+pub use settings::{Settings, annotation_pointer, steps};
 pub use standing::Phase;
+pub use subject::{NodePool, Subject, Workload};
 pub use summary::Summary;
 pub use unit::{Health, RevisionState, Unit, Wait};
 
-use crate::model::{Budget, ClusterRef, DynamicObject, Event, IntOrPercent, Name, Resource, Stamp, Uid};
+use crate::model::{Budget, ClusterRef, Event, IntOrPercent, Name, Resource, Stamp, Uid};
 
 pub const DEFAULT_SOAK: SignedDuration = SignedDuration::from_mins(2);
 
@@ -64,8 +66,7 @@ pub struct Rollout {
     pub target: Target,
     pub uid: Uid,
     pub resource: Resource,
-    /// The workload. A node pool has none.
-    pub object: Option<Arc<DynamicObject>>,
+    pub subject: Subject,
     /// The cluster that its pods and nodes are in.
     pub side: ClusterRef,
     /// Identifies the template. An approval is bound to it.
@@ -73,12 +74,6 @@ pub struct Rollout {
     /// Newest first.
     pub revisions: Vec<Revision>,
     pub gate: Gate,
-    /// The JSON pointers of the fields that make up the gate.
-    pub gate_fields: Vec<&'static str>,
-    /// The field manager, other than rollgate, that has written to the gate since it was closed.
-    pub gate_writer: Option<String>,
-    /// Whether the template has changed since rollgate last wrote its record.
-    pub changed_by_others: bool,
     /// The owner's `minReadySeconds`: the least soak, and the least pause after each unit.
     pub min_ready: SignedDuration,
     pub order: Order,
@@ -107,19 +102,16 @@ pub struct Rollout {
 
 impl Rollout {
     /// A rollout with no units yet, for a kind to fill in and then `conclude`.
-    pub fn new(target: &Target, resource: Resource, uid: Uid, fingerprint: Name) -> Self {
+    pub fn new(target: &Target, resource: Resource, subject: Subject, uid: Uid, fingerprint: Name) -> Self {
         Self {
             target: target.clone(),
             uid,
             resource,
-            object: None,
+            subject,
             side: ClusterRef::Current,
             fingerprint,
             revisions: Vec::new(),
             gate: Gate::Closed,
-            gate_fields: Vec::new(),
-            gate_writer: None,
-            changed_by_others: false,
             min_ready: SignedDuration::ZERO,
             order: Order::Any,
             observed: true,
@@ -138,20 +130,13 @@ impl Rollout {
         }
     }
 
-    /// Starts from a workload and its annotation.
-    pub fn of(target: &Target, resource: Resource, object: &Arc<DynamicObject>, fingerprint: Name) -> Self {
-        let mut rollout = Self::new(target, resource, object.meta.uid.clone(), fingerprint);
-        rollout.observed = object.is_observed();
-        rollout.adopt(object.meta.annotations.get(ANNOTATION));
-        rollout.object = Some(object.clone());
-        rollout
-    }
-
     /// Takes the record in an annotation, if it is this rollout's own and not a copy.
     pub fn adopt(&mut self, annotation: Option<&str>) {
         match annotation.map(Record::parse) {
             Some(Ok(record)) if record.uid == self.uid => {
-                self.changed_by_others = record.revision != self.fingerprint;
+                if let Subject::Workload(workload) = &mut self.subject {
+                    workload.changed_by_others = record.revision != self.fingerprint;
+                }
                 self.record = Some(record.for_revision(&self.fingerprint))
             }
             Some(Err(finding)) => self.findings.push(finding),
@@ -167,9 +152,15 @@ impl Rollout {
         self.units.iter().find(|unit| unit.name == name)
     }
 
-    /// Whether there is a template, and so an earlier one that `abort` can put back.
-    pub fn can_go_back(&self) -> bool {
-        self.object.is_some()
+    /// The annotation that stores `record`, under a serial that no earlier value had.
+    pub fn annotation_for(&self, record: &Record) -> String {
+        let next = self.record.as_ref().map_or(1, |current| current.serial.saturating_add(1));
+        Record { serial: record.serial.max(next), ..record.clone() }.to_annotation()
+    }
+
+    /// How many of its pods the tightest budget lets be down when all the others are well.
+    pub fn most_disruptions(&self) -> Option<usize> {
+        self.budgets.iter().flatten().map(|budget| budget.most_allowed_of(self.total)).min()
     }
 
     /// How many units have the target revision.
@@ -232,7 +223,7 @@ impl Rollout {
 
     /// Each borrowed setting as it stands now, and what it was.
     pub fn still_borrowed(&self) -> Vec<String> {
-        let (Some(object), Some(record)) = (&self.object, &self.record) else { return Vec::new() };
+        let (Some(object), Some(record)) = (self.object(), &self.record) else { return Vec::new() };
         let describe = |(pointer, original): (&String, &serde_json::Value)| {
             let now = Settings::default().with(pointer, object.at(pointer).clone());
             let was = if original.is_null() {

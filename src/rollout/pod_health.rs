@@ -77,7 +77,7 @@ impl PodHealth {
     pub fn read(reader: &Reader, side: &ClusterRef, pod: &Pod, patience: SignedDuration) -> Self {
         let events =
             || reader.peek::<Event>(WatchKey::within(Resource::EVENTS, pod.meta.namespace()).on(side));
-        let warnings = if pod.ready { Vec::new() } else { events().warnings_about(pod) };
+        let warnings = if pod.ready { Vec::new() } else { events().unwrap_or_default().warnings_about(pod) };
         Self::of(pod, &warnings, reader.now, patience)
     }
 

@@ -12,6 +12,7 @@ pub struct Profile {
     pub name: &'static str,
     /// kubectl's spellings, the short one first.
     pub aliases: &'static [&'static str],
+    pub addressing: Addressing,
     /// What one unit is called.
     pub noun: &'static str,
     /// Titles for each unit's `cells`.
@@ -20,6 +21,49 @@ pub struct Profile {
     pub ready_within: SignedDuration,
     pub successor: Successor,
     pub abilities: &'static [Ability],
+    pub words: Words,
+}
+
+/// How a command line picks a rollout of the kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Addressing {
+    /// `KIND/NAME`, in a namespace.
+    Name,
+    /// `KIND -l SELECTOR`.
+    Selector,
+}
+
+/// The phrases in which kinds differ.
+#[derive(Clone, Copy, Debug)]
+pub struct Words {
+    /// What is done to a unit, to begin a sentence with.
+    pub replace: &'static str,
+    /// What follows the last unit.
+    pub finish: &'static str,
+    /// The same once it has happened, to end a sentence with.
+    pub finished: &'static str,
+    /// What `abort` does.
+    pub abort: &'static str,
+    /// What `release` would do.
+    pub release: &'static str,
+    /// What happens if rollgate stops in mid-rollout.
+    pub if_stopped: &'static str,
+    /// What the record says to whoever finds it with kubectl, given the target's arguments.
+    pub note: fn(&str) -> String,
+}
+
+impl Words {
+    pub const WORKLOAD: Self = Self {
+        replace: "Replace",
+        finish: "restore the settings",
+        finished: ", and the settings are restored",
+        abort: "goes back",
+        release: "Restore the borrowed settings and remove rollgate's record.",
+        if_stopped: "Nothing new begins, and what is in flight finishes. The gate stays closed, and anyone can resume.",
+        note: |target| {
+            format!("Gated by rollgate. See `rollgate status {target}`, then approve, abort or release.")
+        },
+    };
 }
 
 /// What a replaced unit comes back as.
@@ -27,6 +71,8 @@ pub struct Profile {
 pub enum Successor {
     SameName,
     NewName,
+    /// The same node, however often it boots on the way, or another that joins in its place.
+    Rebooted,
 }
 
 /// What only some kinds can do.
@@ -39,8 +85,10 @@ pub enum Ability {
     Version,
     HandOff,
     TrafficSafe,
-    /// Its target is a label selector, its units can be drained, and a command upgrades them.
-    Pool,
+    /// The operator's own command upgrades a unit.
+    Exec,
+    /// Its units can be drained and uncordoned, with no rollout.
+    Drain,
     /// Replacing a unit takes a whole node away, with every pod on it.
     VacatesNodes,
     /// Something makes a unit again when it fails, so a new identity may hide a crash.
@@ -74,10 +122,12 @@ impl Target {
     /// How a command line names it.
     pub fn arguments(&self) -> String {
         let (short, Key { namespace, name }) = (self.kind.short_name(), &self.key);
-        match (self.kind.can(Ability::Pool), name.as_str()) {
-            (true, "") => short.to_owned(),
-            (true, selector) => format!("{short} -l {}", shlex::try_quote(selector).unwrap_or_default()),
-            (false, _) => format!("{short}/{name} -n {namespace}"),
+        match (self.kind.addressing, name.as_str()) {
+            (Addressing::Selector, "") => short.to_owned(),
+            (Addressing::Selector, selector) => {
+                format!("{short} -l {}", shlex::try_quote(selector).unwrap_or_default())
+            }
+            (Addressing::Name, _) => format!("{short}/{name} -n {namespace}"),
         }
     }
 

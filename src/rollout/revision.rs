@@ -40,7 +40,7 @@ pub struct Revision {
 impl Revision {
     pub fn of(id: &str, number: i64, template: &Value) -> Self {
         let template = Arc::new(tidy(template));
-        let (images, fingerprint) = (images_in(&template), fingerprint(&template));
+        let (images, fingerprint) = (images_in(&template), digest(&template));
         Self { id: id.into(), number, images, fingerprint, template, ..Self::default() }
     }
 
@@ -89,8 +89,16 @@ pub fn images_in(template: &Value) -> Vec<Name> {
 
 /// Identifies a template, whichever object it was read from. Records store it, so it may never change.
 pub fn fingerprint(template: &Value) -> Name {
+    digest(&tidy(template))
+}
+
+fn digest(tidied: &Value) -> Name {
     let fnv1a = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
-    format!("{:016x}", tidy(template).to_string().bytes().fold(0xcbf2_9ce4_8422_2325, fnv1a)).into()
+    format!(
+        "{:016x}",
+        serde_json::to_vec(tidied).unwrap_or_default().into_iter().fold(0xcbf2_9ce4_8422_2325, fnv1a)
+    )
+    .into()
 }
 
 /// Without the nulls and patch markers that a stored revision adds.

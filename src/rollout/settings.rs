@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use jsonptr::{Pointer, Token};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -11,7 +12,13 @@ use serde_json::{Map, Value};
 pub struct Settings(pub BTreeMap<String, Value>);
 
 pub fn annotation_pointer(key: &str) -> String {
-    format!("/metadata/annotations/{}", key.replace('~', "~0").replace('/', "~1"))
+    format!("/metadata/annotations/{}", Token::new(key).encoded())
+}
+
+/// The field names along a JSON pointer.
+pub fn steps(pointer: &str) -> Vec<String> {
+    let tokens = Pointer::parse(pointer).into_iter().flat_map(Pointer::tokens);
+    tokens.map(|token| token.decoded().into_owned()).collect()
 }
 
 impl Settings {
@@ -64,9 +71,7 @@ impl Settings {
 
     pub fn apply_to(&self, object: &mut Value) {
         for (pointer, value) in &self.0 {
-            let steps: Vec<_> =
-                pointer.split('/').skip(1).map(|s| s.replace("~1", "/").replace("~0", "~")).collect();
-            set(object, &steps, value);
+            set(object, &steps(pointer), value);
         }
     }
 }
@@ -89,7 +94,7 @@ fn set(place: &mut Value, steps: &[String], value: &Value) {
 impl fmt::Display for Settings {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let describe = |(pointer, value): (&String, &Value)| {
-            let field = pointer.trim_start_matches('/').replace('/', ".").replace("~1", "/");
+            let field = steps(pointer).join(".");
             match value {
                 Value::Null => format!("{field} unset"),
                 Value::String(text) => format!("{field} = {text}"),

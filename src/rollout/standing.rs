@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Ability, Canary, Code, Finding, Gate, Health, Hold, Rollout, Stage, Unit, Verdict, Wait};
+use super::{Canary, Code, Finding, Gate, Health, Hold, Rollout, Stage, Unit, Verdict, Wait};
 use crate::model::text;
 
 /// Those that need the operator come first.
@@ -53,11 +53,6 @@ impl Rollout {
 
     pub fn down_units(&self) -> impl Iterator<Item = &Unit> {
         self.units.iter().filter(|unit| unit.is_down())
-    }
-
-    /// Nodes at different versions are no rollout until someone starts one.
-    fn is_idle_pool(&self) -> bool {
-        self.record.is_none() && self.profile().can(Ability::Pool)
     }
 
     fn lost_record(&self) -> Option<&Finding> {
@@ -163,7 +158,7 @@ impl Rollout {
     }
 
     fn opened_in_words(&self) -> String {
-        let writer = self.gate_writer.as_deref().unwrap_or("someone");
+        let writer = self.gate_writer().unwrap_or("someone");
         format!(
             "The gate is open: {writer} changed it, and the controller replaces {}s with no approval",
             self.profile().noun
@@ -245,7 +240,7 @@ impl Rollout {
         let recent = new.iter().filter(|unit| unit.created.is_none_or(|at| at.as_second() >= began)).count();
         let beyond = Some(new.len().saturating_sub(approved).min(recent)).filter(|beyond| *beyond > 0)?;
         new.sort_by_key(|unit| (self.canary.units.contains(&unit.name), std::cmp::Reverse(unit.created)));
-        let cause = match &self.gate_writer {
+        let cause = match self.gate_writer() {
             Some(writer) => format!("while {writer} had the gate open"),
             None => "because a gate holds replacement, not creation".to_owned(),
         };
@@ -263,7 +258,7 @@ impl Rollout {
             "until you `abort`, any {} that is added or recreated gets the failed revision",
             self.profile().noun
         );
-        let exposed = self.canary.verdict == Verdict::Failed && !self.profile().can(Ability::Pool);
+        let exposed = self.canary.verdict == Verdict::Failed && self.workload().is_some();
         exposed.then(|| Finding::note(Code::Unapproved, message))
     }
 }

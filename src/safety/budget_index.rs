@@ -14,8 +14,7 @@ pub struct BudgetIndex<'a> {
 impl<'a> BudgetIndex<'a> {
     /// `None` when budgets cannot be read.
     pub fn read(reader: &Reader<'a>, side: &ClusterRef, namespace: &str) -> Option<Self> {
-        let listing =
-            reader.list::<Budget>(WatchKey::within(Resource::BUDGETS, namespace).on(side)).known()?;
+        let listing = reader.list::<Budget>(WatchKey::within(Resource::BUDGETS, namespace).on(side)).ok()?;
         Some(Self::new(listing.iter()))
     }
 

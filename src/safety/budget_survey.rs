@@ -34,10 +34,8 @@ impl fmt::Display for Blocker {
 /// The error says why budgets cannot be read.
 pub fn survey_budgets(reader: &Reader, namespace: &str) -> Result<Vec<BudgetRow>, String> {
     let budgets = reader.list::<Budget>(WatchKey::within(Resource::BUDGETS, namespace));
-    let pods = reader.list::<Pod>(WatchKey::within(Resource::PODS, namespace));
-    if !budgets.is_known() {
-        return Err(budgets.obstacle().to_owned());
-    }
+    let pods = reader.list::<Pod>(WatchKey::within(Resource::PODS, namespace)).unwrap_or_default();
+    let budgets = budgets.map_err(|unknown| unknown.to_string())?;
     let index = BudgetIndex::new(budgets.iter());
     let mut overlaps: HashMap<&Uid, Blocker> = HashMap::new();
     for pod in pods.iter().filter(|pod| !pod.is_finished()) {

@@ -158,11 +158,8 @@ pub fn give_back(
 
 fn under(path: &Path, pointer: &str) -> bool {
     let mut path = path.iter();
-    let step_matches = |step: &str| {
-        path.next().and_then(|field| field.strip_prefix("f:"))
-            == Some(&step.replace("~1", "/").replace("~0", "~"))
-    };
-    pointer.split('/').skip(1).all(step_matches)
+    let is_next = |step: &String| path.next().and_then(|field| field.strip_prefix("f:")) == Some(step);
+    crate::rollout::steps(pointer).iter().all(is_next)
 }
 
 fn flatten(fields: &Value) -> Paths {

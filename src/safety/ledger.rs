@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::BudgetIndex;
 use crate::{
-    model::{Budget, Listing, Pod, PodPhase, Uid, text},
+    model::{Budget, Objects, Pod, PodPhase, Uid, text},
     rollout::{Rollout, Unit},
 };
 
@@ -15,7 +15,7 @@ use crate::{
 pub enum Population<'a> {
     Units(&'a Rollout),
     /// With the time of the first removal, after which a new pod is a replacement.
-    Cluster(&'a Listing<'a, Pod>, Timestamp),
+    Cluster(&'a Objects<'a, Pod>, Timestamp),
     /// Take the status at its word, for advice that is checked again before any write.
     Status,
 }

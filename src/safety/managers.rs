@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::field_owners;
 use crate::{
-    model::{DynamicObject, Listing, text},
+    model::{DynamicObject, Objects, text},
     rollout::{Code, Finding},
 };
 
@@ -27,7 +27,7 @@ pub fn helm_release(object: &DynamicObject) -> Option<&str> {
 /// Which of these HorizontalPodAutoscalers sets the Deployment's replica count.
 pub fn autoscaler_of<'a>(
     deployment: &DynamicObject,
-    autoscalers: &Listing<'a, DynamicObject>,
+    autoscalers: &Objects<'a, DynamicObject>,
 ) -> Option<&'a Arc<DynamicObject>> {
     autoscalers.in_namespace(deployment.meta.namespace()).find(|autoscaler| {
         let target = autoscaler.at("/spec/scaleTargetRef");

@@ -5,7 +5,7 @@ use std::{cell::OnceCell, collections::HashMap, sync::Arc};
 use serde_json::Value;
 
 use crate::{
-    model::{ClusterRef, DynamicObject, Freshness, Labels, Listing, Reader, Resource, WatchKey},
+    model::{ClusterRef, DynamicObject, Labels, Objects, Reader, Resource, Unknown, WatchKey, unreadable},
     rollout::{Code, Finding},
 };
 
@@ -13,8 +13,10 @@ type Documents<'a> = Vec<&'a Arc<DynamicObject>>;
 
 /// Each index is built when it is first needed.
 pub struct Services<'a> {
-    services: Listing<'a, DynamicObject>,
-    slices: Listing<'a, DynamicObject>,
+    services: Objects<'a, DynamicObject>,
+    slices: Objects<'a, DynamicObject>,
+    /// Why one of those two is empty, if it could not be read.
+    unreadable: Option<Unknown<'a>>,
     /// Under (namespace, key, value) of one label that the selector requires.
     by_label: OnceCell<HashMap<(&'a str, &'a str, &'a str), Documents<'a>>>,
     /// Under (namespace, name) of the Service.
@@ -36,21 +38,18 @@ pub struct Endpoint<'a> {
 impl<'a> Services<'a> {
     pub fn read(reader: &Reader<'a>, side: &ClusterRef, namespace: &str) -> Self {
         let list = |resource| reader.list(WatchKey::within(resource, namespace).on(side));
-        let (by_label, backends) = Default::default();
+        let (services, slices) = (list(Resource::SERVICES), list(Resource::ENDPOINT_SLICES));
         Self {
-            services: list(Resource::SERVICES),
-            slices: list(Resource::ENDPOINT_SLICES),
-            by_label,
-            backends,
+            unreadable: unreadable(&services).or(unreadable(&slices)),
+            services: services.unwrap_or_default(),
+            slices: slices.unwrap_or_default(),
+            by_label: OnceCell::new(),
+            backends: OnceCell::new(),
         }
     }
 
     pub fn unknown(&self) -> Option<Finding> {
-        let unread = [&self.services, &self.slices].into_iter().find(|listing| {
-            !listing.is_known()
-                && matches!(listing.freshness(), Freshness::Forbidden(_) | Freshness::Stale { .. })
-        })?;
-        let message = format!("rollgate cannot tell whether this drops traffic: {}", unread.obstacle());
+        let message = format!("rollgate cannot tell whether this drops traffic: {}", self.unreadable?);
         Some(Finding::confirm(Code::TrafficUnknown, message))
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{BudgetIndex, Removal};
 use crate::{
-    model::{Budget, Name, Pod, text},
+    model::{Budget, Name, Pod, Unknown, text},
     rollout::{Code, Finding},
 };
 
@@ -41,6 +41,12 @@ pub enum Fit {
 }
 
 impl WhatIf {
+    pub fn of_unknown_pods(cause: Unknown) -> Self {
+        let message =
+            format!("pods and budgets are unknown ({cause}), so rollgate cannot tell what this disrupts");
+        Self { demands: None, findings: vec![Finding::confirm(Code::BudgetUnknown, message)] }
+    }
+
     /// The demands and budget findings for removing these pods together.
     pub fn of_pods(index: Option<&BudgetIndex>, pods: &[&Arc<Pod>], removal: Removal) -> Self {
         let Some(index) = index else {

@@ -4,7 +4,7 @@ use std::{
     panic::{self, AssertUnwindSafe},
     sync::{
         Mutex,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicUsize, Ordering},
     },
     thread,
     time::Instant,
@@ -12,17 +12,22 @@ use std::{
 
 use super::{command::Verb, faults::Fault, schedule::Schedule, workload::Kind};
 
-const USUAL_SEEDS: Range<u64> = 0..96;
+/// A schedule spends a quarter of its time in the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// `ROLLGATE_SEEDS` is one seed, or a range such as `0..100000`.
-fn chosen_seeds() -> Option<Range<u64>> {
-    let text = std::env::var("ROLLGATE_SEEDS").ok()?;
-    let number =
-        |text: &str| text.parse::<u64>().expect("ROLLGATE_SEEDS is a seed, or a range such as 0..1000");
-    Some(match text.split_once("..") {
+const USUAL_SEEDS: Range<u64> = 0..96;
+/// Each of these found a fault of its own.
+const ONCE_FAILED: [u64; 0] = [];
+
+/// `ROLLGATE_SEEDS` lists seeds and ranges, such as `17` or `0..1000,4711`.
+fn chosen_seeds() -> Option<Vec<u64>> {
+    let number = |text: &str| text.parse::<u64>().expect("ROLLGATE_SEEDS is like 17 or 0..1000,4711");
+    let range = |text: &str| match text.split_once("..") {
         Some((first, end)) => number(first)..number(end),
-        None => number(&text)..number(&text) + 1,
-    })
+        None => number(text)..number(text) + 1,
+    };
+    Some(std::env::var("ROLLGATE_SEEDS").ok()?.split(',').flat_map(range).collect())
 }
 
 /// The schedule as it ended, and the promise that it broke. A panic in the planner breaks one too.
@@ -38,12 +43,10 @@ struct Results {
     breaches: BTreeMap<u64, String>,
 }
 
-fn play_on_every_core(seeds: &Range<u64>) -> Results {
-    let (next, results) = (AtomicU64::new(seeds.start), Mutex::new(Results::default()));
+fn play_on_every_core(seeds: &[u64]) -> Results {
+    let (next, results) = (AtomicUsize::new(0), Mutex::new(Results::default()));
     let work = || {
-        for seed in
-            std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|it| *it < seeds.end)
-        {
+        while let Some(&seed) = seeds.get(next.fetch_add(1, Ordering::Relaxed)) {
             let (schedule, breach) = play(seed);
             let mut results = results.lock().unwrap();
             schedule.tally().for_each(|(what, count)| *results.tally.entry(what).or_default() += count);
@@ -60,12 +63,12 @@ fn play_on_every_core(seeds: &Range<u64>) -> Results {
 
 #[test]
 fn the_promises_hold() {
-    let seeds = chosen_seeds().unwrap_or(USUAL_SEEDS);
-    let (count, began) = (seeds.end - seeds.start, Instant::now());
+    let seeds = chosen_seeds().unwrap_or_else(|| USUAL_SEEDS.chain(ONCE_FAILED).collect());
+    let (count, began) = (seeds.len(), Instant::now());
     let Results { tally, breaches } = play_on_every_core(&seeds);
     tally.iter().filter(|_| count > 1).for_each(|(what, count)| println!("{count:>9}  {what}"));
     println!("{count} schedules in {:.1?}; {} broke a promise", began.elapsed(), breaches.len());
-    if let Some(seed) = breaches.keys().next().or((count == 1).then_some(&seeds.start)) {
+    if let Some(seed) = breaches.keys().next().or(seeds.first().filter(|_| count == 1)) {
         println!("\n{}", play(*seed).0.transcript());
     }
     if let Some((seed, breach)) = breaches.first_key_value() {
@@ -73,11 +76,12 @@ fn the_promises_hold() {
     }
 
     // A run in which nothing happens would keep every promise.
+    let has_usual_seeds = seeds.starts_with(&Vec::from_iter(USUAL_SEEDS));
     let verbs = Verb::NAMES.map(|verb| format!("approved {verb}"));
     let faults = Fault::ALL.map(|fault| format!("fault {fault:?}"));
     let work = Kind::ALL.map(|kind| format!("replaced units of {kind:?}"));
     let others = ["remedies accepted", "fault LostReply", "fault ServerError"].map(String::from);
-    for what in verbs.iter().chain(&faults).chain(&work).chain(&others).filter(|_| count >= USUAL_SEEDS.end) {
+    for what in verbs.iter().chain(&faults).chain(&work).chain(&others).filter(|_| has_usual_seeds) {
         assert!(tally.get(what).is_some_and(|count| *count > 0), "no schedule had this: {what}");
     }
 }

@@ -4,7 +4,7 @@ use super::keys::{Action, BINDINGS, Group};
 use crate::{
     kinds,
     model::text,
-    rollout::{Ability, Profile},
+    rollout::{Addressing, Profile},
 };
 
 /// For the help and the manual.
@@ -64,7 +64,8 @@ pub fn parse(line: &str) -> Result<Command, String> {
     if let Some(kind) =
         kinds::ALL.iter().map(|kind| kind.profile()).find(|kind| kind.aliases.contains(&word.as_str()))
     {
-        let name = rest.strip_prefix("-l").filter(|_| kind.can(Ability::Pool)).unwrap_or(rest);
+        let name =
+            rest.strip_prefix("-l").filter(|_| kind.addressing == Addressing::Selector).unwrap_or(rest);
         return Ok(Command::Open(kind, name.trim().to_owned()));
     }
     Ok(match word.as_str() {

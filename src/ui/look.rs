@@ -8,7 +8,7 @@ use super::{
 use crate::{
     model::{Budget, Event},
     rollout::{
-        Ability, Health, Line, Phase, Revision, RevisionState, Severity, Summary, Target, Unit, Verdict,
+        Addressing, Health, Line, Phase, Revision, RevisionState, Severity, Summary, Target, Unit, Verdict,
     },
 };
 
@@ -85,7 +85,7 @@ pub enum DisplayPhase {
 impl DisplayPhase {
     pub fn new(target: &Target, phase: Phase, all_updated: bool) -> Self {
         match phase {
-            Phase::Complete if !all_updated && target.kind.can(Ability::Pool) => Self::Mixed,
+            Phase::Complete if !all_updated && target.kind.addressing == Addressing::Selector => Self::Mixed,
             Phase::Complete => Self::Complete,
             _ => Self::Unfinished(phase),
         }

@@ -53,7 +53,7 @@ pub fn plain(rollout: &Rollout, labels: &[String], handle: &Handle) -> String {
     let mut lines = vec![format!("{target}: {phase}, {}/{} updated", rollout.updated(), rollout.total)];
     lines.push(field("now", rollout.situation()));
     lines.extend(next_command(rollout).map(|command| field("next", command)));
-    lines.extend(rollout.object.as_ref().map(|_| field("gate", rollout.gate_status().to_string())));
+    lines.extend(rollout.object().map(|_| field("gate", rollout.gate_status().to_string())));
     for revision in rollout.revisions.iter().filter(|revision| revision.is_target || revision.units > 0) {
         let label = if revision.is_target { "new" } else { "old" };
         lines.push(field(
@@ -94,7 +94,7 @@ pub fn plain(rollout: &Rollout, labels: &[String], handle: &Handle) -> String {
 fn next_command(rollout: &Rollout) -> Option<String> {
     let command = |verb: &str| format!("rollgate {verb} {}", rollout.target.arguments());
     let has = |code| rollout.findings.iter().any(|finding| finding.code == code);
-    let is_retriable = |unit: &&Unit| rollout.profile().can(Ability::Pool) && unit.node.is_some();
+    let is_retriable = |unit: &&Unit| rollout.profile().can(Ability::Exec) && unit.node.is_some();
     let failed_node = rollout.failed_units().find(is_retriable);
     let in_place = rollout.record.as_ref().is_some_and(|record| record.in_place);
     match (rollout.phase, rollout.canary.verdict) {

@@ -9,13 +9,13 @@ use serde_json::Value;
 use self::earlier::Budgets;
 pub(super) use self::units::{placement, wants};
 use super::{
-    Advance, GatePosition, Impact, Kind, Layout, Patched, Review, Step, Unavailable, Verb,
+    Advance, Disruption, GatePosition, Impact, Kind, Layout, Patched, Review, Step, Unavailable, Verb,
     shared::{by_eviction, workload},
 };
 use crate::{
     model::{IntOrPercent, Node, Placement, Reader, Resource, WatchKey},
     rollout::{Ability, Code, Finding, Gate, Order, Profile, Rollout, Settings, Summary, Target, Unit},
-    safety::{Removal, WhatIf, managers},
+    safety::{Removal, managers},
     write::Permission,
 };
 
@@ -114,7 +114,7 @@ impl Kind for DaemonSet {
             findings.push(Finding::block(Code::BudgetTight, message));
         }
         let way_out = "With maxSurge, `approve --hand-off` replaces pods with no gap";
-        findings.extend(workload::review_traffic(reader, rollout, &LAYOUT, review.units, way_out));
+        findings.extend(workload::review_traffic(reader, rollout, review.units, way_out));
         let removal = if handing_off { Removal::Controller } else { Removal::Eviction };
         findings.extend(workload::review_budgets(reader, rollout, review, removal));
         findings
@@ -140,12 +140,12 @@ impl Kind for DaemonSet {
         by_eviction::advance(reader, rollout, step)
     }
 
-    fn what_if(&self, reader: &Reader, rollout: &Rollout, units: &[&Unit]) -> WhatIf {
-        workload::what_if(reader, rollout, units, Removal::Eviction)
+    fn disruption<'a>(&self, _: &Reader<'a>, _: &Rollout, _: &[&Unit]) -> Disruption<'a> {
+        Disruption::Pods(Removal::Eviction)
     }
 
     fn explain_foreign_unit(&self, reader: &Reader, rollout: &Rollout, name: &str) -> Option<Finding> {
-        reader.list::<Node>(WatchKey::all(Resource::NODES)).get("", name)?;
+        reader.list::<Node>(WatchKey::all(Resource::NODES)).ok()?.get("", name)?;
         let message = format!(
             "{} would put no pod on {name}, because of its selector, affinity or tolerations",
             rollout.target
@@ -156,7 +156,7 @@ impl Kind for DaemonSet {
 
 fn read(reader: &Reader, target: &Target, earlier: Option<Rollout>) -> Result<Rollout, Unavailable> {
     // Asked for first, since the nodes are the largest list and need not wait for the selector.
-    reader.list::<Node>(WatchKey::all(Resource::NODES));
+    reader.prefetch(WatchKey::all(Resource::NODES));
     let (mut rollout, object) = workload::open(reader, target, RESOURCE, &LAYOUT)?;
     let is_kubevirts = managers::is_kubevirts(&object);
     rollout.gate =
@@ -174,8 +174,7 @@ fn read(reader: &Reader, target: &Target, earlier: Option<Rollout>) -> Result<Ro
 }
 
 fn surges(rollout: &Rollout) -> bool {
-    let surge = rollout.object.as_ref().and_then(|object| IntOrPercent::from_json(object.at(MAX_SURGE)));
-    surge.is_some_and(|surge| surge.of(1) > 0)
+    IntOrPercent::from_json(rollout.at(MAX_SURGE)).is_some_and(|surge| surge.of(1) > 0)
 }
 
 /// What the tightest budget allows, counted here if the cluster cannot.
@@ -190,8 +189,7 @@ fn budget_room(rollout: &Rollout) -> Option<usize> {
 /// The controller adds and removes pods for a new selector, affinity or toleration even under OnDelete.
 fn placement_change(rollout: &Rollout, review: &Review) -> Option<Finding> {
     let placement = |spec: &Value| (Placement::from_spec(spec), spec["nodeName"].clone());
-    let (before, after) =
-        (rollout.object.as_ref()?.at("/spec/template/spec"), &review.template["template"]["spec"]);
+    let (before, after) = (rollout.at("/spec/template/spec"), &review.template["template"]["spec"]);
     let ((mut old, old_node), (mut new, new_node)) = (placement(before), placement(after));
     for placement in [&mut old, &mut new] {
         placement.tolerations.sort_by_cached_key(|toleration| format!("{toleration:?}"));

@@ -71,8 +71,11 @@ pub fn read(
         reader.list::<DynamicObject>(workload::selected_by(object, Resource::REVISIONS)),
     );
     let budgets = reader.list::<Budget>(WatchKey::within(Resource::BUDGETS, object.meta.namespace()));
-    rollout.basis = Basis { nodes: nodes.stamp(), pods: pods.stamp(), budgets: budgets.stamp() };
-    let (pods, stored) = (workload::needed(pods)?, workload::needed(stored)?);
+    let (pods, stored) = (pods?, stored?);
+    // Without the nodes, the units are made from the pods below.
+    let (are_nodes_known, nodes) = (nodes.is_ok(), nodes.unwrap_or_default());
+    rollout.basis =
+        Basis { nodes: nodes.stamp(), pods: pods.stamp(), budgets: budgets.unwrap_or_default().stamp() };
     rollout.revisions = workload::revisions(&stored, object, &LAYOUT, |one| {
         one.meta.labels.get(HASH).unwrap_or_default().into()
     });
@@ -112,7 +115,7 @@ pub fn read(
             Some(earlier) => earlier.renew(|name| unit_on(nodes.get("", name)?)),
             None => (nodes.iter().filter_map(unit_on).collect(), None),
         };
-    if !nodes.is_known() {
+    if !are_nodes_known {
         let hosts: BTreeSet<_> = pods.iter().filter(is_ours).filter_map(|pod| pod.host()).collect();
         units.extend(hosts.into_iter().map(|name| unit(name, None, ours_on(name))));
         let missing = object.status_count("desiredNumberScheduled").saturating_sub(units.len());

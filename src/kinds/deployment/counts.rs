@@ -50,8 +50,7 @@ pub struct Counts {
 impl Counts {
     pub fn of(rollout: &Rollout) -> Self {
         let old = rollout.units.iter().filter(|unit| unit.generation == RevisionState::Old).count();
-        let counts =
-            rollout.object.as_ref().map(|object| Self::asked(object, old, rollout.units.len() - old));
+        let counts = rollout.object().map(|object| Self::asked(object, old, rollout.units.len() - old));
         Self {
             in_place: rollout.record.as_ref().is_some_and(|record| record.in_place),
             ..counts.unwrap_or_default()

@@ -12,15 +12,17 @@ use serde_json::Value;
 
 use self::counts::{Counts, NEVER_AVAILABLE, strategy};
 use super::{
-    Advance, Change, GatePosition, Impact, Kind, Layout, Patched, Review, Step, Unavailable, Verb,
+    Advance, Change, Disruption, GatePosition, Impact, Kind, Layout, Patched, Review, Step, Unavailable,
+    Verb,
     shared::{by_eviction, workload},
 };
 use crate::{
     model::{DynamicObject, Reader, Resource, WatchKey},
     rollout::{
         ANNOTATION, Ability, Code, Finding, Gate, Order, Phase, Profile, Record, Rollout, Settings, Stage,
-        Successor, Summary, Target,
+        Successor, Summary, Target, Unit, Words,
     },
+    safety::Removal,
     write::{GuardedPatch, Permission, Write},
 };
 
@@ -40,6 +42,12 @@ static PROFILE: Profile = Profile {
         Ability::ToRevision,
         Ability::TrafficSafe,
     ],
+    words: Words {
+        note: |target| {
+            format!("Gated by rollgate, so `kubectl rollout undo` will hang. Use `rollgate abort {target}`.")
+        },
+        ..Words::WORKLOAD
+    },
     ..workload::USUAL
 };
 
@@ -110,8 +118,8 @@ impl Kind for Deployment {
     }
 
     fn gate(&self, rollout: &Rollout, position: GatePosition) -> Settings {
-        let Some(object) = &rollout.object else { return Settings::default() };
         let counts = Counts::of(rollout);
+        let is_pinned = rollout.object().is_some_and(|object| counts::is_pinned(object));
         let pinned = |surge, unavailable| {
             let settings = strategy(surge, unavailable).with(PAUSED, Value::Null);
             settings.with(MIN_READY, NEVER_AVAILABLE).with(DEADLINE, NEVER_AVAILABLE + 1)
@@ -119,9 +127,7 @@ impl Kind for Deployment {
         match position {
             GatePosition::Change { canaries, in_place: true } => pinned(0, canaries.max(1)),
             GatePosition::Change { canaries, in_place: false } => pinned(canaries.max(1), 0),
-            GatePosition::Hold | GatePosition::Rest { more: 0, .. } if counts::is_pinned(object) => {
-                counts.at_rest()
-            }
+            GatePosition::Hold | GatePosition::Rest { more: 0, .. } if is_pinned => counts.at_rest(),
             GatePosition::Arm
             | GatePosition::Hold
             | GatePosition::HandOff(_)
@@ -132,9 +138,9 @@ impl Kind for Deployment {
             GatePosition::Abort { width } => {
                 let original = |pointer: &str, settings: Settings| {
                     let saved = rollout.record.as_ref().and_then(|record| record.borrowed.get(pointer));
-                    settings.with(pointer, saved.unwrap_or(object.at(pointer)).clone())
+                    settings.with(pointer, saved.unwrap_or(rollout.at(pointer)).clone())
                 };
-                let width = if traffic_safe::is_on(object.at("/spec/template")) { 1 } else { width };
+                let width = if traffic_safe::is_on(rollout.at("/spec/template")) { 1 } else { width };
                 let pace = if counts.in_place { strategy(0, width) } else { strategy(width, 0) };
                 original(MIN_READY, original(DEADLINE, pace.with(PAUSED, Value::Null)))
             }
@@ -146,9 +152,7 @@ impl Kind for Deployment {
         if traffic_safe::is_on(&template["template"]) {
             return Some(1);
         }
-        let budgets =
-            rollout.budgets.iter().flatten().filter(|_| verb == Verb::Abort && Counts::of(rollout).in_place);
-        budgets.map(|budget| budget.most_allowed_of(rollout.total)).min()
+        rollout.most_disruptions().filter(|_| verb == Verb::Abort && Counts::of(rollout).in_place)
     }
 
     fn review(&self, reader: &Reader, rollout: &Rollout, review: &Review) -> Vec<Finding> {
@@ -163,6 +167,10 @@ impl Kind for Deployment {
 
     fn impact(&self, reader: &Reader, rollout: &Rollout, patched: &Patched) -> Impact {
         scale_down::impact(reader, rollout, patched)
+    }
+
+    fn disruption<'a>(&self, _: &Reader<'a>, _: &Rollout, _: &[&Unit]) -> Disruption<'a> {
+        Disruption::Pods(Removal::Controller)
     }
 
     fn method(&self, _: &Rollout) -> &'static str {
@@ -200,26 +208,20 @@ impl Kind for Deployment {
 
     /// The controller copies the annotation to its ReplicaSets, and `kubectl rollout undo` would copy it back.
     fn clear(&self, reader: &Reader, rollout: &Rollout) -> Vec<Write> {
-        let Some(object) = rollout.object.as_ref().filter(|_| rollout.record.is_none()) else {
+        let Some(object) = rollout.object().filter(|_| rollout.record.is_none()) else {
             return workload::clear(rollout);
         };
-        let sets = reader.list::<DynamicObject>(workload::selected_by(object, Resource::REPLICA_SETS));
-        let copies = sets
-            .iter()
-            .filter(|set| set.meta.is_controlled_by(&object.meta) && set.meta.annotations.has(ANNOTATION));
+        let sets = units::sets(reader, object).unwrap_or_default();
+        let copies = sets.into_iter().filter(|set| set.meta.annotations.has(ANNOTATION));
         copies.map(|set| GuardedPatch::of(Resource::REPLICA_SETS, set, ANNOTATION).write(None)).collect()
     }
 
     /// `kubectl rollout undo` drops the record and keeps the gate. Kubernetes' defaults get it moving.
     fn reset_gate(&self, rollout: &Rollout) -> Settings {
-        match rollout.object.as_ref().is_some_and(|object| object.at(MIN_READY) == NEVER_AVAILABLE) {
-            true => strategy("25%", "25%").with(MIN_READY, Value::Null).with(DEADLINE, 600),
-            false => workload::default_gate(rollout, &LAYOUT),
+        if rollout.at(MIN_READY) == NEVER_AVAILABLE {
+            return strategy("25%", "25%").with(MIN_READY, Value::Null).with(DEADLINE, 600);
         }
-    }
-
-    fn note(&self, target: &str) -> String {
-        format!("Gated by rollgate, so `kubectl rollout undo` will hang. Use `rollgate abort {target}`.")
+        workload::default_gate(rollout, &LAYOUT)
     }
 }
 

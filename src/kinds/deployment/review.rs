@@ -4,18 +4,16 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{LAYOUT, counts::Counts, surge, traffic_safe};
+use super::{counts::Counts, surge, traffic_safe};
 use crate::{
     kinds::{Review, Verb, shared::workload},
-    model::{
-        DynamicObject, Labels, Listing, Node, Placement, Reader, Resource, Selector, Stored, WatchKey, wire,
-    },
+    model::{DynamicObject, Labels, Node, Placement, Reader, Resource, Selector, Unknown, WatchKey, wire},
     rollout::{Code, Finding, Rollout, Unit},
     safety::{Removal, managers},
 };
 
 pub fn review(reader: &Reader, rollout: &Rollout, review: &Review) -> Vec<Finding> {
-    let Some(object) = rollout.object.as_ref().filter(|_| !review.units.is_empty()) else {
+    let Some(object) = rollout.object().filter(|_| !review.units.is_empty()) else {
         return Vec::new();
     };
     if review.verb == Verb::Abort {
@@ -36,7 +34,7 @@ pub fn review(reader: &Reader, rollout: &Rollout, review: &Review) -> Vec<Findin
     } else if opening {
         let everywhere: Vec<_> = rollout.units.iter().collect();
         let way_out = "Add --traffic-safe, which keeps a pod on each of them";
-        findings.extend(workload::review_traffic(reader, rollout, &LAYOUT, &everywhere, way_out));
+        findings.extend(workload::review_traffic(reader, rollout, &everywhere, way_out));
     }
     if object.text("/spec/strategy/type") == Some("Recreate") {
         let message = "the strategy is Recreate, so two versions are not meant to run together, and a canary runs \
@@ -59,16 +57,14 @@ fn leaving<'r>(rollout: &'r Rollout, review: &Review) -> Vec<&'r Unit> {
     rollout.units.iter().filter(|unit| new_ones_too || !unit.is_new()).collect()
 }
 
-fn unread<T: Stored>(listing: &Listing<T>, what: &str, question: &str) -> Option<String> {
-    (!listing.is_known()).then(|| {
-        format!("{what} cannot be read ({}), so rollgate cannot tell {question}", listing.obstacle())
-    })
+fn unread(what: &str, cause: Unknown, question: &str) -> String {
+    format!("{what} cannot be read ({cause}), so rollgate cannot tell {question}")
 }
 
 fn autoscaler(reader: &Reader, object: &DynamicObject) -> Option<Finding> {
     let autoscalers =
         reader.list::<DynamicObject>(WatchKey::within(Resource::AUTOSCALERS, object.meta.namespace()));
-    let name = managers::autoscaler_of(object, &autoscalers)?.meta.name();
+    let name = managers::autoscaler_of(object, &autoscalers.ok()?)?.meta.name();
     let message = format!(
         "autoscaler {name} may add new pods beyond the approval; they are counted, and it is not widened"
     );
@@ -80,10 +76,13 @@ fn no_surge(reader: &Reader, rollout: &Rollout, template: &Value, canaries: usiz
     let spec = &template["spec"];
     let cause = exclusive(template).filter(|_| rollout.units.iter().all(|unit| !unit.nodes.is_empty()))?;
     let placement = Placement::from_spec(spec);
-    let nodes = reader.list::<Node>(WatchKey::all(Resource::NODES));
-    if let Some(message) = unread(&nodes, "nodes", &format!("whether a new pod has room, and {cause}")) {
-        return Some(Finding::confirm(Code::EvidenceMissing, message));
-    }
+    let nodes = match reader.list::<Node>(WatchKey::all(Resource::NODES)) {
+        Ok(nodes) => nodes,
+        Err(unknown) => {
+            let question = format!("whether a new pod has room, and {cause}");
+            return Some(Finding::confirm(Code::EvidenceMissing, unread("nodes", unknown, &question)));
+        }
+    };
     let eligible = |node: &&Arc<Node>| {
         node.ready && !node.cordoned && placement.selects(node) && placement.repelled_by(node).is_none()
     };
@@ -139,11 +138,16 @@ fn single_node_volume(reader: &Reader, object: &DynamicObject, template: &Value)
     let mut names = volumes.filter_map(|volume| volume["persistentVolumeClaim"]["claimName"].as_str());
     names.find_map(|name| {
         let claims =
-            reader.list::<DynamicObject>(WatchKey::within(Resource::CLAIMS, object.meta.namespace()));
-        if let Some(message) = unread(&claims, "volume claims", &format!("whether two pods can mount {name}"))
-        {
-            return Some(Finding::confirm(Code::EvidenceMissing, message));
-        }
+            match reader.list::<DynamicObject>(WatchKey::within(Resource::CLAIMS, object.meta.namespace())) {
+                Ok(claims) => claims,
+                Err(unknown) => {
+                    let question = format!("whether two pods can mount {name}");
+                    return Some(Finding::confirm(
+                        Code::EvidenceMissing,
+                        unread("volume claims", unknown, &question),
+                    ));
+                }
+            };
         let modes = claims.get(object.meta.namespace(), name)?.list("/spec/accessModes");
         let mode = modes
             .iter()
@@ -158,12 +162,16 @@ fn single_node_volume(reader: &Reader, object: &DynamicObject, template: &Value)
 }
 
 fn full_quota(reader: &Reader, rollout: &Rollout, surge: usize) -> Option<Finding> {
-    let quotas =
-        reader.list::<DynamicObject>(WatchKey::within(Resource::QUOTAS, &rollout.target.key.namespace));
-    // Any pod could meet a quota, and one that does only waits, so this is not worth a question each time.
-    if let Some(message) = unread(&quotas, "ResourceQuotas", "whether they leave room for new pods") {
-        return Some(Finding::note(Code::EvidenceMissing, message));
-    }
+    let quotas = match reader
+        .list::<DynamicObject>(WatchKey::within(Resource::QUOTAS, &rollout.target.key.namespace))
+    {
+        Ok(quotas) => quotas,
+        // Any pod could meet a quota, and one that does only waits, so this is not worth a question each time.
+        Err(unknown) => {
+            let message = unread("ResourceQuotas", unknown, "whether they leave room for new pods");
+            return Some(Finding::note(Code::EvidenceMissing, message));
+        }
+    };
     let each = rollout.units.iter().flat_map(|unit| &unit.pods).next()?.requests;
     let (cpu, memory) = (each.milli_cpu as f64 / 1000.0, each.memory_bytes as f64);
     let needs = [

@@ -18,7 +18,7 @@ use crate::{
 /// Gives each superseded ReplicaSet the owner's `minReadySeconds` again, so that its healthy pods outlast
 /// a later try's crashing ones. The controller keeps the field only on the newest.
 pub fn restore_availability(reader: &Reader, rollout: &Rollout) -> Vec<Write> {
-    let Some(object) = rollout.object.as_ref().filter(|_| rollout.observed) else { return Vec::new() };
+    let Some(object) = rollout.object().filter(|_| rollout.observed) else { return Vec::new() };
     let sets = units::sets(reader, object).unwrap_or_default();
     let is_held = |set: &&Arc<DynamicObject>| {
         set.replicas() > 0 && set.at(MIN_READY) == NEVER_AVAILABLE && set.meta.annotations.has(ANNOTATION)
@@ -33,7 +33,7 @@ pub fn restore_availability(reader: &Reader, rollout: &Rollout) -> Vec<Write> {
 }
 
 pub fn impact(reader: &Reader, rollout: &Rollout, patched: &Patched) -> Impact {
-    let Some(object) = rollout.object.as_ref().filter(|_| !patched.object.flag(PAUSED)) else {
+    let Some(object) = rollout.object().filter(|_| !patched.object.flag(PAUSED)) else {
         return Impact::None;
     };
     if !counts::is_pinned(&patched.object) {

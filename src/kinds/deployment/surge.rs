@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
-    let Some(object) = &rollout.object else { return Advance::default() };
+    let Some(object) = rollout.object() else { return Advance::default() };
     let counts = Counts::of(rollout);
     let finishing = step.finishing && counts.new >= counts.replicas && counts.old > 0;
     let releasing = counts.unavailable > 0 && !counts.in_place && counts::is_pinned(object);

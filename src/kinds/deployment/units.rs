@@ -21,16 +21,14 @@ pub fn sets<'a>(
     reader: &Reader<'a>,
     object: &DynamicObject,
 ) -> Result<Vec<&'a Arc<DynamicObject>>, Unavailable> {
-    let all = workload::needed(
-        reader.list::<DynamicObject>(workload::selected_by(object, Resource::REPLICA_SETS)),
-    )?;
+    let all = reader.list::<DynamicObject>(workload::selected_by(object, Resource::REPLICA_SETS))?;
     Ok(all.iter().filter(|set| set.meta.is_controlled_by(&object.meta)).collect())
 }
 
 pub fn read(reader: &Reader, rollout: &mut Rollout, object: &DynamicObject) -> Result<(), Unavailable> {
     let nodes = workload::nodes(reader, rollout);
     let pods = reader.list::<Pod>(workload::selected_by(object, Resource::PODS));
-    let (mut sets, pods) = (sets(reader, object)?, workload::needed(pods)?);
+    let (mut sets, pods) = (sets(reader, object)?, pods?);
     // Of two sets with the template, the controller takes the older.
     sets.sort_by_key(|set| (set.meta.created, set.meta.name()));
     rollout.revisions = sets.iter().map(|set| revision(set)).collect();

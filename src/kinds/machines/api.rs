@@ -2,7 +2,7 @@
 
 use crate::{
     kinds::Layout,
-    model::{Condition, DynamicObject, Freshness, Reader, Resource, WatchKey},
+    model::{Condition, DynamicObject, Listing, Reader, Resource, Unknown, WatchKey},
     rollout::Rollout,
 };
 
@@ -56,8 +56,8 @@ static V1BETA1: Api = Api {
 
 impl Api {
     pub fn served(reader: &Reader, namespace: &str) -> &'static Self {
-        match reader.list::<DynamicObject>(WatchKey::within(V1BETA2.deployments(), namespace)).freshness() {
-            Freshness::Absent => &V1BETA1,
+        match reader.list::<DynamicObject>(WatchKey::within(V1BETA2.deployments(), namespace)) {
+            Err(Unknown::NotServed) => &V1BETA1,
             _ => &V1BETA2,
         }
     }
@@ -93,19 +93,16 @@ impl Api {
 }
 
 /// Every object of a resource in the rollout's namespace.
-pub fn beside<'a>(
-    reader: &Reader<'a>,
-    rollout: &Rollout,
-    resource: Resource,
-) -> crate::model::Listing<'a, DynamicObject> {
+pub fn beside<'a>(reader: &Reader<'a>, rollout: &Rollout, resource: Resource) -> Listing<'a, DynamicObject> {
     reader.list(WatchKey::within(resource, &rollout.target.key.namespace))
 }
 
 pub fn cluster_name(rollout: &Rollout) -> &str {
-    rollout.object.as_ref().and_then(|object| object.text("/spec/clusterName")).unwrap_or_default()
+    rollout.at("/spec/clusterName").as_str().unwrap_or_default()
 }
 
 pub fn cluster<'a>(reader: &Reader<'a>, rollout: &Rollout) -> Option<&'a std::sync::Arc<DynamicObject>> {
     beside(reader, rollout, Api::of(rollout).clusters())
+        .ok()?
         .get(&rollout.target.key.namespace, cluster_name(rollout))
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::api::{self, Api};
 use crate::{
-    model::{DynamicObject, Freshness, Labels, Listing, Name, Pod, Reader, Resource, Selector, WatchKey},
+    model::{self, DynamicObject, Labels, Listing, Name, Pod, Reader, Resource, Selector, WatchKey},
     rollout::{Code, Finding, Rollout, Unit},
     safety::DrainAction,
 };
@@ -19,7 +19,7 @@ pub struct DrainRules<'a> {
 
 impl<'a> DrainRules<'a> {
     pub fn read(reader: &Reader<'a>, rollout: &Rollout, units: &[&Unit]) -> Self {
-        let rules = api::beside(reader, rollout, Api::of(rollout).drain_rules());
+        let rules = api::beside(reader, rollout, Api::of(rollout).drain_rules()).unwrap_or_default();
         let cluster =
             api::cluster(reader, rollout).map(|cluster| cluster.meta.labels.clone()).unwrap_or_default();
         let for_unit = |unit: &&Unit| {
@@ -36,7 +36,8 @@ impl<'a> DrainRules<'a> {
 
     pub fn action(&self, pod: &Pod) -> DrainAction {
         let by_rule = || {
-            let namespace = self.namespaces.as_ref()?.get("", pod.meta.namespace());
+            let namespace =
+                self.namespaces.as_ref()?.as_ref().ok().and_then(|all| all.get("", pod.meta.namespace()));
             let namespace = namespace.map(|namespace| namespace.meta.labels.clone()).unwrap_or_default();
             let applies = |rule: &&&Arc<DynamicObject>| {
                 any_term(rule.list("/spec/pods"), &pod.meta.labels, "namespaceSelector", &namespace)
@@ -55,11 +56,8 @@ impl<'a> DrainRules<'a> {
 pub fn unreadable(reader: &Reader, rollout: &Rollout, units: &[&Unit]) -> Option<Finding> {
     let rules = api::beside(reader, rollout, Api::of(rollout).drain_rules());
     let namespaces = DrainRules::read(reader, rollout, &[]).namespaces;
-    let is_forbidden =
-        |listing: &&Listing<DynamicObject>| matches!(listing.freshness(), Freshness::Forbidden(_));
-    let unread = [&rules].into_iter().chain(&namespaces).find(is_forbidden)?;
-    let message =
-        format!("rollgate cannot tell whether a MachineDrainRule skips any pod: {}", unread.obstacle());
+    let cause = [&rules].into_iter().chain(&namespaces).find_map(model::unreadable)?;
+    let message = format!("rollgate cannot tell whether a MachineDrainRule skips any pod: {cause}");
     let evicts =
         units.iter().flat_map(|unit| &unit.pods).any(|pod| DrainAction::usual(pod) == DrainAction::Evicted);
     evicts.then(|| Finding::confirm(Code::EvidenceMissing, message))

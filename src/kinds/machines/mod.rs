@@ -13,25 +13,26 @@ use serde_json::Value;
 
 use self::api::Api;
 use super::{
-    Advance, GatePosition, Impact, Kind, Layout, Patched, Review, Step, Unavailable, Verb,
+    Advance, Disruption, GatePosition, Impact, Kind, Layout, Patched, Review, Step, Unavailable, Verb,
     shared::{
         hosts::{self, NodePods},
         workload,
     },
 };
 use crate::{
-    model::{ClusterRef, DynamicObject, IntOrPercent, Reader, WatchKey},
+    model::{ClusterRef, DynamicObject, IntOrPercent, Reader, Unknown, WatchKey},
     rollout::{
-        Ability, Code, Finding, Gate, NodeBaseline, Order, Profile, Revision, Rollout, Settings, Successor,
-        Summary, Target, Unit, fingerprint,
+        Ability, Addressing, Code, Finding, Gate, Order, Profile, Revision, Rollout, Settings, Successor,
+        Summary, Target, Unit, Words, fingerprint,
     },
-    safety::{DrainSnapshot, Drainer, Fit, WhatIf, nodes_of},
+    safety::{DrainSnapshot, Drainer, Fit},
     write::{Permission, Write},
 };
 
 static PROFILE: Profile = Profile {
     name: "MachineDeployment",
     aliases: &["md", "machinedeployment", "machinedeployments"],
+    addressing: Addressing::Name,
     noun: "Machine",
     columns: &["PHASE", "PODS", "BUDGET"],
     width: IntOrPercent::Count(1),
@@ -46,6 +47,7 @@ static PROFILE: Profile = Profile {
         Ability::RecreatesOnFailure,
         Ability::Destroys,
     ],
+    words: Words::WORKLOAD,
 };
 
 pub struct MachineDeployment;
@@ -70,6 +72,7 @@ impl Kind for MachineDeployment {
         };
         reader
             .list::<DynamicObject>(WatchKey::within(api.deployments(), namespace))
+            .unwrap_or_default()
             .iter()
             .map(summarise)
             .collect()
@@ -81,10 +84,6 @@ impl Kind for MachineDeployment {
 
     fn read_summary(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
         read(reader, target, |_| None)
-    }
-
-    fn baseline(&self, reader: &Reader, rollout: &Rollout) -> Option<NodeBaseline> {
-        hosts::usual(reader, rollout)
     }
 
     fn gate(&self, rollout: &Rollout, _: GatePosition) -> Settings {
@@ -99,7 +98,7 @@ impl Kind for MachineDeployment {
             template["restartedAt"].as_str().and_then(|time| time.parse::<Timestamp>().ok())
         };
         let by_restart =
-            match restart(&target.template).cmp(&restart(&layout.template(&self.editable(rollout)))) {
+            match restart(&target.template).cmp(&restart(&layout.template(&rollout.subject.editable()))) {
                 Ordering::Greater => true,
                 Ordering::Less => unit.is_new(),
                 Ordering::Equal => false,
@@ -116,7 +115,7 @@ impl Kind for MachineDeployment {
         }
         if !review.units.is_empty() {
             findings.extend(preflight::check(reader, rollout, review.units, review.template));
-            findings.extend(hosts::review(&snapshot(reader, rollout, review.units), review));
+            findings.extend(hosts::review(snapshot(reader, rollout, review.units), review));
         }
         findings
     }
@@ -142,8 +141,8 @@ impl Kind for MachineDeployment {
         let Some((next, machine)) = next.and_then(|unit| Some((*unit, unit.machine.as_ref()?))) else {
             return Advance::default();
         };
-        let template = self.layout(rollout).template(&self.editable(rollout));
-        let alone = self.what_if(reader, rollout, &[next]);
+        let template = self.layout(rollout).template(&rollout.subject.editable());
+        let alone = super::what_if(reader, rollout, &[next]);
         let mut findings =
             preflight::check(reader, rollout, &[next], &template).into_iter().chain(alone.findings);
         if let Some(finding) = findings.find(|finding| finding.refuses(step.accepted)) {
@@ -166,7 +165,7 @@ impl Kind for MachineDeployment {
         let draining =
             rollout.units.iter().filter(|unit| unit.machine.as_ref().is_some_and(|it| it.meta.is_deleting()));
         let batch: Vec<_> = draining.chain(step.starting.iter().copied()).chain([next]).collect();
-        let together = self.what_if(reader, rollout, &batch);
+        let together = super::what_if(reader, rollout, &batch);
         // A node may hold more pods than a budget lets go at once. Alone, it only needs the budget to move.
         let blocks = |fit: &Fit| {
             if batch.len() > 1 { !matches!(fit, Fit::Fits { .. }) } else { *fit == Fit::Waits { allowed: 0 } }
@@ -187,7 +186,7 @@ impl Kind for MachineDeployment {
     fn explain_foreign_unit(&self, reader: &Reader, rollout: &Rollout, name: &str) -> Option<Finding> {
         let namespace = &rollout.target.key.namespace;
         let machines = reader.list::<DynamicObject>(WatchKey::within(Api::of(rollout).machines(), namespace));
-        let machine = &machines.get(namespace, name)?.meta;
+        let machine = &machines.ok()?.get(namespace, name)?.meta;
         let whose = match &machine.controller {
             _ if machine.labels.has(api::CONTROL_PLANE) => {
                 "is a control-plane Machine, which rollgate never deletes".to_owned()
@@ -198,12 +197,8 @@ impl Kind for MachineDeployment {
         Some(Finding::block(Code::NotOurs, format!("{name} {whose}")))
     }
 
-    fn what_if(&self, reader: &Reader, rollout: &Rollout, units: &[&Unit]) -> WhatIf {
-        snapshot(reader, rollout, units).simulate_drain(&nodes_of(units))
-    }
-
-    fn suggest<'u>(&self, reader: &Reader, rollout: &Rollout, candidates: &[&'u Unit]) -> Vec<&'u Unit> {
-        snapshot(reader, rollout, candidates).suggest(candidates, hosts::largest_batch(rollout))
+    fn disruption<'a>(&self, reader: &Reader<'a>, rollout: &Rollout, units: &[&Unit]) -> Disruption<'a> {
+        Disruption::Nodes(snapshot(reader, rollout, units).into())
     }
 }
 
@@ -221,7 +216,11 @@ fn read<'a>(
     Ok(workload::conclude(reader, rollout))
 }
 
-fn snapshot<'a>(reader: &Reader<'a>, rollout: &Rollout, units: &[&Unit]) -> DrainSnapshot<'a> {
+fn snapshot<'a>(
+    reader: &Reader<'a>,
+    rollout: &Rollout,
+    units: &[&Unit],
+) -> Result<DrainSnapshot<'a>, Unknown<'a>> {
     let rules = drain_rules::DrainRules::read(reader, rollout, units);
     DrainSnapshot::read(reader, &rollout.side, Drainer::ClusterApi, move |pod| rules.action(pod))
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::api::{self, Api};
 use crate::{
     kinds::{Review, Verb, shared::version::version_numbers},
-    model::{DynamicObject, Freshness, Name, Reader, Resource, text},
+    model::{DynamicObject, Name, Reader, Resource, Unknown, text},
     rollout::{Code, Finding, Gate, Rollout, Unit},
 };
 
@@ -18,9 +18,8 @@ const HOOKS: [&str; 2] =
 
 pub fn check(reader: &Reader, rollout: &Rollout, units: &[&Unit], template: &Value) -> Vec<Finding> {
     let mut findings = pauses(reader, rollout, units);
-    let clusters = api::beside(reader, rollout, Api::of(rollout).clusters());
-    if !clusters.is_known() {
-        let message = format!("cannot tell whether the Cluster is paused: {}", clusters.obstacle());
+    if let Err(cause) = api::beside(reader, rollout, Api::of(rollout).clusters()) {
+        let message = format!("cannot tell whether the Cluster is paused: {cause}");
         findings.push(Finding::block(Code::MissingRight, message));
     }
     findings.extend(skew(reader, rollout, template));
@@ -31,11 +30,11 @@ pub fn check(reader: &Reader, rollout: &Rollout, units: &[&Unit], template: &Val
 
 /// A delete under any of these hangs or is never made up for, and cannot be taken back.
 pub fn pauses(reader: &Reader, rollout: &Rollout, units: &[&Unit]) -> Vec<Finding> {
-    let sets = api::beside(reader, rollout, Api::of(rollout).sets());
+    let sets = api::beside(reader, rollout, Api::of(rollout).sets()).unwrap_or_default();
     let sets =
         sets.iter().filter(|set| set.meta.controller.as_ref().is_some_and(|owner| owner.uid == rollout.uid));
     let objects = (api::cluster(reader, rollout).map(|it| ("Cluster", it)).into_iter())
-        .chain(rollout.object.iter().map(|it| ("MachineDeployment", it)))
+        .chain(rollout.object().map(|it| ("MachineDeployment", it)))
         .chain(sets.map(|it| ("MachineSet", it)))
         .chain(units.iter().filter_map(|unit| Some(("Machine", unit.machine.as_ref()?))));
     let paused = |(kind, object): (&str, &Arc<DynamicObject>)| {
@@ -53,7 +52,7 @@ pub fn pauses(reader: &Reader, rollout: &Rollout, units: &[&Unit]) -> Vec<Findin
 }
 
 pub fn cluster_class(rollout: &Rollout, review: &Review) -> Option<Finding> {
-    rollout.object.as_ref().filter(|object| object.meta.labels.has("topology.cluster.x-k8s.io/owned"))?;
+    rollout.object().filter(|object| object.meta.labels.has("topology.cluster.x-k8s.io/owned"))?;
     let cluster = api::cluster_name(rollout);
     let message = if review.changes_template || review.verb == Verb::Abort {
         format!(
@@ -94,8 +93,8 @@ fn control_plane(
     let listings = ["v1beta2", "v1beta1", "v1alpha1", "v1alpha3"].into_iter().filter(|_| !group.is_empty());
     let mut listings =
         listings.map(|version| api::beside(reader, rollout, Resource::referred_to(group, version, kind)));
-    let listing = listings.find(|listing| *listing.freshness() != Freshness::Absent);
-    let Some(object) = listing.and_then(|listing| listing.get(cluster.meta.namespace(), name)) else {
+    let listing = listings.find(|listing| !matches!(listing, Err(Unknown::NotServed)));
+    let Some(object) = listing.and_then(|listing| listing.ok()?.get(cluster.meta.namespace(), name)) else {
         return Err(format!("{kind} {name}"));
     };
     let running = object.text("/status/version").map(Name::from);
@@ -112,7 +111,7 @@ fn skew(reader: &Reader, rollout: &Rollout, template: &Value) -> Option<Finding>
             return Some(Finding::confirm(Code::VersionSkew, message));
         }
     };
-    let skipped = rollout.object.as_ref()?.meta.annotations.get(SKIPPED_CHECKS).unwrap_or_default();
+    let skipped = rollout.object()?.meta.annotations.get(SKIPPED_CHECKS).unwrap_or_default();
     let applies = |check: &str| !skipped.split(',').any(|name| [check, "All"].contains(&name.trim()));
     let topology = cluster.text("/spec/topology/version");
     let upgrading = running.is_none_or(|running| version_numbers(&running) < version_numbers(&theirs));

@@ -12,7 +12,9 @@ use crate::{
             workload,
         },
     },
-    model::{ClusterRef, Condition, DynamicObject, Key, Listing, Node, Reader, Resource, WatchKey, text},
+    model::{
+        ClusterRef, Condition, DynamicObject, Key, Listing, Node, Reader, Resource, Unknown, WatchKey, text,
+    },
     rollout::{Code, Finding, Health, Revision, RevisionState, Rollout, Stage, Unit},
 };
 
@@ -27,7 +29,7 @@ pub fn read<'a>(
     let api = Api::of(rollout);
     let (sets, machines) =
         (api::beside(reader, rollout, api.sets()), api::beside(reader, rollout, api.machines()));
-    let (sets, machines) = (workload::needed(sets)?, workload::needed(machines)?);
+    let (sets, machines) = (sets?, machines?);
     let sets: Vec<_> = sets.iter().filter(|set| set.meta.is_controlled_by(&object.meta)).collect();
     let number = |set: &DynamicObject| {
         set.meta.annotations.get(REVISION).and_then(|text| text.parse().ok()).unwrap_or(0)
@@ -55,8 +57,8 @@ pub fn read<'a>(
     let Some(side) = side(reader, rollout, &machines) else { return Ok(()) };
     rollout.side = side;
     let nodes = reader.list::<Node>(WatchKey::all(Resource::NODES).on(&rollout.side));
-    if !nodes.is_known() {
-        let message = format!("the workload cluster cannot be read: {}", nodes.obstacle());
+    if let Err(cause) = nodes {
+        let message = format!("the workload cluster cannot be read: {cause}");
         rollout.findings.push(Finding::note(Code::NodesUnknown, message));
     }
     let node_pods = node_pods(&rollout.side);
@@ -104,7 +106,7 @@ fn judge_new_nodes(reader: &Reader, rollout: &Rollout, units: &mut [Unit], nodes
     let judge = NodeJudge::read(reader, rollout, old);
     for unit in units.iter_mut().filter(|unit| is_due(unit)) {
         let Some(node) = unit.node.clone() else {
-            unit.unreadable = Some(format!("its Node cannot be read: {}", nodes.obstacle()));
+            unit.unreadable = nodes.as_ref().err().map(|cause| format!("its Node cannot be read: {cause}"));
             continue;
         };
         let is_young = unit.created.is_some_and(|at| reader.now.duration_since(at) <= rollout.ready_within());
@@ -125,7 +127,10 @@ fn side(
     rollout: &Rollout,
     machines: &[(&Arc<DynamicObject>, &Arc<DynamicObject>)],
 ) -> Option<ClusterRef> {
-    let home = reader.list::<Node>(WatchKey::all(Resource::NODES));
+    let home = match reader.list::<Node>(WatchKey::all(Resource::NODES)) {
+        Err(Unknown::Loading) => return None,
+        listing => listing.unwrap_or_default(),
+    };
     let cluster = api::cluster_name(rollout);
     let is_here = |(machine, _): &(&Arc<DynamicObject>, _)| {
         let node = machine.text("/status/nodeRef/name").and_then(|name| home.get("", name));
@@ -136,11 +141,10 @@ fn side(
         notes.get(api::CLUSTER_NAME) == Some(cluster)
             && notes.get("cluster.x-k8s.io/cluster-namespace") == Some(&rollout.target.key.namespace)
     };
-    match home.freshness() {
-        crate::model::Freshness::Syncing => None,
-        _ if machines.iter().any(is_here) || home.iter().any(names_us) => Some(ClusterRef::Current),
-        _ => Some(ClusterRef::Workload(Key::new(&rollout.target.key.namespace, cluster))),
+    if machines.iter().any(is_here) || home.iter().any(names_us) {
+        return Some(ClusterRef::Current);
     }
+    Some(ClusterRef::Workload(Key::new(&rollout.target.key.namespace, cluster)))
 }
 
 fn describe(
@@ -152,7 +156,7 @@ fn describe(
 ) {
     let api = Api::of(rollout);
     let node_name = machine.text("/status/nodeRef/name");
-    node_name.into_iter().for_each(|name| unit.place(&name.into(), nodes.get("", name)));
+    node_name.into_iter().for_each(|name| unit.place(&name.into(), workload::find_node(nodes, name)));
     unit.zone = machine.text("/spec/failureDomain").map_or(unit.zone.clone(), Into::into);
     unit.created = Some(machine.meta.created);
     unit.machine = Some(machine.clone());
@@ -177,7 +181,7 @@ fn describe(
             let cause = api.condition(machine, "Ready").filter(|ready| !ready.holds).or(available).map(said);
             Some(cause.map_or(phase.to_owned(), |cause| format!("{phase}: {cause}")))
         }
-        (Some(_), None) => nodes.is_known().then(|| "its Node does not exist".to_owned()),
+        (Some(_), None) => nodes.is_ok().then(|| "its Node does not exist".to_owned()),
         (Some(_), Some(node)) => node.outage(),
     };
     let wrong_version = node.as_ref().zip(version).filter(|(node, version)| {
@@ -227,7 +231,7 @@ fn flat(message: &str) -> String {
 
 /// Whether the Machine's set has been told not to replace it. Before v1.12 the annotation has no value.
 pub fn is_sealed(reader: &Reader, rollout: &Rollout, machine: &DynamicObject) -> bool {
-    let sets = api::beside(reader, rollout, Api::of(rollout).sets());
+    let sets = api::beside(reader, rollout, Api::of(rollout).sets()).unwrap_or_default();
     let set =
         machine.meta.controller.as_ref().and_then(|owner| sets.get(machine.meta.namespace(), &owner.name));
     set.and_then(|set| set.meta.annotations.get("cluster.x-k8s.io/disable-machine-create"))

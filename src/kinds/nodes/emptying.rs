@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::extra_replica;
 use crate::{
     kinds::Advance,
-    model::{ClusterRef, Node, Pod, Reader, text},
+    model::{ClusterRef, Node, Pod, Reader, Unknown, text},
     rollout::Code,
     safety::{self, DrainAction, DrainSnapshot, Drainer, Ledger, Population, Removal, Way},
     write::{Attempts, Write, WriteId},
@@ -17,7 +17,7 @@ use crate::{
 const SLOW_TO_STOP: SignedDuration = SignedDuration::from_secs(3);
 
 /// The cluster as a drain with no pod selector sees it.
-pub fn evicting_all<'a>(reader: &Reader<'a>) -> DrainSnapshot<'a> {
+pub fn evicting_all<'a>(reader: &Reader<'a>) -> Result<DrainSnapshot<'a>, Unknown<'a>> {
     DrainSnapshot::read(reader, &ClusterRef::Current, Drainer::Rollgate, DrainAction::usual)
 }
 
@@ -57,11 +57,6 @@ impl<'a, 'store> Emptying<'a, 'store> {
     /// Whether the node is empty. If not, `advance` gains what that takes.
     pub fn empty(&mut self, node: &Node, cordoned_at: Timestamp, advance: &mut Advance) -> bool {
         let name = node.meta.name();
-        if !self.snapshot.pods.is_known() {
-            advance.halt =
-                Some(format!("the pods on {name} cannot be read: {}", self.snapshot.pods.obstacle()));
-            return false;
-        }
         let pods = self.snapshot.pods_on(name, DrainAction::Evicted);
         let (returned, pods): (Vec<_>, Vec<_>) = pods.partition(|pod| self.has_returned(pod, cordoned_at));
         if pods.is_empty() && !returned.is_empty() {

@@ -55,7 +55,8 @@ pub fn remove(reader: &Reader, due: impl Fn(&str, bool) -> bool) -> Vec<Write> {
     let pods = reader.list::<Pod>(WatchKey::all(Resource::PODS));
     let next = |deployment: &std::sync::Arc<DynamicObject>| {
         let extra = ExtraReplica::on(deployment)?;
-        let gone = pods.get(deployment.meta.namespace(), &extra.pod).is_none_or(|pod| pod.meta.is_deleting());
+        let pod = pods.as_ref().map(|pods| pods.get(deployment.meta.namespace(), &extra.pod));
+        let gone = pod.is_ok_and(|pod| pod.is_none_or(|pod| pod.meta.is_deleting()));
         if !due(&extra.node, gone) {
             return None;
         }
@@ -69,7 +70,12 @@ pub fn remove(reader: &Reader, due: impl Fn(&str, bool) -> bool) -> Vec<Write> {
                 .write(None),
         })
     };
-    reader.list::<DynamicObject>(WatchKey::all(Resource::DEPLOYMENTS)).iter().filter_map(next).collect()
+    reader
+        .list::<DynamicObject>(WatchKey::all(Resource::DEPLOYMENTS))
+        .unwrap_or_default()
+        .iter()
+        .filter_map(next)
+        .collect()
 }
 
 fn patch(deployment: &DynamicObject) -> GuardedPatch<'_> {

@@ -10,12 +10,13 @@ mod units;
 mod upgrade;
 
 use jiff::SignedDuration;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 pub use emptying::{Emptying, evicting_all};
 
 use super::{
-    Advance, Change, GatePosition, Impact, Kind, Layout, Patched, Review, Step, Unavailable, Verb,
+    Advance, Change, Disruption, GatePosition, Impact, Kind, Layout, Patched, Review, Step, Unavailable,
+    Verb,
     shared::{
         hosts::{self, NodePods},
         version::{is_version, parse_version},
@@ -24,25 +25,34 @@ use super::{
 use crate::{
     model::{ClusterRef, IntOrPercent, Node, Reader, Resource, WatchKey},
     rollout::{
-        Ability, Code, Finding, NodeBaseline, Profile, Record, Revision, Rollout, Settings, Successor,
-        Summary, Target, Unit,
+        Ability, Addressing, Code, Finding, Profile, Record, Revision, Rollout, Settings, Successor, Summary,
+        Target, Unit, Words,
     },
-    safety::{WhatIf, nodes_of},
     write::{Permission, Write},
 };
 
 pub static PROFILE: Profile = Profile {
     name: "Nodes",
     aliases: &["nodes", "node", "no"],
+    addressing: Addressing::Selector,
     noun: "node",
     columns: &["OS IMAGE", "CORDON", "PODS", "BUDGET"],
     width: IntOrPercent::Count(1),
     ready_within: SignedDuration::from_mins(30),
-    successor: Successor::SameName,
-    abilities: &[Ability::Version, Ability::Pool, Ability::VacatesNodes],
+    successor: Successor::Rebooted,
+    abilities: &[Ability::Version, Ability::Exec, Ability::Drain, Ability::VacatesNodes],
+    words: Words {
+        replace: "Upgrade",
+        finish: "remove rollgate's record",
+        finished: "",
+        abort: "gives up",
+        release: "Give up the upgrade, and lift the cordon of any node that it has not touched.",
+        if_stopped: "No further node begins. A running --exec is waited for, and nodes in flight stay cordoned until someone resumes.",
+        ..Words::WORKLOAD
+    },
 };
 
-/// A pool has no object, so its "template" is the version in its record.
+/// A pool's revisions differ in their version alone.
 static LAYOUT: Layout = Layout { fields: &["version"], ..Layout::BARE };
 const VERSION: &str = "/spec/version";
 /// The target of an upgrade that names no version, which any new boot or new Node meets.
@@ -61,7 +71,7 @@ impl Kind for Nodes {
 
     /// All the nodes, and each pool that has an upgrade under way.
     fn list(&self, reader: &Reader, _: &str) -> Vec<Summary> {
-        let all = reader.list::<Node>(WatchKey::all(Resource::NODES));
+        let all = reader.list::<Node>(WatchKey::all(Resource::NODES)).unwrap_or_default();
         let mut selectors = record::selectors(&all);
         selectors.extend(all.iter().next().map(|_| Default::default()));
         let rollouts = selectors
@@ -78,10 +88,6 @@ impl Kind for Nodes {
         units::read(reader, target, None)
     }
 
-    fn editable(&self, rollout: &Rollout) -> Value {
-        editable(rollout.record.as_ref())
-    }
-
     fn edit(&self, _: &Reader, _: &Rollout, change: &Change, object: &mut Value) -> Result<(), String> {
         let version = change.version.as_deref().map(parse_version).transpose()?;
         let version =
@@ -95,22 +101,8 @@ impl Kind for Nodes {
         unit.node.as_ref().is_some_and(|node| !is_version(&node.kubelet_version, wanted))
     }
 
-    fn baseline(&self, reader: &Reader, rollout: &Rollout) -> Option<NodeBaseline> {
-        hosts::usual(reader, rollout)
-    }
-
     fn gate(&self, _: &Rollout, _: GatePosition) -> Settings {
         Settings::default()
-    }
-
-    fn save(&self, _: &Reader, rollout: &Rollout, settings: &Settings, record: &Record) -> Vec<Write> {
-        let mut record = record.clone();
-        let pool = record.pool.get_or_insert_default();
-        pool.selector = rollout.target.key.name.clone();
-        if let Some(version) = settings.get(VERSION).and_then(Value::as_str) {
-            pool.kubelet = (version != ANY_VERSION).then(|| version.into());
-        }
-        record::save(rollout, &record)
     }
 
     fn clear(&self, reader: &Reader, rollout: &Rollout) -> Vec<Write> {
@@ -129,10 +121,6 @@ impl Kind for Nodes {
         })
     }
 
-    fn conflict(&self, rollout: &Rollout) -> Option<Finding> {
-        record::overlap(rollout)
-    }
-
     fn review(&self, reader: &Reader, rollout: &Rollout, review: &Review) -> Vec<Finding> {
         if rollout.record.is_none() && review.verb != Verb::Start {
             return vec![Finding::block(
@@ -140,9 +128,9 @@ impl Kind for Nodes {
                 "no upgrade of this pool has begun; `start` begins one",
             )];
         }
-        let mut findings = Vec::from_iter(self.conflict(rollout).filter(|_| review.verb != Verb::Hold));
+        let mut findings = Vec::from_iter(rollout.overlap().cloned().filter(|_| review.verb != Verb::Hold));
         if !review.units.is_empty() {
-            findings.extend(hosts::review(&evicting_all(reader), review));
+            findings.extend(hosts::review(evicting_all(reader), review));
         }
         let kept = review
             .units
@@ -179,17 +167,18 @@ impl Kind for Nodes {
         upgrade::advance(reader, rollout, step)
     }
 
-    fn what_if(&self, reader: &Reader, _: &Rollout, units: &[&Unit]) -> WhatIf {
-        evicting_all(reader).simulate_drain(&nodes_of(units))
-    }
-
-    fn suggest<'u>(&self, reader: &Reader, rollout: &Rollout, candidates: &[&'u Unit]) -> Vec<&'u Unit> {
-        evicting_all(reader).suggest(candidates, hosts::largest_batch(rollout))
+    fn disruption<'a>(&self, reader: &Reader<'a>, _: &Rollout, _: &[&Unit]) -> Disruption<'a> {
+        Disruption::Nodes(evicting_all(reader).into())
     }
 }
 
-fn editable(record: Option<&Record>) -> Value {
-    let version = record
-        .map(|record| record.pool.as_ref().and_then(|pool| pool.kubelet.as_deref()).unwrap_or(ANY_VERSION));
-    json!({"spec": {"version": version}})
+/// All that a change can set is the version, which goes in the record.
+pub fn save(rollout: &Rollout, settings: &Settings, record: &Record) -> Vec<Write> {
+    let mut record = record.clone();
+    let pool = record.pool.get_or_insert_default();
+    pool.selector = rollout.target.key.name.clone();
+    if let Some(version) = settings.get(VERSION).and_then(Value::as_str) {
+        pool.kubelet = (version != ANY_VERSION).then(|| version.into());
+    }
+    record::save(rollout, &record)
 }

@@ -16,7 +16,7 @@ pub fn upgrader(reader: &Reader, node: &Node) -> Option<Driver> {
     // A node that joined after the start has no copy of the record, and may be any pool's.
     let pools = match record::selector_on(node) {
         Some(own) => [own].into(),
-        None => record::selectors(&reader.list(WatchKey::all(Resource::NODES))),
+        None => record::selectors(&reader.list(WatchKey::all(Resource::NODES)).ok()?),
     };
     pools.iter().find_map(|selector| Driver::wait_for(reader, &Target::new(&PROFILE, "", selector)))
 }
@@ -28,6 +28,12 @@ pub fn control_plane_at_risk(reader: &Reader, going: &str) -> Option<String> {
         reader.list::<Node>(WatchKey::all(Resource::NODES)),
         reader.list::<Pod>(WatchKey::all(Resource::PODS)),
     );
+    let (nodes, pods) = match (nodes, pods) {
+        (Ok(nodes), Ok(pods)) => (nodes, pods),
+        (Err(cause), _) | (_, Err(cause)) => {
+            return Some(format!("the rest of the control plane cannot be read: {cause}"));
+        }
+    };
     let mut others = nodes.iter().filter(|node| node.is_control_plane() && node.meta.name() != going);
     others.find_map(|node| {
         let name = node.meta.name();

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::cordon;
 use crate::{
-    model::{Listing, Name, Node, Reader, Resource, Uid, WatchKey},
+    model::{Name, Node, Objects, Reader, Resource, Uid, WatchKey},
     rollout::{ANNOTATION, Code, Finding, Record, Rollout},
     write::Write,
 };
@@ -24,7 +24,7 @@ fn copies<'a>(
     texts.into_iter().map(|text| (text, Record::parse(text)))
 }
 
-pub fn selectors(nodes: &Listing<Node>) -> BTreeSet<Name> {
+pub fn selectors(nodes: &Objects<Node>) -> BTreeSet<Name> {
     copies(nodes.iter()).filter_map(|(_, record)| Some(record.ok()?.pool?.selector)).collect()
 }
 
@@ -33,16 +33,15 @@ pub fn selector_on(node: &Node) -> Option<Name> {
 }
 
 /// The copy that counts, or else one that cannot be read.
-pub fn newest<'a>(nodes: &Listing<'a, Node>, uid: &Uid) -> Option<&'a str> {
+pub fn newest<'a>(nodes: &Objects<'a, Node>, uid: &Uid) -> Option<&'a str> {
     let ours =
         copies(nodes.iter()).filter(|(_, record)| record.as_ref().map_or(true, |record| record.uid == *uid));
     ours.max_by_key(|(_, record)| record.as_ref().ok().map(|record| record.serial)).map(|(text, _)| text)
 }
 
-pub fn overlap(rollout: &Rollout) -> Option<Finding> {
-    let mut records = copies(rollout.units.iter().filter_map(|unit| unit.node.as_ref()))
-        .filter_map(|(_, record)| record.ok());
-    let other = records.find(|record| record.uid != rollout.uid)?.pool?.selector;
+pub fn overlap(nodes: &Objects<Node>, uid: &Uid) -> Option<Finding> {
+    let mut records = copies(nodes.iter()).filter_map(|(_, record)| record.ok());
+    let other = records.find(|record| record.uid != *uid)?.pool?.selector;
     let message =
         format!("some of these nodes are in the upgrade of `nodes -l {other}`; finish or release that first");
     Some(Finding::block(Code::AnotherDriver, message))
@@ -62,13 +61,13 @@ pub fn save(rollout: &Rollout, record: &Record) -> Vec<Write> {
         });
         nodes.truncate(KEEPERS);
     }
-    let text = record.to_annotation();
+    let text = rollout.annotation_for(record);
     nodes.into_iter().map(|(_, node)| cordon::amendment(node, ANNOTATION).write(Some(text.clone()))).collect()
 }
 
 /// Older copies go first, or one of them would count again.
 pub fn clear(reader: &Reader, rollout: &Rollout) -> Vec<Write> {
-    let nodes = reader.list::<Node>(WatchKey::all(Resource::NODES));
+    let nodes = reader.list::<Node>(WatchKey::all(Resource::NODES)).unwrap_or_default();
     let serial = |node: &Node| match Record::parse(node.meta.annotations.get(ANNOTATION)?) {
         Ok(record) => (record.uid == rollout.uid).then_some(record.serial),
         Err(_) => rollout.unit(node.meta.name()).map(|_| 0),

@@ -22,7 +22,8 @@ use crate::{
     },
     model::{Event, Name, Node, Reader, Resource, Uid, WatchKey, text},
     rollout::{
-        Driver, Health, Record, Revision, RevisionState, Rollout, Target, Unit, Upgrading, fingerprint,
+        Driver, Health, NodePool, Record, Revision, RevisionState, Rollout, Subject, Target, Unit, Upgrading,
+        fingerprint,
     },
     safety::DrainAction,
 };
@@ -30,7 +31,7 @@ use crate::{
 /// The overview passes no `node_pods`, and so costs no list of pods until an upgrade is under way.
 pub fn read(reader: &Reader, target: &Target, node_pods: Option<&NodePods>) -> Result<Rollout, Unavailable> {
     let selector = &target.key.name;
-    let nodes = workload::needed(reader.list::<Node>(WatchKey::all(Resource::NODES).labelled(selector)))?;
+    let nodes = reader.list::<Node>(WatchKey::all(Resource::NODES).labelled(selector))?;
     let uid = record::identity(selector);
     let stored = record::newest(&nodes, &uid);
     let parsed = stored.and_then(|text| Record::parse(text).ok());
@@ -39,12 +40,12 @@ pub fn read(reader: &Reader, target: &Target, node_pods: Option<&NodePods>) -> R
             "no node matches the selector {selector:?}; `rollgate nodes` shows them all"
         )));
     }
-    let mut rollout = Rollout::new(
-        target,
-        Resource::NODES,
-        uid,
-        fingerprint(&LAYOUT.template(&super::editable(parsed.as_ref()))),
-    );
+    let version = parsed.as_ref().map(|record| {
+        record.pool.as_ref().and_then(|pool| pool.kubelet.clone()).unwrap_or(ANY_VERSION.into())
+    });
+    let subject = Subject::Pool(NodePool { version, overlap: record::overlap(&nodes, &uid) });
+    let fingerprint = fingerprint(&LAYOUT.template(&subject.editable()));
+    let mut rollout = Rollout::new(target, Resource::NODES, subject, uid, fingerprint);
     rollout.adopt(stored);
     rollout.driver = Driver::read(reader, target);
 
@@ -69,7 +70,7 @@ pub fn read(reader: &Reader, target: &Target, node_pods: Option<&NodePods>) -> R
     rollout.total = units.len();
     rollout.units = units;
     if node_pods.is_some() {
-        let events = reader.peek::<Event>(WatchKey::within(Resource::EVENTS, "default"));
+        let events = reader.peek::<Event>(WatchKey::within(Resource::EVENTS, "default")).unwrap_or_default();
         rollout.events = workload::latest(
             events
                 .iter()

@@ -16,7 +16,10 @@ use crate::{
 const EXEC: &str = "--exec";
 
 pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
-    let snapshot = evicting_all(reader);
+    let snapshot = match evicting_all(reader) {
+        Ok(snapshot) => snapshot,
+        Err(cause) => return Advance::halt(format!("the pods on the nodes cannot be read: {cause}")),
+    };
     let mut advance = Advance::default();
     let mut emptying = Emptying::new(&snapshot, step.attempts, step.accepted, None);
     let judge = NodeJudge::read(reader, rollout, std::iter::empty());
@@ -127,7 +130,6 @@ fn hand_over(reader: &Reader, rollout: &Rollout, drained: Vec<(&Node, NodeRecord
         }
     }
     if pool.upgrading != before {
-        record.serial = record.serial.saturating_add(1);
         return record::save(rollout, &record);
     }
     let hand = |(node, mark): (&Node, NodeRecord)| {

@@ -7,7 +7,7 @@ use super::workload;
 use crate::{
     kinds::{Advance, GatePosition, Impact, Patched, Step},
     model::{DynamicObject, Reader},
-    rollout::{Code, Finding, Gate, Health, Order, Record, RevisionState, Rollout, Settings, Unit},
+    rollout::{Code, Finding, Gate, Health, Order, Record, RevisionState, Rollout, Settings, Subject, Unit},
     safety::{Ledger, Removal},
     write::Write,
 };
@@ -23,7 +23,7 @@ pub struct Partition(pub &'static str);
 
 impl Partition {
     fn of(self, rollout: &Rollout) -> usize {
-        rollout.object.as_ref().and_then(|object| object.count(self.0)).unwrap_or(0)
+        rollout.object().and_then(|object| object.count(self.0)).unwrap_or(0)
     }
 
     /// A partition that someone else has lowered lets units through, and so is open.
@@ -45,8 +45,13 @@ impl Partition {
     /// Sets the order and the gate of a rollout that has its units.
     pub fn read_into(self, rollout: &mut Rollout, gate: Gate) {
         (rollout.order, rollout.gate) = (Order::HighestFirst, gate);
+        let partition = self.of(rollout);
         if gate != Gate::Open && rollout.observed {
-            mark_released(rollout, self.of(rollout));
+            mark_released(rollout, partition);
+        }
+        let is_owners = rollout.record.is_none() && (1..rollout.total).contains(&partition);
+        if let Subject::Workload(workload) = &mut rollout.subject {
+            workload.owners_gate = is_owners.then(|| rollout.total - partition);
         }
     }
 
@@ -76,13 +81,6 @@ impl Partition {
             units: released.len(),
             pods: released.iter().flat_map(|unit| unit.pods.clone()).collect(),
         }
-    }
-
-    /// The reach of a partition that the owner had set before rollgate came.
-    pub fn own_gate(self, rollout: &Rollout) -> Option<usize> {
-        let partition = self.of(rollout);
-        (rollout.record.is_none() && (1..rollout.total).contains(&partition))
-            .then(|| rollout.total - partition)
     }
 
     pub fn review(self, rollout: &Rollout) -> Option<Finding> {

@@ -2,7 +2,7 @@
 
 use crate::{
     model::{Node, Reader, Resource, WatchKey},
-    rollout::{Ability, Health, Mark, Rollout, Unit},
+    rollout::{Ability, Health, Mark, Rollout, Subject, Unit},
 };
 
 /// Whether the node is gone or going, or someone is draining it.
@@ -11,9 +11,8 @@ pub fn is_vacated(reader: &Reader, rollout: &Rollout, name: &str) -> bool {
     if rollout.profile().can(Ability::Destroys) {
         return false;
     }
-    let pool = rollout.object.is_none().then_some(rollout.target.key.name.as_str());
-    let Some(nodes) =
-        reader.list::<Node>(WatchKey::all(Resource::NODES).labelled(pool.unwrap_or_default())).known()
+    let pool = matches!(rollout.subject, Subject::Pool(_)).then_some(rollout.target.key.name.as_str());
+    let Ok(nodes) = reader.list::<Node>(WatchKey::all(Resource::NODES).labelled(pool.unwrap_or_default()))
     else {
         return false;
     };
@@ -38,7 +37,7 @@ fn has_left(reader: &Reader, rollout: &Rollout, mark: &Mark) -> bool {
     let is_lost = unit.is_none_or(|unit| unit.id != mark.id || unit.is_down() || is_going(unit));
     let is_scaled_down = unit.is_none_or(is_going) && mark.total > Some(rollout.total);
     // A DaemonSet shrinks by any taint, which the new pod itself may have set.
-    let has_replicas = rollout.object.as_ref().is_some_and(|object| !object.at("/spec/replicas").is_null());
+    let has_replicas = !rollout.at("/spec/replicas").is_null();
     let has_failed = rollout.record.as_ref().is_some_and(|record| record.failures.contains_key(&mark.unit));
     let with_its_node = || mark.node.as_ref().is_some_and(|node| is_vacated(reader, rollout, node));
     !has_failed && (is_scaled_down && has_replicas || is_lost && with_its_node())

@@ -35,8 +35,8 @@ pub fn restore(context: StepContext, outcome: Outcome, waited: SignedDuration) -
         if record.stage != Stage::Aborting {
             record.previous = Settings::default();
         }
-        (record.stage, record.serial) = (Stage::Restored, record.serial.saturating_add(1));
-        return Decision::write(kind.save(reader, rollout, &record.borrowed, &record));
+        record.stage = Stage::Restored;
+        return Decision::write(kinds::save(rollout, &record.borrowed, &record));
     }
     match kind.clear(reader, rollout) {
         _ if rollout.record.is_none() && !rollout.observed && waited < FINAL_WRITE_TIMEOUT => {
@@ -66,10 +66,10 @@ pub fn finish_halting(
         .filter(|_| halt.closes_gate && operation.has_written && matches!(plan.goal, Goal::Roll))
     {
         let controller_aborts = record.stage == Stage::Aborting && rollout.gate == Gate::Open;
-        let gate = kind.gate(rollout, GatePosition::Hold).unmet_in(&kind.editable(rollout));
+        let gate = kind.gate(rollout, GatePosition::Hold).unmet_in(&rollout.subject.editable());
         let gate = if controller_aborts { Settings::default() } else { gate };
         if !gate.is_empty() {
-            kinds::borrow(rollout, &mut record, &gate, &kind.editable(rollout));
+            kinds::borrow(rollout, &mut record, &gate, &rollout.subject.editable());
         }
         record.check_failed |= operation.check_failed;
         if record.stage == Stage::HandedOff {
@@ -84,8 +84,7 @@ pub fn finish_halting(
             record.failures.entry(name.clone()).or_insert(Failure { id, reason });
         }
         if !gate.is_empty() || Some(&record) != rollout.record.as_ref() {
-            record.serial = record.serial.saturating_add(1);
-            writes.extend(kind.save(reader, rollout, &gate, &record));
+            writes.extend(kinds::save(rollout, &gate, &record));
         }
     }
     if (unseen || !writes.is_empty() || operation.attempts.count_sent() > operation.running.len())

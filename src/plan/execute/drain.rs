@@ -29,7 +29,10 @@ fn obstacle(
 
 pub fn drain(context: StepContext, operation: &mut OperationState, options: &DrainOptions) -> Decision {
     let StepContext { reader, rollout, plan, .. } = context;
-    let snapshot = snapshot(reader, options);
+    let snapshot = match snapshot(reader, options) {
+        Ok(snapshot) => snapshot,
+        Err(cause) => return Decision::halt(format!("the pods on the nodes cannot be read: {cause}")),
+    };
     if let Some(cause) = obstacle(context, operation) {
         return Decision::halt(cause);
     }
@@ -68,7 +71,7 @@ pub fn drain(context: StepContext, operation: &mut OperationState, options: &Dra
             is_control_plane_busy |= node.is_control_plane();
         }
     }
-    for unit in empty.into_iter().filter(|_| snapshot.pods.is_known()) {
+    for unit in empty {
         operation.finish(unit, rollout.profile().successor, reader.now);
     }
     advance

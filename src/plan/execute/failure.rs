@@ -67,7 +67,7 @@ fn note_departed_canaries(StepContext { rollout, .. }: StepContext, operation: &
     }
     let has_left = |name: &Name| !operation.canaries.contains(name) && rollout.unit(name).is_none();
     // Where units have new names, the controller makes another by itself.
-    if rollout.profile().successor == Successor::SameName {
+    if rollout.profile().successor != Successor::NewName {
         let departed: Vec<_> = before.into_iter().filter(has_left).collect();
         operation.departed.extend(departed);
     }
@@ -210,7 +210,9 @@ fn undone(context: StepContext, operation: &OperationState, unit: &Unit, known: 
     let is_back =
         || operation.started.iter().any(|started| started.unit == unit.name && started.was == unit.id);
     // A node may well reboot twice. Anything else that comes back with a new identity has hidden a crash.
-    if is_going && !context.rollout.profile().can(Ability::Pool) && is_unexplained(context, operation, known)
+    if is_going
+        && context.rollout.profile().successor != Successor::Rebooted
+        && is_unexplained(context, operation, known)
     {
         return Some(failed(context, &unit.name, deleted_early(known)));
     }
@@ -267,7 +269,7 @@ fn disappearance(
         return Some(Halt::advising(finding.message, [context.resumption("resumes")]));
     }
     // A drained node that goes has been replaced, and its successor takes its place.
-    if !rollout.profile().can(Ability::Pool) || known.health == Health::Terminating {
+    if rollout.profile().successor == Successor::SameName || known.health == Health::Terminating {
         operation.departed.insert(name.clone());
     }
     None

@@ -120,7 +120,7 @@ fn gate_stays_closed(
         return Err(stopped("open the gate with old units left"));
     }
     // No controller goes slower than one at a time.
-    match budgets::most_allowed(rollout) {
+    match rollout.most_disruptions() {
         Some(most) if at_once > most.max(1) => Err(stopped("let the controller take more than a PDB allows")),
         _ => Ok(()),
     }

@@ -28,7 +28,7 @@ use super::{Approved, Ending, Goal, Outcome, Plan, Remedy};
 use crate::{
     kinds::{self, Verb},
     model::{Freshness, Reader, text},
-    rollout::{self, ANNOTATION},
+    rollout::{self, ANNOTATION, Subject},
     write::{Write, WriteId},
 };
 
@@ -171,8 +171,7 @@ fn decide(context: StepContext, operation: &mut OperationState) -> Decision {
     let StepContext { reader, rollout, plan, .. } = context;
     // Until the watch shows our own patch, everything else would be decided on the past.
     let unseen = rollout
-        .object
-        .as_ref()
+        .object()
         .is_some_and(|object| operation.attempts.is_made(&WriteId::patch(&object.meta, ANNOTATION)));
     // With the record gone again, the object can look just as it did before the first patch.
     let unseen =
@@ -204,12 +203,13 @@ fn decide(context: StepContext, operation: &mut OperationState) -> Decision {
             operation.stage = OperationStage::Working;
             work(context, operation)
         }
-        OperationStage::Opening(_) if operation.has_written && rollout.object.is_none() => {
-            Decision::write(Vec::new())
-        }
-        OperationStage::Opening(_) if operation.has_written => {
-            Decision::Halt(Halt::hands_off("someone removed rollgate's record as it was written", []))
-        }
+        OperationStage::Opening(_) if operation.has_written => match rollout.subject {
+            Subject::Workload(_) => {
+                Decision::Halt(Halt::hands_off("someone removed rollgate's record as it was written", []))
+            }
+            // Its record is in several copies, which the watch shows one by one.
+            Subject::Pool(_) => Decision::write(Vec::new()),
+        },
         OperationStage::New | OperationStage::Opening(_) => {
             open::open(context, operation).unwrap_or_else(|| work(context, operation))
         }
@@ -221,7 +221,7 @@ fn work(context: StepContext, operation: &mut OperationState) -> Decision {
     let StepContext { rollout, plan, .. } = context;
     match &plan.goal {
         Goal::Arm | Goal::Hold if rollout.is_reopened() => {
-            let writer = rollout.gate_writer.as_deref().unwrap_or("someone");
+            let writer = rollout.gate_writer().unwrap_or("someone");
             Decision::Halt(Halt::hands_off(
                 format!("the gate did not stay closed: {writer} opened it again at once"),
                 [],
@@ -241,8 +241,8 @@ fn work(context: StepContext, operation: &mut OperationState) -> Decision {
             })
         }
         Goal::Restore => {
-            let message = match (&rollout.record, &rollout.object) {
-                (_, None) => "released: the upgrade of this pool is given up",
+            let message = match (&rollout.record, &rollout.subject) {
+                (_, Subject::Pool(_)) => "released: the upgrade of this pool is given up",
                 (None, _) => "released: the gate is open again, with default settings",
                 (Some(record), _) if plan.verb == Verb::Abort && record.stage != rollout::Stage::Restored => {
                     "there was nothing to take back: the template stays as it is, and the settings are restored"

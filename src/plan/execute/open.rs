@@ -8,13 +8,13 @@ use super::{
 use crate::{
     kinds::{Review, Verb},
     plan::{Ending, Goal, Outcome, Plan, opening, shared_budget, verdicts},
-    rollout,
+    rollout::{Stage, Subject},
 };
 
 /// `None` if it has no first write to make.
 pub fn open(context: StepContext, operation: &mut OperationState) -> Option<Decision> {
     let StepContext { kind, reader, rollout, plan } = context;
-    let held = rollout.record.as_ref().and_then(|record| record.held.as_ref());
+    let held = rollout.hold();
     let refuse = |cause: String| Some(Decision::Done(Outcome::new(Ending::Refused, cause)));
     if let Some((_, cause)) = &operation.fault {
         return refuse(cause.clone());
@@ -24,7 +24,9 @@ pub fn open(context: StepContext, operation: &mut OperationState) -> Option<Deci
         return Some(Decision::write(Vec::new()));
     }
     if matches!(plan.goal, Goal::Roll | Goal::Arm | Goal::Restore) {
-        if plan.changes_template() && rollout.fingerprint == plan.fingerprint {
+        let has_tried =
+            matches!(operation.stage, OperationStage::Opening(_)) && operation.attempts.earliest().is_some();
+        if has_tried && plan.changes_template() && rollout.fingerprint == plan.fingerprint {
             // A write whose reply was lost may have landed, and been overwritten before it was read back.
             operation.has_written = true;
             let cause = "the change has been made, but someone else has written since; look again";
@@ -38,15 +40,15 @@ pub fn open(context: StepContext, operation: &mut OperationState) -> Option<Deci
         }
     }
     // A pool has no gate to close, so a record that began with a hold would stand for an upgrade of its own.
-    let is_over = rollout.stage().is_none_or(|stage| stage == rollout::Stage::Restored);
-    if matches!(plan.goal, Goal::Hold) && is_over && !rollout.can_go_back() {
+    let is_over = rollout.stage().is_none_or(|stage| stage == Stage::Restored);
+    if matches!(plan.goal, Goal::Hold) && is_over && matches!(rollout.subject, Subject::Pool(_)) {
         return Some(Decision::Done(Outcome::new(
             Ending::Finished,
             "nothing to hold: the upgrade has ended",
         )));
     }
-    if let Some(conflict) = kind.conflict(rollout).filter(|_| matches!(plan.goal, Goal::Roll)) {
-        return refuse(conflict.message);
+    if let Some(conflict) = rollout.overlap().filter(|_| matches!(plan.goal, Goal::Roll)) {
+        return refuse(conflict.message.clone());
     }
     if let Some(cause) = changed_since_plan(context) {
         return refuse(format!("{cause}. Nothing was changed; look again"));
@@ -98,7 +100,7 @@ fn changed_since_plan(StepContext { kind, reader, rollout, plan }: StepContext) 
         verb: plan.verb,
         units: &rollout.waiting_units().collect::<Vec<_>>(),
         width: plan.width,
-        template: &kind.layout(rollout).template(&kind.editable(rollout)),
+        template: &kind.layout(rollout).template(&rollout.subject.editable()),
         changes_template: false,
         has_exec: false,
         traffic_safe: false,

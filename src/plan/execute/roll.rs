@@ -12,7 +12,7 @@ use super::{
     voiding,
 };
 use crate::{
-    kinds::{Step, Verb},
+    kinds::{self, Step, Verb},
     model::text,
     plan::{Ending, Outcome, Remedy, verdicts},
     rollout::{Doubt, Health, Revision, RevisionState, Rollout, Stage, Unit, Verdict, Wait},
@@ -46,7 +46,7 @@ fn stall(
 
 /// Whether an abort finds every unit on the template that it has put back.
 fn has_nothing_to_undo(StepContext { kind, rollout, plan, .. }: StepContext) -> bool {
-    let target = Revision::of("", 0, &kind.layout(rollout).template(&kind.editable(rollout)));
+    let target = Revision::of("", 0, &kind.layout(rollout).template(&rollout.subject.editable()));
     let is_back = |unit: &Unit| !unit.revision.is_empty() && !kind.differs(rollout, unit, &target);
     plan.verb == Verb::Abort && rollout.units.iter().all(is_back)
 }
@@ -57,12 +57,12 @@ pub fn roll(context: StepContext, operation: &mut OperationState) -> Decision {
     if let Some(halt) = voiding::voided(context, operation) {
         return Decision::Halt(halt);
     }
-    if let Some(conflict) = kind.conflict(rollout) {
-        return Decision::Halt(Halt::hands_off(conflict.message, []));
+    if let Some(conflict) = rollout.overlap() {
+        return Decision::Halt(Halt::hands_off(&conflict.message, []));
     }
     // A controller's revisions come by another watch than its status, and may lag it.
-    let superseded = rollout.object.is_some()
-        && rollout.target_revision().is_some_and(|target| Some(&target.id) == plan.superseded.as_ref());
+    let superseded =
+        rollout.target_revision().is_some_and(|target| Some(&target.id) == plan.superseded.as_ref());
     let Some(record) = rollout.record.as_ref().filter(|_| rollout.observed && !superseded) else {
         let is_slow = stalled_since.is_some_and(|since| reader.now.duration_since(since) >= NOTABLE_STALL);
         if is_slow && has_nothing_to_undo(context) {
@@ -77,9 +77,8 @@ pub fn roll(context: StepContext, operation: &mut OperationState) -> Decision {
     }
 
     let slots = Slots::count(context, operation, record);
-    if let Some(mut record) = soak::judge_canaries(context, operation, record, &slots) {
-        record.serial = record.serial.saturating_add(1);
-        return Decision::write(kind.save(reader, rollout, &Default::default(), &record));
+    if let Some(record) = soak::judge_canaries(context, operation, record, &slots) {
+        return Decision::write(kinds::save(rollout, &Default::default(), &record));
     }
     let pause = soak::pause(context, operation, &slots);
     let goes_all_the_way = plan.reach.is_none() && plan.verb != Verb::Replace;
@@ -196,7 +195,7 @@ fn conclude(
         } else {
             format!("done: {standing}")
         };
-        let restored = if rollout.object.is_some() { ", and the settings are restored" } else { "" };
+        let restored = rollout.profile().words.finished;
         let tail = if unwell.is_empty() { String::new() } else { format!(". It went on without {unwell}") };
         return Some(Decision::Restore(Outcome::new(Ending::Finished, format!("{head}{restored}{tail}"))));
     }

@@ -6,7 +6,7 @@ use super::{OperationState, context::StepContext, failure, slots::Slots};
 use crate::{
     kinds::Verb,
     model::text,
-    rollout::{Ability, Doubt, Health, Mark, Record, Rollout, Successor, Unit, Verdict},
+    rollout::{Doubt, Health, Mark, Record, Rollout, Successor, Unit, Verdict},
     write::{Write, WriteId},
 };
 
@@ -30,7 +30,7 @@ pub fn judge_canaries(
     let wanted = plan.canaries.max(1);
     let is_ours = |unit: &&Unit| match rollout.profile().successor {
         _ if operation.has_begun(&unit.name) => true,
-        _ if rollout.profile().can(Ability::Pool) => comes_of_upgrade(rollout, record, unit),
+        Successor::Rebooted => comes_of_upgrade(rollout, record, unit),
         Successor::SameName => plan.canaries == 0,
         Successor::NewName => true,
     };
@@ -40,7 +40,7 @@ pub fn judge_canaries(
         unit.is_new()
             && unit.is_admitted()
             && is_staying
-            && (unit.is_done() || !rollout.profile().can(Ability::Pool))
+            && (unit.is_done() || rollout.profile().successor != Successor::Rebooted)
     };
     let mark = |unit: &Unit| Mark::of(rollout, unit, operation.finished.get(&unit.id).copied());
     for unit in
@@ -76,7 +76,7 @@ fn unchecked_canary<'r>(context: StepContext<'r>, operation: &OperationState) ->
 
 /// One that is about to be tried again is not worth a check.
 fn is_checkable(context: StepContext, unit: &Unit) -> bool {
-    unit.is_done() && context.plan.picks.iter().all(|pick| pick.retries.as_ref() != Some(&unit.id))
+    unit.is_done() && !context.plan.is_to_retry(unit)
 }
 
 /// The first doubt that the operator has not accepted.

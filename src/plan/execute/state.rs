@@ -178,7 +178,9 @@ impl OperationState {
             return;
         }
         let began = match successor {
-            Successor::SameName => self.started.iter().rfind(|started| started.unit == unit.name),
+            Successor::SameName | Successor::Rebooted => {
+                self.started.iter().rfind(|started| started.unit == unit.name)
+            }
             Successor::NewName => self.started.get(self.finished.len()),
         };
         self.durations.extend(began.map(|began| now.duration_since(began.at)));

@@ -8,7 +8,7 @@ use crate::{
 };
 
 pub fn voided(context: StepContext, operation: &mut OperationState) -> Option<Halt> {
-    let StepContext { rollout, plan, kind, .. } = context;
+    let StepContext { rollout, plan, .. } = context;
     let Some(record) = &rollout.record else {
         let release = Remedy::new(Verb::Release, "opens the gate, if it is still closed");
         return Some(Halt::hands_off("someone removed rollgate's record", [release]));
@@ -22,7 +22,7 @@ pub fn voided(context: StepContext, operation: &mut OperationState) -> Option<Ha
             [],
         ));
     }
-    let settings = record.borrowed.values_in(&kind.editable(rollout));
+    let settings = record.borrowed.values_in(&rollout.subject.editable());
     let moved = operation
         .gate_seen
         .as_ref()
@@ -30,7 +30,7 @@ pub fn voided(context: StepContext, operation: &mut OperationState) -> Option<Ha
     let template_changed = rollout.fingerprint != plan.fingerprint;
     if moved || rollout.is_reopened() && !template_changed {
         let state = if rollout.gate == Gate::Open { "REOPENED THE GATE" } else { "MOVED THE GATE" };
-        let writer = rollout.gate_writer.as_ref().map(|writer| format!(" ({writer})")).unwrap_or_default();
+        let writer = rollout.gate_writer().map(|writer| format!(" ({writer})")).unwrap_or_default();
         let cause =
             format!("SOMEONE{writer} {state}, and the controller may go on with no approval ({settings})");
         return Some(Halt::hands_off(cause, [Remedy::new(Verb::Hold, "closes it")]));

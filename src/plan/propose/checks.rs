@@ -20,7 +20,8 @@ pub fn standing(rollout: &Rollout, verb: Verb) -> Vec<Finding> {
     }
     findings
         .retain(|finding| finding.code != Code::UndoHangs || !matches!(verb, Verb::Abort | Verb::Release));
-    let owner = rollout.object.as_deref().and_then(managers::foreign_owner).filter(|_| verb != Verb::Release);
+    let owner =
+        rollout.object().and_then(|object| managers::foreign_owner(object)).filter(|_| verb != Verb::Release);
     findings.extend(owner.map(|owner| match owner.severity {
         // The way back, and the brake, must not wait for a tick.
         Severity::Confirm if rollout.record.is_some() || matches!(verb, Verb::Hold | Verb::Abort) => {
@@ -45,7 +46,7 @@ pub fn standing(rollout: &Rollout, verb: Verb) -> Vec<Finding> {
 pub fn record_too_large(rollout: &Rollout, record: &Record, verb: Verb) -> Option<Finding> {
     const ALL_ANNOTATIONS: usize = 256 << 10;
     const ROOM_TO_GROW: usize = 24 << 10;
-    let annotations = rollout.object.as_ref()?.meta.annotations.iter().filter(|(key, _)| *key != ANNOTATION);
+    let annotations = rollout.object()?.meta.annotations.iter().filter(|(key, _)| *key != ANNOTATION);
     let others: usize = annotations.map(|(key, value)| key.len() + value.len()).sum();
     let is_new = rollout.record.as_ref().is_none_or(|before| before.previous != record.previous);
     let reserve = if is_new && !matches!(verb, Verb::Hold | Verb::Abort) { ROOM_TO_GROW } else { 0 };
@@ -76,7 +77,7 @@ pub fn troubled(troubled: &[(&Unit, String)]) -> Option<Finding> {
 }
 
 pub fn arming(rollout: &Rollout, layout: &Layout) -> Option<Finding> {
-    managers::manifest_owns(rollout.object.as_ref()?, layout.gate_field, layout.gate_advice)
+    managers::manifest_owns(rollout.object()?, layout.gate_field, layout.gate_advice)
 }
 
 pub fn order_only(difference: &Difference) -> Option<Finding> {
@@ -99,7 +100,7 @@ pub fn apply_conflict(lost: &[Ownership], layout: &Layout) -> Option<Finding> {
 }
 
 pub fn helm_stays(rollout: &Rollout) -> Option<Finding> {
-    let object = rollout.object.as_ref()?;
+    let object = rollout.object()?;
     let by_label =
         (object.meta.labels.get("app.kubernetes.io/managed-by") == Some("Helm")).then_some("RELEASE");
     let release = managers::helm_release(object).or(by_label)?;
@@ -127,5 +128,5 @@ pub fn old_units_left(rollout: &Rollout) -> Option<Finding> {
         rollout.count(old),
         rollout.canary.verdict,
     );
-    (old > 0 && rollout.object.is_some()).then(|| Finding::confirm(Code::OldUnitsLeft, message))
+    (old > 0).then(|| Finding::confirm(Code::OldUnitsLeft, message))
 }

@@ -37,14 +37,16 @@ pub fn propose(proposer: &mut Proposer, names: &[Name], options: &DrainOptions) 
         });
     }
     let nodes: Vec<_> = proposer.units.iter().map(|unit| unit.name.as_str()).collect();
-    let snapshot = snapshot(proposer.reader, options);
+    let snapshot = match snapshot(proposer.reader, options) {
+        Ok(snapshot) => snapshot,
+        Err(cause) => {
+            let message = format!("a drain must list and watch pods in every namespace: {cause}");
+            proposer.findings.push(Finding::block(Code::MissingRight, message));
+            return Ok(());
+        }
+    };
     let what_if = snapshot.simulate_drain(&nodes);
     proposer.findings.extend(what_if.findings);
-    if !snapshot.pods.is_known() {
-        proposer
-            .findings
-            .push(Finding::block(Code::MissingRight, "a drain must list and watch pods in every namespace"));
-    }
     let evicted: Vec<_> =
         nodes.iter().flat_map(|node| snapshot.pods_on(node, DrainAction::Evicted)).collect();
     let staying = nodes.iter().flat_map(|node| snapshot.pods_on(node, DrainAction::Stays)).count();

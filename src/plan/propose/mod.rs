@@ -2,21 +2,26 @@
 
 mod checks;
 mod drain;
+mod first_write;
 mod intents;
 mod permissions;
+mod pool;
 mod proposal;
 mod wording;
+mod workload;
 
 use serde_json::Value;
 
 pub use proposal::Proposal;
 
-use super::{Draft, Goal, Intent, Pick, Plan, Request, budgets, opening, shared_budget};
+use super::{Draft, Goal, Intent, Pick, Plan, Request};
 use crate::{
-    kinds::{self, Impact, Kind, Layout, Review, Unavailable},
+    kinds::{self, Kind, Layout, Review, Unavailable},
     model::{DynamicObject, Name, Reader, Resource, Uid},
-    rollout::{Ability, Code, Difference, Finding, Order, Revision, Rollout, Severity, Unit, images_in},
-    safety::{field_owners, window},
+    rollout::{
+        Ability, Code, Difference, Finding, Order, Revision, Rollout, Severity, Subject, Unit, images_in,
+    },
+    safety::window,
     write::{Permission, Write},
 };
 
@@ -107,7 +112,7 @@ impl<'a> Proposer<'a> {
         let holder = facts.holder.clone().unwrap_or_default();
         let plan = Plan { holder, ..Plan::blank(request, rollout, &facts.user, reader.now) };
         let (layout, before, findings) =
-            (kind.layout(rollout), kind.editable(rollout), checks::standing(rollout, plan.verb));
+            (kind.layout(rollout), rollout.subject.editable(), checks::standing(rollout, plan.verb));
         let (after, units, difference) = (before.clone(), Vec::new(), Difference::None);
         Self {
             kind,
@@ -130,10 +135,18 @@ impl<'a> Proposer<'a> {
         self.request.intent.check_options(&self.request.options).map_err(Proposed::Invalid)?;
         self.request.intent.check_fits(self.rollout.profile()).map_err(Proposed::Invalid)?;
         if self.check_standing()? {
-            self.choose()?;
-            self.review()?;
-            self.review_first_write();
-            self.dry_run()?;
+            match &self.rollout.subject {
+                Subject::Workload(workload) => {
+                    self.choose_for_workload(workload)?;
+                    self.review()?;
+                    self.review_first_write();
+                    self.dry_run(&workload.object)?;
+                }
+                Subject::Pool(_) => {
+                    self.choose_for_pool()?;
+                    self.review()?;
+                }
+            }
         }
         self.findings.sort_by_key(|finding| finding.severity);
         self.findings.dedup();
@@ -157,7 +170,7 @@ impl<'a> Proposer<'a> {
             headline: from
                 .filter(|_| matches!(self.plan.goal, Goal::Roll) && works)
                 .map(|from| from.towards(to)),
-            difference: if self.rollout.object.is_some() { self.difference } else { Difference::None },
+            difference: self.difference,
             findings: self.findings,
             calls,
             estimate: estimate.filter(|_| {
@@ -182,7 +195,7 @@ impl<'a> Proposer<'a> {
         }
         self.plan.planned = self.units.len();
         let node = self.units.iter().copied().chain(&self.rollout.units).find_map(|unit| unit.node.as_ref());
-        let subject = self.rollout.object.as_ref().map(|object| &object.meta).or(node.map(|node| &node.meta));
+        let subject = self.rollout.object().map(|object| &object.meta).or(node.map(|node| &node.meta));
         self.plan.subject = subject.map(|meta| (self.rollout.resource, meta.key.clone(), meta.uid.clone()));
         let template = self.layout.template(&self.after);
         self.plan.images = images_in(&template);
@@ -224,58 +237,6 @@ impl<'a> Proposer<'a> {
                 window::pace(self.rollout),
             ));
         }
-        Ok(())
-    }
-
-    /// Says now what the first write would be refused for, or would wait for.
-    fn review_first_write(&mut self) {
-        let Self { kind, reader, rollout, ref plan, .. } = *self;
-        if !self.has_work || rollout.object.is_none() {
-            return;
-        }
-        let (writes, record) = opening::writes(kind, reader, rollout, plan);
-        let mut findings = Vec::from_iter(shared_budget::conflict(reader, rollout, plan));
-        findings.extend(record.and_then(|record| checks::record_too_large(rollout, &record, plan.verb)));
-        for write in writes.iter().filter(|_| matches!(plan.goal, Goal::Roll) && !self.is_blocked()) {
-            if let Impact::Releases { pods, .. } = kinds::impact(kind, reader, rollout, write)
-                && let Err(budgets::Short::Full(cause)) =
-                    budgets::admit(reader, rollout, plan, &Default::default(), &[], &pods)
-            {
-                findings.push(checks::first_write_waits(&cause, plan.in_place));
-            }
-        }
-        self.findings.extend(findings);
-    }
-
-    /// A dry run of the first write brings out admission refusals, and a gate that the server would drop.
-    fn dry_run(&mut self) -> Result<(), Proposed> {
-        let changes = !self.plan.change.is_empty() || matches!(self.plan.goal, Goal::Arm);
-        let Some(object) = self.rollout.object.as_ref().filter(|_| self.has_work && !self.is_blocked())
-        else {
-            return Ok(());
-        };
-        let gate = opening::gate(self.kind, self.rollout, &self.plan);
-        if !matches!(self.plan.goal, Goal::Roll | Goal::Arm)
-            || !changes && gate.clone().unmet_in(&self.before).is_empty()
-        {
-            return Ok(());
-        }
-        let Some(dry_run_result) = &self.facts.dry_run_result else {
-            let write = opening::writes(self.kind, self.reader, self.rollout, &self.plan).0.pop();
-            return write.map_or(Ok(()), |write| Err(Proposed::Needs(Need::DryRun(DryRun(Box::new(write))))));
-        };
-        if gate
-            .get(self.layout.gate_field)
-            .is_some_and(|wanted| dry_run_result.at(self.layout.gate_field) != wanted)
-        {
-            let message = format!(
-                "the server does not keep {}, so there would be no gate",
-                self.layout.gate_field[1..].replace('/', ".")
-            );
-            self.findings.push(Finding::block(Code::Unsupported, message));
-        }
-        self.plan.owners = field_owners::lost(object, dry_run_result);
-        self.findings.extend(checks::apply_conflict(&self.plan.owners, self.layout));
         Ok(())
     }
 }

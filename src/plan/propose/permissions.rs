@@ -3,7 +3,7 @@
 use super::{Need, Proposed, Proposer};
 use crate::{
     kinds::Verb,
-    model::{Freshness, Name, Resource, text},
+    model::{Freshness, Resource, text},
     rollout::{Code, Finding, lease_key},
     write::Permission,
 };
@@ -36,7 +36,7 @@ impl Proposer<'_> {
             self.findings.push(Finding::block(Code::AnotherDriver, message));
         }
         let key = &rollout.target.key;
-        let name = if rollout.object.is_some() { key.name.clone() } else { Name::default() };
+        let name = rollout.object().map(|object| object.meta.name().clone()).unwrap_or_default();
         let mut permissions =
             vec![Permission { name, ..Permission::to("patch", rollout.resource, &key.namespace) }];
         if self.plan.takes_lease() {

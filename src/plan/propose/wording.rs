@@ -5,7 +5,7 @@ use crate::{
     kinds::Verb,
     model::text,
     plan::{Goal, Plan, opening},
-    rollout::{Ability, Code, Order, Unit},
+    rollout::{Code, Order, Unit, Words},
 };
 
 impl Plan {
@@ -17,12 +17,7 @@ impl Plan {
                 "The controller goes on by itself; `abort` later restores the settings."
             }
             Verb::Drain => "The drain stops, and its nodes stay cordoned.",
-            _ if self.target.kind.can(Ability::Pool) => {
-                "No further node begins. A running --exec is waited for, and nodes in flight stay cordoned until someone resumes."
-            }
-            _ => {
-                "Nothing new begins, and what is in flight finishes. The gate stays closed, and anyone can resume."
-            }
+            _ => self.target.kind.words.if_stopped,
         }
     }
 }
@@ -46,28 +41,24 @@ pub fn describe(proposer: &Proposer) -> (String, Vec<String>) {
     let soak = text::duration(opening::soak(plan, rollout).max(rollout.min_ready));
     let goes_all_the_way = plan.reach.is_none() && plan.verb != Verb::Replace;
     let finishes = goes_all_the_way || leaves_none_old(proposer);
-    let then = match (finishes, &rollout.object) {
-        (false, _) => "then wait at the gate".to_owned(),
-        (true, Some(_)) if goes_all_the_way => "then restore the settings".to_owned(),
-        (true, Some(_)) => {
+    let Words { replace, finish, release, .. } = rollout.profile().words;
+    let then = match rollout.workload() {
+        _ if !finishes => "then wait at the gate".to_owned(),
+        Some(_) if !goes_all_the_way => {
             let before =
                 if plan.changes_template() { rollout.target_revision() } else { rollout.old_revision() };
             let number = before.map_or("N".to_owned(), |revision| revision.number.to_string());
             format!(
-                "then restore the settings, since no {} is left. `abort` does nothing after that; `start --to-revision {number}` goes back",
+                "then {finish}, since no {} is left. `abort` does nothing after that; `start --to-revision {number}` goes back",
                 rollout.profile().noun
             )
         }
-        (true, None) => "then remove rollgate's record".to_owned(),
+        _ => format!("then {finish}"),
     };
-    let replace = if rollout.object.is_some() { "Replace" } else { "Upgrade" };
     let summary = match (&plan.goal, plan.verb) {
         (Goal::Arm, _) => "Close the gate, so that the next change waits for you.".to_owned(),
         (Goal::Hold, _) => "Close the gate now. What is in flight finishes.".to_owned(),
-        (Goal::Restore, _) if rollout.object.is_none() => {
-            "Give up the upgrade, and lift the cordon of any node that it has not touched.".to_owned()
-        }
-        (Goal::Restore, _) => "Restore the borrowed settings and remove rollgate's record.".to_owned(),
+        (Goal::Restore, _) => release.to_owned(),
         (Goal::Drain(_), _) => format!("Cordon {units} and evict the pods there{pace}. The cordon stays."),
         (Goal::Uncordon, _) => format!("Lift the cordon of {units}."),
         (Goal::Roll, Verb::Start) if plan.planned == 0 => {

@@ -5,14 +5,9 @@ use std::{collections::HashSet, sync::Arc};
 
 use super::DrainSnapshot;
 use crate::{
-    model::{Freshness, Listing, Pod, Stored, text},
+    model::{Listing, Pod, Stored, text, unreadable},
     rollout::{Code, Finding},
 };
-
-/// A resource that the server lacks has no objects, and that is an answer.
-pub fn is_unreadable<T: Stored>(listing: &Listing<T>) -> bool {
-    !listing.is_known() && matches!(listing.freshness(), Freshness::Forbidden(_) | Freshness::Stale { .. })
-}
 
 impl<'a> DrainSnapshot<'a> {
     pub(super) fn missing_evidence(&self, nodes: &[&str], disrupted_pods: &[&'a Arc<Pod>]) -> Vec<Finding> {
@@ -51,9 +46,7 @@ fn ask<T: Stored>(
     bears_on: impl Fn(&Pod) -> bool,
     question: &str,
 ) -> Option<Finding> {
-    if !is_unreadable(listing) {
-        return None;
-    }
+    let cause = unreadable(listing)?;
     let pods: Vec<_> = evicted.iter().filter(|pod| bears_on(pod)).map(|pod| &pod.meta.key).collect();
     let subject = match pods.len() {
         0 => return None,
@@ -61,8 +54,7 @@ fn ask<T: Stored>(
         _ => "each of the pods",
     };
     let message = format!(
-        "{kinds} cannot be read ({}), so rollgate cannot tell of {subject} {} {question}",
-        listing.obstacle(),
+        "{kinds} cannot be read ({cause}), so rollgate cannot tell of {subject} {} {question}",
         text::names(pods)
     );
     Some(Finding::confirm(Code::EvidenceMissing, message))

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{DrainSnapshot, evidence::is_unreadable};
+use super::DrainSnapshot;
 use crate::{
-    model::Pod,
+    model::{Pod, unreadable},
     safety::group_labels::{GROUP, SET, WORKER},
 };
 
@@ -12,17 +12,18 @@ impl<'a> DrainSnapshot<'a> {
     /// Whether it takes a restart policy that cannot be read to say who falls with the pod. A leader takes all.
     pub(super) fn is_group_unknown(&self, pod: &Pod) -> bool {
         let labels = &pod.meta.labels;
-        is_unreadable(&self.groups) && labels.has(SET) && labels.has(GROUP) && labels.get(WORKER) != Some("0")
+        unreadable(&self.groups).is_some()
+            && labels.has(SET)
+            && labels.has(GROUP)
+            && labels.get(WORKER) != Some("0")
     }
 
     /// The pod, and every pod that goes down when it does.
     pub fn falling_with(&self, pod: &'a Arc<Pod>) -> Vec<&'a Arc<Pod>> {
         let (namespace, labels) = (pod.meta.namespace(), &pod.meta.labels);
         let (Some(set), Some(group)) = (labels.get(SET), labels.get(GROUP)) else { return vec![pod] };
-        let policy = self
-            .groups
-            .get(namespace, set)
-            .and_then(|set| set.text("/spec/leaderWorkerTemplate/restartPolicy"));
+        let owner = self.groups.as_ref().ok().and_then(|sets| sets.get(namespace, set));
+        let policy = owner.and_then(|set| set.text("/spec/leaderWorkerTemplate/restartPolicy"));
         if matches!(policy, Some("None" | "Default")) && labels.get(WORKER) != Some("0") {
             return vec![pod];
         }

@@ -14,7 +14,10 @@ pub use hazards::{is_virtual_machine, loses_data, tolerates_cordon};
 
 use super::{BudgetIndex, Demand, Fit, Removal, Services, WhatIf, managers};
 use crate::{
-    model::{ClusterRef, DynamicObject, Listing, Node, Pod, Reader, Resource, Uid, WatchKey, text},
+    model::{
+        ClusterRef, DynamicObject, Listing, Node, Objects, Pod, Reader, Resource, Uid, Unknown, WatchKey,
+        text,
+    },
     rollout::{Code, Finding, Unit},
 };
 
@@ -49,7 +52,7 @@ pub enum Drainer {
 /// A cluster's pods and nodes, and all that bears on moving them.
 pub struct DrainSnapshot<'a> {
     pub now: jiff::Timestamp,
-    pub pods: Listing<'a, Pod>,
+    pub pods: Objects<'a, Pod>,
     pub nodes: Listing<'a, Node>,
     pub budgets: Option<BudgetIndex<'a>>,
     pub deployments: Listing<'a, DynamicObject>,
@@ -64,16 +67,16 @@ pub struct DrainSnapshot<'a> {
 }
 
 impl<'a> DrainSnapshot<'a> {
+    /// The error is why the pods are unknown. Whatever else is unknown becomes a finding.
     pub fn read(
         reader: &Reader<'a>,
         side: &ClusterRef,
         drainer: Drainer,
         action: impl Fn(&Pod) -> DrainAction + 'a,
-    ) -> Self {
+    ) -> Result<Self, Unknown<'a>> {
         let all = |resource| WatchKey::all(resource).on(side);
-        Self {
+        Ok(Self {
             now: reader.now,
-            pods: reader.list(all(Resource::PODS)),
             nodes: reader.list(all(Resource::NODES)),
             budgets: BudgetIndex::read(reader, side, ""),
             deployments: reader.list(all(Resource::DEPLOYMENTS)),
@@ -85,10 +88,12 @@ impl<'a> DrainSnapshot<'a> {
             drainer,
             action: Box::new(action),
             free: room::Free::default(),
-        }
+            // Last, so that the other watches start even while this one loads.
+            pods: reader.list(all(Resource::PODS))?,
+        })
     }
 
-    /// The pods on a node that meet this fate.
+    /// The pods on a node that the drain treats this way.
     pub fn pods_on(&self, node: &str, action: DrainAction) -> impl Iterator<Item = &'a Arc<Pod>> {
         self.pods.on_node(node).filter(move |pod| (self.action)(pod) == action)
     }
@@ -105,13 +110,6 @@ impl<'a> DrainSnapshot<'a> {
     }
 
     pub fn simulate_drain(&self, nodes: &[&str]) -> WhatIf {
-        if !self.pods.is_known() {
-            let message = format!(
-                "pods and budgets are unknown ({}), so rollgate cannot tell what this disrupts",
-                self.pods.obstacle()
-            );
-            return WhatIf { demands: None, findings: vec![Finding::confirm(Code::BudgetUnknown, message)] };
-        }
         let disrupted_pods = self.disrupted_pods(nodes);
         let stranded = self.stranded(nodes, &disrupted_pods);
         // Evicting a virtual machine's pod starts its migration, and its budget expects that.
@@ -197,8 +195,8 @@ impl<'a> DrainSnapshot<'a> {
     /// The Deployment of which this is the only replica, if one more would let it go.
     pub fn single_replica_owner(&self, pod: &Pod) -> Option<&'a Arc<DynamicObject>> {
         let deployment = self.deployment_of(pod).filter(|one| one.count("/spec/replicas") == Some(1))?;
-        let autoscaled = managers::autoscaler_of(deployment, &self.autoscalers).is_some();
-        (self.could_borrow(pod) && self.autoscalers.is_known() && !autoscaled).then_some(deployment)
+        let is_autoscaled = managers::autoscaler_of(deployment, self.autoscalers.as_ref().ok()?).is_some();
+        (self.could_borrow(pod) && !is_autoscaled).then_some(deployment)
     }
 
     /// Whether a second replica is all that its budget lacks.
@@ -211,7 +209,7 @@ impl<'a> DrainSnapshot<'a> {
     fn deployment_of(&self, pod: &Pod) -> Option<&'a Arc<DynamicObject>> {
         let set = pod.meta.controller.as_ref().filter(|owner| owner.kind == "ReplicaSet")?;
         let name = set.name.strip_suffix(pod.meta.labels.get("pod-template-hash")?)?.strip_suffix('-')?;
-        self.deployments.get(pod.meta.namespace(), name)
+        self.deployments.as_ref().ok()?.get(pod.meta.namespace(), name)
     }
 }
 

@@ -17,9 +17,7 @@ pub struct Free(RefCell<HashMap<Name, Resources>>);
 impl<'a> DrainSnapshot<'a> {
     /// Those of `pods` whose replacement would fit on no other node. The largest are placed first.
     pub(super) fn stranded(&self, vacated: &[&str], pods: &[&'a Arc<Pod>]) -> Vec<&'a Arc<Pod>> {
-        if !self.nodes.is_known() {
-            return Vec::new();
-        }
+        let Ok(nodes) = &self.nodes else { return Vec::new() };
         let vacated: HashSet<&str> = vacated.iter().copied().collect();
         let moves = |pod: &&Arc<Pod>| pod.node.as_deref().is_some_and(|node| vacated.contains(node));
         let mut moving: Vec<_> =
@@ -28,7 +26,7 @@ impl<'a> DrainSnapshot<'a> {
         let open =
             |node: &&Arc<Node>| node.ready && !node.cordoned && !vacated.contains(node.meta.name().as_str());
         // Most pods fit on one of the first nodes, so neither the rest nor their room is looked at until needed.
-        let mut unseen = self.nodes.iter().filter(open);
+        let mut unseen = nodes.iter().filter(open);
         let mut seen: Vec<(&Node, Option<Resources>)> = Vec::new();
         moving.retain(|pod| {
             let volumes: Vec<_> = self.volumes_of(pod).map(|volume| volume_placement(volume)).collect();
@@ -61,8 +59,9 @@ impl<'a> DrainSnapshot<'a> {
     }
 
     pub(super) fn volumes_of(&self, pod: &Pod) -> impl Iterator<Item = &'a Arc<DynamicObject>> {
-        let claims = pod.claims.iter().filter_map(|claim| self.claims.get(pod.meta.namespace(), claim));
-        claims.filter_map(|claim| self.volumes.get("", claim.text("/spec/volumeName")?))
+        let claims =
+            pod.claims.iter().filter_map(|claim| self.claims.as_ref().ok()?.get(pod.meta.namespace(), claim));
+        claims.filter_map(|claim| self.volumes.as_ref().ok()?.get("", claim.text("/spec/volumeName")?))
     }
 }
 

@@ -62,6 +62,7 @@ impl Cluster {
             Drainer::Rollgate,
             DrainAction::usual,
         )
+        .unwrap()
     }
 
     fn fit(&self, nodes: &[&str]) -> Fit {

@@ -28,7 +28,7 @@ impl App {
         let picks = if verb == Verb::Start { screen.marks.names().to_vec() } else { screen.picks() };
         let refusal = match verb {
             _ if self.world.session.readonly => "This console is read-only.",
-            Verb::Drain | Verb::Uncordon if !screen.target.kind.can(Ability::Pool) => {
+            Verb::Drain | Verb::Uncordon if !screen.target.kind.can(Ability::Drain) => {
                 "Nodes are drained from their own screen: press `n`."
             }
             // To the engine, a drain of no nodes is a drain of them all.

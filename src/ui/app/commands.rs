@@ -6,7 +6,7 @@ use super::{App, Flash};
 use crate::{
     kinds,
     model::Name,
-    rollout::{Ability, Profile, Unit},
+    rollout::{Addressing, Profile, Unit},
     ui::{
         command::{self, Command},
         link::EngineCommand,
@@ -107,7 +107,7 @@ impl App {
     /// `name` may be `NAMESPACE/NAME`. With none, the overview is narrowed to the kind.
     fn open_by_name(&mut self, kind: &'static Profile, name: &str) {
         let (session, short) = (&self.world.session, kind.short_name());
-        let target = if kind.can(Ability::Pool) {
+        let target = if kind.addressing == Addressing::Selector {
             kinds::parse_target(short, "", Some(name))
         } else if name.is_empty() {
             (self.pane, self.rollout) = (None, None);

@@ -118,7 +118,7 @@ impl RolloutScreen {
     pub fn offers(&self, scene: Scene) -> Vec<Action> {
         let Some(RolloutView { rollout, traffic, .. }) = &self.shown else { return Vec::new() };
         let (operation, unit, pool) =
-            (scene.operation(&self.target), self.selected(), self.target.kind.can(Ability::Pool));
+            (scene.operation(&self.target), self.selected(), self.target.kind.can(Ability::Drain));
         let writes = scene.is_live() && !scene.session.readonly;
         let free = writes && operation.is_none() && rollout.driver.is_none();
         let joins = writes && operation.is_some_and(|operation| operation.verb == Verb::Replace);

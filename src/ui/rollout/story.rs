@@ -155,7 +155,7 @@ fn next_step(rollout: &Rollout, width: usize) -> String {
     let has = |code| rollout.findings.iter().any(|finding| finding.code == code);
     let in_place = rollout.record.as_ref().is_some_and(|record| record.in_place);
     let advice = match rollout.phase {
-        Phase::Complete if rollout.profile().can(Ability::Pool) => {
+        Phase::Complete if rollout.profile().can(Ability::Drain) => {
             "Press `s` to upgrade these nodes, or `D` to drain one."
         }
         Phase::Complete => "Press `s` to start a change.",

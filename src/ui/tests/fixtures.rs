@@ -16,7 +16,8 @@ use crate::{
     model::{Budget, Event, Freshness, Name, Resource, WatchKey},
     plan::{Intent, Options, Proposal, Request},
     rollout::{
-        Code, Difference, Finding, Health, Revision, RevisionState, Rollout, Summary, Target,
+        Code, Difference, Finding, Health, NodePool, Revision, RevisionState, Rollout, Subject, Summary,
+        Target,
         fixtures::{at, budget, gated, meta, pod, unit},
     },
     safety::{
@@ -89,7 +90,10 @@ pub fn failed() -> Rollout {
 
 /// A pool with no upgrade under way, one of whose nodes is newer than the rest.
 pub fn idle_pool() -> Rollout {
-    rollout("ds", 4, |rollout| (rollout.target, rollout.record) = (target("nodes"), None))
+    rollout("ds", 4, |rollout| {
+        (rollout.target, rollout.record) = (target("nodes"), None);
+        rollout.subject = Subject::Pool(NodePool::default());
+    })
 }
 
 pub fn under_way(units: usize) -> Rollout {

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
-    model::{Budget, Listing, Name, Node, Pod},
+    model::{Budget, Name, Node, Objects, Pod},
     rollout::{Code, Rollout, Unit},
 };
 
@@ -27,11 +27,10 @@ impl Earlier {
     pub fn usable(
         earlier: Rollout,
         now: &Rollout,
-        nodes: &Listing<Node>,
-        pods: &Listing<Pod>,
+        nodes: &Objects<Node>,
+        pods: &Objects<Pod>,
     ) -> Option<Self> {
-        let spec =
-            |it: &Rollout| (it.uid.clone(), it.gate, it.object.as_ref().map(|object| object.meta.generation));
+        let spec = |it: &Rollout| (it.uid.clone(), it.gate, it.object().map(|object| object.meta.generation));
         // A misscheduled pod has no unit to remember it by.
         let is_whole = earlier.findings.iter().all(|finding| finding.code != Code::Misscheduled);
         if !is_whole || spec(&earlier) != spec(now) || !targets(&earlier).eq(targets(now)) {

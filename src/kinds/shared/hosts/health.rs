@@ -67,7 +67,7 @@ impl<'a, 'store> NodeJudge<'a, 'store> {
         old: impl Iterator<Item = &'n Arc<Node>>,
     ) -> Self {
         let listed =
-            reader.list::<DynamicObject>(WatchKey::all(Resource::DAEMON_SETS).on(&rollout.side)).known();
+            reader.list::<DynamicObject>(WatchKey::all(Resource::DAEMON_SETS).on(&rollout.side)).ok();
         let read = |object: &'store Arc<DynamicObject>| DaemonSet {
             owner: format!("DaemonSet {}", object.meta.key).into(),
             placement: daemon_set::placement(object.at("/spec/template/spec")),
@@ -134,7 +134,7 @@ impl<'a, 'store> NodeJudge<'a, 'store> {
         let earlier = before.into_iter().flat_map(|before| &before.ready).filter(is_still_due);
         let mut found: SystemPods =
             wanted.map(|it| &it.owner).chain(earlier).map(|owner| (owner.clone(), None)).collect();
-        for pod in self.pods.hosted_by(node.meta.name()) {
+        for pod in self.pods.iter().flat_map(|pods| pods.hosted_by(node.meta.name())) {
             let Some(owner) = system_owner(pod) else { continue };
             // A static pod may run to its end, and a pod that is not wanted is on its way out.
             let is_over = pod.meta.is_deleting() || pod.is_finished();
@@ -153,7 +153,7 @@ impl<'a, 'store> NodeJudge<'a, 'store> {
     /// Judges a unit whose Node is Ready. `own` is how that node, or the one that it replaces, stood before.
     pub fn judge(&self, unit: &mut Unit, node: &Node, own: Option<&NodeBaseline>, stage: Arrival) {
         let before = own.or(self.usual.as_ref());
-        let mut pods = if self.pods.is_known() { self.system_pods(node, before) } else { SystemPods::new() };
+        let mut pods = if self.pods.is_ok() { self.system_pods(node, before) } else { SystemPods::new() };
         pods.retain(|owner, _| before.is_none_or(|before| !before.unready.contains(owner)));
         let present: Vec<_> = pods.values().flatten().copied().cloned().collect();
         let restarts = |pod: &Arc<Pod>| {
@@ -163,8 +163,8 @@ impl<'a, 'store> NodeJudge<'a, 'store> {
         unit.ready_reported =
             present.iter().map(|pod| Some(pod.unchanged_since())).fold(unit.ready_reported, Option::max);
         unit.system_pods = Some(present);
-        if !self.pods.is_known() {
-            unit.unreadable = Some(format!("the pods on its node cannot be read: {}", self.pods.obstacle()));
+        if let Err(cause) = self.pods {
+            unit.unreadable = Some(format!("the pods on its node cannot be read: {cause}"));
         } else if self.daemon_sets.is_none() && own.is_none() {
             unit.unreadable = Some("DaemonSets cannot be read, so a pod may be missing from its node".into());
         }

@@ -8,9 +8,9 @@ pub use health::{Arrival, NodeJudge};
 
 use crate::{
     kinds::Review,
-    model::{Budget, ClusterRef, Listing, Pod, Reader, Resource, WatchKey},
-    rollout::{Finding, NodeBaseline, Rollout, Unit},
-    safety::{BudgetIndex, DrainAction, DrainSnapshot, nodes_of},
+    model::{Budget, ClusterRef, Listing, Pod, Reader, Resource, Unknown, WatchKey},
+    rollout::{Ability, Finding, NodeBaseline, Rollout, Unit},
+    safety::{BudgetIndex, DrainAction, DrainSnapshot, WhatIf, nodes_of},
 };
 
 /// More findings of one code than this say nothing new.
@@ -34,7 +34,7 @@ impl<'a> NodePods<'a> {
         unit.pods = unit
             .nodes
             .iter()
-            .flat_map(|node| self.pods.on_node(node))
+            .flat_map(|node| self.pods.iter().flat_map(|pods| pods.on_node(node)))
             .filter(|pod| !pod.is_finished())
             .cloned()
             .collect();
@@ -47,7 +47,7 @@ impl<'a> NodePods<'a> {
                 format!("{} ({allowed})", tightest.meta.name())
             }
         };
-        let pods = if self.pods.is_known() { unit.pods.len().to_string() } else { "?".into() };
+        let pods = if self.pods.is_ok() { unit.pods.len().to_string() } else { "?".into() };
         unit.cells.extend([pods.into(), budget.into()]);
     }
 
@@ -57,20 +57,23 @@ impl<'a> NodePods<'a> {
             .iter()
             .flat_map(|unit| &unit.pods)
             .filter(|pod| DrainAction::usual(pod) == DrainAction::Evicted);
-        self.index.as_ref().filter(|_| self.pods.is_known()).map(|index| index.covering_any(evicted))
+        self.index.as_ref().filter(|_| self.pods.is_ok()).map(|index| index.covering_any(evicted))
     }
 }
 
-/// What the old nodes have in common. Before a change is made, that is all of them.
-pub fn usual(reader: &Reader, rollout: &Rollout) -> Option<NodeBaseline> {
-    let old = rollout.old_revision().filter(|_| rollout.object.is_some());
+/// What the old nodes have in common, if the units are nodes. Before a change is made, that is all of them.
+pub fn baseline(reader: &Reader, rollout: &Rollout) -> Option<NodeBaseline> {
+    if !rollout.profile().can(Ability::VacatesNodes) {
+        return None;
+    }
+    let old = rollout.workload().and(rollout.old_revision());
     let units = rollout.units.iter().filter(|unit| old.is_none_or(|old| unit.revision == old.id));
     NodeJudge::read(reader, rollout, units.filter_map(|unit| unit.node.as_ref())).usual()
 }
 
 /// Without pods, any of the cluster's budgets may be met. Tightest first.
 pub fn every_budget(reader: &Reader, side: &ClusterRef) -> Option<Vec<Arc<Budget>>> {
-    let all = reader.peek::<Budget>(WatchKey::all(Resource::BUDGETS).on(side)).known()?;
+    let all = reader.peek::<Budget>(WatchKey::all(Resource::BUDGETS).on(side)).ok()?;
     let mut budgets: Vec<_> = all.iter().filter(|budget| budget.expected_pods > 0).cloned().collect();
     budgets.sort_by_key(|budget| budget.allowed());
     Some(budgets)
@@ -82,7 +85,11 @@ pub fn largest_batch(rollout: &Rollout) -> usize {
 }
 
 /// The what-if of each batch in turn, since only one is away at a time.
-pub fn review(snapshot: &DrainSnapshot, review: &Review) -> Vec<Finding> {
+pub fn review(snapshot: Result<DrainSnapshot, Unknown>, review: &Review) -> Vec<Finding> {
+    let snapshot = match snapshot {
+        Ok(snapshot) => snapshot,
+        Err(cause) => return WhatIf::of_unknown_pods(cause).findings,
+    };
     let mut findings: Vec<Finding> = Vec::new();
     for finding in review
         .units

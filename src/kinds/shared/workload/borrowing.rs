@@ -7,23 +7,19 @@ use serde_json::Value;
 use crate::{
     kinds::Layout,
     model::DynamicObject,
-    rollout::{ANNOTATION, Code, Record, Rollout, Settings},
+    rollout::{ANNOTATION, Code, Record, Rollout, Settings, Workload},
     safety::field_owners,
     write::{GuardedPatch, Write},
 };
 
-pub fn save(rollout: &Rollout, settings: &Settings, record: &Record) -> Vec<Write> {
-    let amend = |object: &Arc<DynamicObject>| {
-        GuardedPatch::of(rollout.resource, object, ANNOTATION)
-            .setting(settings)
-            .write(Some(record.to_annotation()))
-    };
-    rollout.object.iter().map(amend).collect()
+pub fn save(rollout: &Rollout, object: &DynamicObject, settings: &Settings, record: &Record) -> Write {
+    let patch = GuardedPatch::of(rollout.resource, object, ANNOTATION).setting(settings);
+    patch.write(Some(rollout.annotation_for(record)))
 }
 
 /// A patch of its own: the server credits a field to whoever changes it, whatever `managedFields` says.
 pub fn clear(rollout: &Rollout) -> Vec<Write> {
-    let (Some(object), Some(record)) = (&rollout.object, &rollout.record) else { return Vec::new() };
+    let (Some(object), Some(record)) = (rollout.object(), &rollout.record) else { return Vec::new() };
     let returned: Vec<_> =
         record.borrowed.0.keys().chain(record.previous.0.keys()).map(String::as_str).collect();
     let operations =
@@ -33,20 +29,19 @@ pub fn clear(rollout: &Rollout) -> Vec<Write> {
 
 /// Saves in the record what these settings replace in `object`, who owned it, and how they leave the gate.
 pub fn borrow(rollout: &Rollout, record: &mut Record, settings: &Settings, object: &Value) {
+    let Some(workload) = rollout.workload() else { return };
     record.borrowed.remember(settings, object);
     let mut after = object.clone();
     settings.apply_to(&mut after);
-    let fields = rollout.gate_fields.iter().map(|pointer| ((*pointer).to_owned(), Value::Null));
+    let fields = workload.gate_fields.iter().map(|pointer| ((*pointer).to_owned(), Value::Null));
     record.gate = Settings(fields.collect()).values_in(&after);
-    if let Some(object) = &rollout.object {
-        field_owners::merge(&mut record.owners, &field_owners::owners_under(object, settings.0.keys()));
-    }
+    field_owners::merge(&mut record.owners, &field_owners::owners_under(&workload.object, settings.0.keys()));
 }
 
 /// Who has opened the gate, or has had it open for long enough that units went past the approval.
 pub fn gate_writer(rollout: &Rollout) -> Option<String> {
-    let (object, record) = (rollout.object.as_ref()?, rollout.record.as_ref()?);
-    let fields = || rollout.gate_fields.iter().copied();
+    let (Workload { object, gate_fields, .. }, record) = (rollout.workload()?, rollout.record.as_ref()?);
+    let fields = || gate_fields.iter().copied();
     let mut written: Vec<_> = if rollout.is_reopened() {
         fields().filter(|pointer| record.gate.get(pointer) != Some(object.at(pointer))).collect()
     } else if record.approved.is_some_and(|approved| rollout.updated() > approved) {
@@ -64,7 +59,7 @@ pub fn gate_writer(rollout: &Rollout) -> Option<String> {
 
 /// The gate field's default, if rollgate was the last to write it.
 pub fn default_gate(rollout: &Rollout, layout: &Layout) -> Settings {
-    let ours = rollout.object.as_ref().filter(|object| field_owners::is_ours(object, layout.gate_field));
+    let ours = rollout.object().filter(|object| field_owners::is_ours(object, layout.gate_field));
     let open = |object: &Arc<DynamicObject>| {
         let default = serde_json::from_str::<Value>(layout.gate_default).unwrap_or_default();
         Settings::default().with(layout.gate_field, default).unmet_in(&object.body)
@@ -75,15 +70,14 @@ pub fn default_gate(rollout: &Rollout, layout: &Layout) -> Settings {
 /// Sets `settings` and removes a damaged record. `None` if there is neither to do.
 pub fn reset_gate(rollout: &Rollout, settings: &Settings) -> Option<Write> {
     let damaged = rollout.findings.iter().any(|finding| finding.code == Code::RecordLost);
-    let object = rollout.object.as_ref().filter(|_| damaged || !settings.is_empty())?;
+    let object = rollout.object().filter(|_| damaged || !settings.is_empty())?;
     Some(GuardedPatch::of(rollout.resource, object, ANNOTATION).setting(settings).write(None))
 }
 
 /// Changes the gate for one step, and saves what that borrows.
 pub fn move_gate(rollout: &Rollout, settings: &Settings) -> Option<Write> {
-    let (object, mut record) = (rollout.object.as_ref()?, rollout.record.clone()?);
+    let (object, mut record) = (rollout.object()?, rollout.record.clone()?);
     let settings = settings.clone().unmet_in(&object.body);
     borrow(rollout, &mut record, &settings, &object.body);
-    record.serial = record.serial.saturating_add(1);
-    save(rollout, &settings, &record).pop()
+    Some(save(rollout, object, &settings, &record))
 }

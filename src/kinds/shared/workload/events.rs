@@ -3,15 +3,15 @@
 use std::{collections::HashSet, sync::Arc};
 
 use crate::{
-    model::{Event, Listing, Reader, Resource, WatchKey},
+    model::{Event, Objects, Reader, Resource, WatchKey},
     rollout::Rollout,
 };
 
 /// The screen has room for few, and a failure's cause is among the latest.
 const MOST_EVENTS: usize = 200;
 
-fn namespace_events<'a>(reader: &Reader<'a>, rollout: &Rollout) -> Listing<'a, Event> {
-    reader.peek(WatchKey::within(Resource::EVENTS, &rollout.target.key.namespace))
+fn namespace_events<'a>(reader: &Reader<'a>, rollout: &Rollout) -> Objects<'a, Event> {
+    reader.peek(WatchKey::within(Resource::EVENTS, &rollout.target.key.namespace)).unwrap_or_default()
 }
 
 /// Why the controller cannot create a pod, if it has said so since the last approval.

@@ -18,12 +18,12 @@ use super::departures;
 use crate::{
     kinds::{Layout, Unavailable},
     model::{
-        ClusterRef, DynamicObject, Freshness, IntOrPercent, Listing, Name, Node, Pod, Reader, Resource,
-        Selector, Stored, WatchKey, text,
+        ClusterRef, DynamicObject, IntOrPercent, Listing, Name, Node, Objects, Pod, Reader, Resource,
+        Selector, Unknown, WatchKey, text,
     },
     rollout::{
-        Ability, Code, Driver, Finding, Gate, Health, PodHealth, Profile, Revision, Rollout, Successor,
-        Summary, Target, Unit, fingerprint, images_in,
+        ANNOTATION, Ability, Addressing, Code, Driver, Finding, Gate, Health, PodHealth, Profile, Revision,
+        Rollout, Subject, Successor, Summary, Target, Unit, Words, Workload, fingerprint, images_in,
     },
     safety::{BudgetIndex, Ledger, Removal},
 };
@@ -36,12 +36,14 @@ pub const NEVER_AVAILABLE: i64 = 2_147_483_646;
 pub const USUAL: Profile = Profile {
     name: "",
     aliases: &[],
+    addressing: Addressing::Name,
     noun: "pod",
     columns: &[],
     width: IntOrPercent::Percent(10),
     ready_within: SignedDuration::from_mins(10),
     successor: Successor::SameName,
     abilities: &[Ability::Image, Ability::PatchFile, Ability::Restart, Ability::ToRevision],
+    words: Words::WORKLOAD,
 };
 
 /// Finds the target's object and starts its rollout.
@@ -52,29 +54,29 @@ pub fn open(
     layout: &Layout,
 ) -> Result<(Rollout, Arc<DynamicObject>), Unavailable> {
     let (kind, key) = (target.kind.name, &target.key);
-    let all = reader.list::<DynamicObject>(WatchKey::within(resource, &key.namespace));
-    let Some(object) = all.get(&key.namespace, &key.name) else {
-        return Err(match all.freshness() {
-            Freshness::Absent => {
-                Unavailable::NotFound(format!("this cluster has no {kind} resource installed"))
-            }
-            _ if !all.is_known() => Unavailable::Unreadable(all.obstacle().to_owned()),
-            _ => {
-                let way_out =
-                    match text::near(&key.name, all.iter().map(|other| other.meta.name().as_str()))[..] {
-                        [] => "check the namespace, or run `rollgate status -A`".to_owned(),
-                        ref near => format!("did you mean {}?", text::names(near)),
-                    };
-                Unavailable::NotFound(format!(
-                    "there is no {kind} {} in namespace {}; {way_out}",
-                    key.name, key.namespace
-                ))
-            }
-        });
+    let all = match reader.list::<DynamicObject>(WatchKey::within(resource, &key.namespace)) {
+        Err(Unknown::NotServed) => {
+            return Err(Unavailable::NotFound(format!("this cluster has no {kind} resource installed")));
+        }
+        listing => listing?,
     };
-    let mut rollout = Rollout::of(target, resource, object, fingerprint(&layout.template(&object.body)));
+    let Some(object) = all.get(&key.namespace, &key.name) else {
+        let way_out = match text::near(&key.name, all.iter().map(|other| other.meta.name().as_str()))[..] {
+            [] => "check the namespace, or run `rollgate status -A`".to_owned(),
+            ref near => format!("did you mean {}?", text::names(near)),
+        };
+        let (name, namespace) = (&key.name, &key.namespace);
+        return Err(Unavailable::NotFound(format!(
+            "there is no {kind} {name} in namespace {namespace}; {way_out}"
+        )));
+    };
+    let gate_fields = [layout.gate_field].iter().chain(layout.limits).copied().collect();
+    let subject = Subject::Workload(Workload::new(object.clone(), gate_fields));
+    let fingerprint = fingerprint(&layout.template(&object.body));
+    let mut rollout = Rollout::new(target, resource, subject, object.meta.uid.clone(), fingerprint);
+    rollout.observed = object.is_observed();
+    rollout.adopt(object.meta.annotations.get(ANNOTATION));
     rollout.driver = Driver::read(reader, target);
-    rollout.gate_fields = [layout.gate_field].iter().chain(layout.limits).copied().collect();
     rollout.min_ready =
         layout.min_ready.map(|pointer| min_ready(&rollout, object, pointer)).unwrap_or_default();
     Ok((rollout, object.clone()))
@@ -110,7 +112,7 @@ pub fn summaries(
         summary.image = images_in(object.at(layout.base)).into_iter().next().unwrap_or_default();
         Some(summary)
     };
-    reader.list::<DynamicObject>(source).iter().filter_map(row).collect()
+    reader.list::<DynamicObject>(source).unwrap_or_default().iter().filter_map(row).collect()
 }
 
 /// The gate of a kind whose strategy, at `pointer`, can be `OnDelete`.
@@ -124,26 +126,23 @@ pub fn selected_by(object: &DynamicObject, resource: Resource) -> WatchKey {
         .labelled(Selector::from_json(object.at("/spec/selector")))
 }
 
-/// Something without which old and new cannot be told apart.
-pub fn needed<'a, T: Stored>(listing: Listing<'a, T>) -> Result<Listing<'a, T>, Unavailable> {
-    match listing.is_known() {
-        true => Ok(listing),
-        false => Err(Unavailable::Unreadable(listing.obstacle().to_owned())),
-    }
-}
-
 pub fn nodes<'a>(reader: &Reader<'a>, rollout: &mut Rollout) -> Listing<'a, Node> {
     let nodes = reader.list(WatchKey::all(Resource::NODES).on(&rollout.side));
-    if !nodes.is_known() {
+    if nodes.is_err() {
         let message = "nodes cannot be read, so their health, zones and taints are unknown";
         rollout.findings.push(Finding::note(Code::NodesUnknown, message));
     }
     nodes
 }
 
+/// `None` if it is gone, or if nodes cannot be read.
+pub fn find_node<'a>(nodes: &Listing<'a, Node>, name: &str) -> Option<&'a Arc<Node>> {
+    nodes.as_ref().ok()?.get("", name)
+}
+
 /// The ControllerRevisions that an object owns. `id` names one as its pods do.
 pub fn revisions(
-    listing: &Listing<DynamicObject>,
+    listing: &Objects<DynamicObject>,
     owner: &DynamicObject,
     layout: &Layout,
     id: impl Fn(&DynamicObject) -> Name,
@@ -168,15 +167,15 @@ pub fn pod_unit(reader: &Reader, pod: &Arc<Pod>, nodes: &Listing<Node>, patience
     let mut unit = Unit::named(pod.meta.name().clone());
     unit.fill(pod, PodHealth::read(reader, &ClusterRef::Current, pod, patience));
     if let Some(node) = pod.host() {
-        unit.place(node, nodes.get("", node));
+        unit.place(node, find_node(nodes, node));
     }
     unit
 }
 
 /// `heed_outage` for one of a unit's nodes. A pod goes on saying Ready for a while after its Node is deleted.
 pub fn heed_node(unit: &mut Unit, name: &str, nodes: &Listing<Node>) {
-    let node = nodes.get("", name);
-    if node.is_none() && nodes.is_known() && unit.is_new() {
+    let node = find_node(nodes, name);
+    if node.is_none() && nodes.is_ok() && unit.is_new() {
         unit.set_health(Health::Terminating, format!("node {name} is gone"));
         unit.moving = true;
     }
@@ -209,6 +208,9 @@ pub fn finish(reader: &Reader, mut rollout: Rollout, removal: Option<Removal>) -
 pub fn conclude(reader: &Reader, mut rollout: Rollout) -> Rollout {
     gather_events(reader, &mut rollout);
     departures::forget_canaries(reader, &mut rollout);
-    rollout.gate_writer = borrowing::gate_writer(&rollout);
+    let gate_writer = borrowing::gate_writer(&rollout);
+    if let Subject::Workload(workload) = &mut rollout.subject {
+        workload.gate_writer = gate_writer;
+    }
     rollout.conclude(reader.now)
 }

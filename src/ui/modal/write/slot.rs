@@ -131,7 +131,7 @@ pub fn slots(verb: Verb, rollout: &Rollout) -> Vec<Slot> {
         Restart => Some(Ability::Restart),
         TrafficSafe => Some(Ability::TrafficSafe),
         HandOff => Some(Ability::HandOff),
-        Exec => Some(Ability::Pool),
+        Exec => Some(Ability::Exec),
         Settle | ByZone => Some(Ability::VacatesNodes),
         _ => None,
     };
