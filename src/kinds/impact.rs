@@ -19,9 +19,10 @@ pub enum Impact {
         units: usize,
         pods: Vec<Arc<Pod>>,
     },
-    /// It replaces every old unit, with this many unavailable at a time.
+    /// It replaces every old unit, with this many unavailable at a time, and is sure to begin with these pods.
     OpensGate {
         at_once: usize,
+        pods: Vec<Arc<Pod>>,
     },
     /// It would act on a status that is out of date.
     Unsettled(String),

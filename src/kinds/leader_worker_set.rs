@@ -119,7 +119,7 @@ impl Kind for LeaderWorkerSet {
         };
         rollout.units = (0..rollout.total.min(Unit::MOST_PLACEHOLDERS)).map(group).collect();
         let gate = gate_of(&object, rollout.record.as_ref());
-        PARTITION.read_into(&mut rollout, gate);
+        PARTITION.read_into(&mut rollout, gate, leaders.map(AsRef::as_ref));
         let removal = (rollout.gate != Gate::Open).then_some(Removal::Controller);
         Ok(workload::finish(reader, rollout, removal))
     }

@@ -97,7 +97,7 @@ impl Kind for StatefulSet {
         }
         if !is_on_delete(&object) {
             let gate = PARTITION.gate_of(&object, rollout.record.as_ref());
-            PARTITION.read_into(&mut rollout, gate);
+            PARTITION.read_into(&mut rollout, gate, Some(&object));
             // Until then a pod below the owner's partition would be recreated old.
             rollout.settled = object.text("/status/currentRevision") == Some(wanted);
         }

@@ -9,18 +9,24 @@ pub struct Remedy {
     pub verb: Verb,
     /// What to name, for a verb that takes names.
     pub units: Vec<Name>,
-    pub accept: Option<Code>,
+    pub accept: Vec<Code>,
+    /// For `start`, that the operator is to bring another change, and not resume this one.
+    pub needs_change: bool,
     /// What it would do: "goes back".
     pub effect: &'static str,
 }
 
 impl Remedy {
     pub fn new(verb: Verb, effect: &'static str) -> Self {
-        Self { verb, units: Vec::new(), accept: None, effect }
+        Self { verb, units: Vec::new(), accept: Vec::new(), needs_change: false, effect }
     }
 
     pub fn accepting(code: Code, effect: &'static str) -> Self {
-        Self { accept: Some(code), ..Self::new(Verb::Approve, effect) }
+        Self { accept: vec![code], ..Self::new(Verb::Approve, effect) }
+    }
+
+    pub fn another_change() -> Self {
+        Self { needs_change: true, ..Self::new(Verb::Start, "tries another change") }
     }
 
     pub fn on(self, units: impl IntoIterator<Item = Name>) -> Self {
@@ -44,9 +50,7 @@ impl fmt::Display for Remedy {
         if self.units.len() > 1 {
             self.units.iter().try_for_each(|unit| write!(f, " {unit}"))?;
         }
-        if let Some(code) = self.accept {
-            write!(f, " --accept {code}")?;
-        }
+        self.accept.iter().try_for_each(|code| write!(f, " --accept {code}"))?;
         write!(f, "` {}", self.effect)
     }
 }

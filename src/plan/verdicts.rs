@@ -6,7 +6,7 @@ use super::{Plan, Remedy};
 use crate::{
     kinds::Verb,
     model::{Name, text},
-    rollout::{Code, Doubt, Finding, Rollout, Unit, Verdict},
+    rollout::{Code, Doubt, Finding, Order, Rollout, Unit, Verdict},
 };
 
 fn failed_canary(rollout: &Rollout) -> Option<&Name> {
@@ -89,21 +89,55 @@ pub fn failed_before(rollout: &Rollout) -> Option<Finding> {
     Some(Finding::block(Code::CanaryFailed, message))
 }
 
+/// Whether `replace` would try the unit again, and not refuse it as new and well.
+pub fn is_retriable(rollout: &Rollout, unit: &Unit) -> bool {
+    let is_doubted = rollout.canary.doubts.iter().any(|doubt| doubt.unit == unit.name);
+    unit.has_failed() || failed_canary(rollout) == Some(&unit.name) || is_doubted && !unit.moving
+}
+
 /// The commands that would be accepted after this unit's failure.
 pub fn remedies(rollout: &Rollout, failed: &str) -> Vec<Remedy> {
+    let another_change = rollout.workload().map(|_| Remedy::another_change());
+    [abort(rollout)].into_iter().chain(retry(rollout, failed)).chain(another_change).collect()
+}
+
+fn retry(rollout: &Rollout, failed: &str) -> Option<Remedy> {
     // Any other failure would refuse a retry of this one alone.
     let mut names = vec![Name::from(failed)];
     names.extend(failures(rollout).into_iter().map(|(name, _)| name).filter(|name| name != failed));
-    let is_there = |unit: &Unit| unit.created.is_some() && !unit.is_down() && !unit.is_deleting();
-    let mut remedies = vec![abort(rollout)];
-    if names.iter().all(|name| rollout.unit(name).is_some_and(is_there)) {
-        let effect = if names.len() == 1 { "tries it again" } else { "tries them again" };
-        remedies.push(Remedy::new(Verb::Replace, effect).on(names));
+    let can_be_replaced = |unit: &Unit| {
+        let is_there = unit.created.is_some() && !unit.is_down() && !unit.is_deleting();
+        let can_be_picked = unit.is_new() || rollout.order == Order::Any;
+        is_there && can_be_picked && (is_retriable(rollout, unit) || !unit.is_committed())
+    };
+    if !names.iter().all(|name| rollout.unit(name).is_some_and(can_be_replaced)) {
+        return None;
     }
-    if rollout.workload().is_some() {
-        remedies.push(Remedy::new(Verb::Start, "tries another change"));
+    let effect = if names.len() == 1 { "tries it again" } else { "tries them again" };
+    Some(past_doubts(rollout, Remedy::new(Verb::Replace, effect).on(names)))
+}
+
+fn past_doubts(rollout: &Rollout, mut remedy: Remedy) -> Remedy {
+    remedy.accept.retain(|code| *code != Code::CanaryUnclear);
+    if rollout.canary.doubts.iter().any(|doubt| !remedy.units.contains(&doubt.unit)) {
+        remedy.accept.push(Code::CanaryUnclear);
     }
-    remedies
+    remedy
+}
+
+/// A halt takes time to write, and more may fail meanwhile. What that would refuse gives way to what it allows.
+pub fn renew(rollout: &Rollout, remedies: Vec<Remedy>, now: Timestamp) -> Vec<Remedy> {
+    let is_refused = |remedy: &Remedy| match remedy.verb {
+        Verb::Start => !remedy.needs_change && failed_before(rollout).is_some(),
+        Verb::Approve => !(remedy.accept.contains(&Code::UnitFailed) && is_proven(rollout, now)),
+        _ => false,
+    };
+    if let Some((failed, _)) = failures(rollout).first().filter(|_| remedies.iter().any(is_refused)) {
+        return self::remedies(rollout, failed);
+    }
+    let renew =
+        |remedy: Remedy| if remedy.verb == Verb::Approve { past_doubts(rollout, remedy) } else { remedy };
+    remedies.into_iter().map(renew).collect()
 }
 
 pub fn remedies_when_unclear(rollout: &Rollout) -> [Remedy; 2] {

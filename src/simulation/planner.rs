@@ -125,7 +125,7 @@ pub fn try_remedies(
             Ok(Some(proposal)) if proposal.findings.iter().any(|it| CLUSTER_CODES.contains(&it.code)) => {
                 continue;
             }
-            Ok(Some(proposal)) => first_refusal(&proposal, &consent(&proposal, remedy.accept.as_slice())),
+            Ok(Some(proposal)) => first_refusal(&proposal, &consent(&proposal, &remedy.accept)),
             Err(cause) => Some(cause),
         };
         if let Some(refusal) = refusal {
@@ -141,9 +141,7 @@ fn following(remedy: &Remedy, ended: &Command) -> Verb {
     let names = || remedy.units.iter().map(Name::to_string).collect();
     let another = Version::sound(if ended.workload.kind == Kind::Nodes { 2 } else { 99 });
     match remedy.verb {
-        kinds::Verb::Start => {
-            Verb::Start { version: remedy.effect.contains("another change").then_some(another), canaries: 1 }
-        }
+        kinds::Verb::Start => Verb::Start { version: remedy.needs_change.then_some(another), canaries: 1 },
         kinds::Verb::Approve => Verb::Approve { to: None },
         kinds::Verb::HandOff => Verb::HandOff,
         kinds::Verb::Replace => Verb::Replace(names()),

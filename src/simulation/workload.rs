@@ -70,14 +70,17 @@ impl Workload {
         object.resource == self.kind.resource() && object.name() == self.name
     }
 
+    pub fn has_pod(self, object: &Object) -> bool {
+        object.resource == PODS && object.label("app") == self.name
+    }
+
     /// Whether the object stands for one of its units: a pod, a group's leader, a Machine or a Node.
     pub fn has_unit(self, object: &Object) -> bool {
-        let is_its_pod = || object.resource == PODS && object.label("app") == self.name;
         match self.kind {
             Kind::Nodes => object.resource == NODES && object.label("pool") == self.name,
             Kind::MachineDeployment => object.resource == MACHINES && object.label("pool") == self.name,
-            Kind::LeaderWorkerSet => is_its_pod() && object.owner()["name"] == self.name,
-            _ => is_its_pod(),
+            Kind::LeaderWorkerSet => self.has_pod(object) && object.owner()["name"] == self.name,
+            _ => self.has_pod(object),
         }
     }
 

@@ -125,7 +125,10 @@ impl Kind for DaemonSet {
             return Impact::None;
         }
         let unavailable = IntOrPercent::from_json(patched.object.at(MAX_UNAVAILABLE));
-        Impact::OpensGate { at_once: unavailable.map_or(1, |amount| amount.of(rollout.total)) }
+        Impact::OpensGate {
+            at_once: unavailable.map_or(1, |amount| amount.of(rollout.total)),
+            pods: Vec::new(),
+        }
     }
 
     fn method(&self, _: &Rollout) -> &'static str {

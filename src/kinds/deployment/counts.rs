@@ -23,6 +23,7 @@ pub fn strategy(surge: impl Into<Value>, unavailable: impl Into<Value>) -> Setti
 /// Whether the counts are fixed by the gate.
 pub fn is_pinned(object: &DynamicObject) -> bool {
     object.at(MIN_READY) == NEVER_AVAILABLE
+        && !object.flag(PAUSED)
         && object.count(SURGE).is_some()
         && object.count(UNAVAILABLE).is_some()
 }

@@ -132,6 +132,10 @@ impl Kind for Deployment {
             | GatePosition::Hold
             | GatePosition::HandOff(_)
             | GatePosition::Rest { more: 0, .. } => Settings::default().with(PAUSED, true),
+            // New pods that count as available would let old ones go, so `surge` pins it while it is paused.
+            GatePosition::Rest { .. } if !is_pinned && counts.new > 0 => {
+                Settings::default().with(PAUSED, true)
+            }
             GatePosition::Rest { more, in_place: true } => pinned(0, counts.new + more),
             GatePosition::Rest { more, in_place: false } => pinned(counts.surplus() + more, 0),
             // The old pods must count as available again, or they could never replace the new.

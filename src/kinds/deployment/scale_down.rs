@@ -23,7 +23,12 @@ pub fn restore_availability(reader: &Reader, rollout: &Rollout) -> Vec<Write> {
     let is_held = |set: &&Arc<DynamicObject>| {
         set.replicas() > 0 && set.at(MIN_READY) == NEVER_AVAILABLE && set.meta.annotations.has(ANNOTATION)
     };
-    let is_superseded = |set: &&Arc<DynamicObject>| units::revision(set).fingerprint != rollout.fingerprint;
+    let is_superseded = |set: &&Arc<DynamicObject>| {
+        // A set with a higher number is for a template that the watch has yet to show.
+        let revision = units::revision(set);
+        revision.fingerprint != rollout.fingerprint
+            && rollout.target_revision().is_some_and(|target| revision.number < target.number)
+    };
     let owners = Settings::default().with(MIN_READY, rollout.min_ready.as_secs());
     let restore = |set: &Arc<DynamicObject>| Write {
         quiet: true,
@@ -32,16 +37,23 @@ pub fn restore_availability(reader: &Reader, rollout: &Rollout) -> Vec<Write> {
     sets.into_iter().filter(is_held).filter(is_superseded).map(restore).collect()
 }
 
+/// Whether they do, or still could: the ReplicaSet has not been judged by the gate's `minReadySeconds`.
+pub fn new_pods_count_as_available(reader: &Reader, rollout: &Rollout) -> bool {
+    let sets = rollout.object().and_then(|object| units::sets(reader, object).ok()).unwrap_or_default();
+    let is_new =
+        |set: &&Arc<DynamicObject>| rollout.target_revision().is_some_and(|new| new.id == set.meta.name());
+    let counts = |set: &Arc<DynamicObject>| set.at(MIN_READY) != NEVER_AVAILABLE || available(set) > 0;
+    sets.into_iter().find(is_new).is_some_and(|set| set.replicas() > 0 && counts(set))
+}
+
+fn available(set: &DynamicObject) -> usize {
+    set.status_count("availableReplicas").min(set.replicas())
+}
+
 pub fn impact(reader: &Reader, rollout: &Rollout, patched: &Patched) -> Impact {
     let Some(object) = rollout.object().filter(|_| !patched.object.flag(PAUSED)) else {
         return Impact::None;
     };
-    if !counts::is_pinned(&patched.object) {
-        let unavailable = IntOrPercent::from_json(patched.object.at(counts::UNAVAILABLE));
-        return Impact::OpensGate {
-            at_once: unavailable.map_or(rollout.total, |amount| amount.of(rollout.total)),
-        };
-    }
     let target = fingerprint(&LAYOUT.template(&patched.object.body));
     let mut sets = units::sets(reader, object).unwrap_or_default();
     sets.retain(|set| set.replicas() > 0);
@@ -53,13 +65,21 @@ pub fn impact(reader: &Reader, rollout: &Rollout, patched: &Patched) -> Impact {
     let asked = Counts::asked(object, replicas(&old), replicas(&new));
     let is_going_on = target == rollout.fingerprint && counts::is_pinned(object) && !object.flag(PAUSED);
     let before = if is_going_on { asked.settled() } else { asked };
+    // The controller keeps this many pods available, and takes the new set's at its word.
+    let unavailable = IntOrPercent::from_json(patched.object.at(counts::UNAVAILABLE));
+    let unavailable = unavailable.map_or(rollout.total, |amount| amount.of(rollout.total));
+    let new_available: usize = new.iter().map(|set| available(set)).sum();
+    let removed = before.old.saturating_sub(before.replicas.saturating_sub(unavailable + new_available));
+    if !counts::is_pinned(&patched.object) {
+        return Impact::OpensGate { at_once: unavailable, pods: first_to_go(rollout, &old, removed) };
+    }
+
     let after = Counts::asked(&patched.object, before.old, before.new).settled();
     // Filling the replicas is no replacement, and a gate cannot come to rest at `maxSurge` 0.
     let missing = before.replicas.saturating_sub(before.old + before.new);
     let ends_step = is_going_on && before.unavailable > 0 && before.surplus() == 0 && after.surge == 1;
     let units = after.new.saturating_sub(before.new + missing + usize::from(ends_step));
 
-    let removed = before.old - after.old;
     let is_behind = |set: &&&Arc<DynamicObject>| {
         set.at("/status/observedGeneration").as_i64().is_some_and(|seen| seen < set.meta.generation)
     };

@@ -4,7 +4,7 @@
 use super::{
     DEADLINE, MIN_READY, PAUSED,
     counts::{self, Counts, NEVER_AVAILABLE, strategy},
-    traffic_safe, units,
+    scale_down, traffic_safe, units,
 };
 use crate::{
     kinds::{Advance, Step, shared::workload},
@@ -41,6 +41,9 @@ pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
             refused.map(|cause| format!(": {cause}")).unwrap_or_default()
         ));
     }
+    if scale_down::new_pods_count_as_available(reader, rollout) {
+        return stop_counting_new_pods(rollout);
+    }
     if let Err(cause) = workload::binding_budgets(reader, rollout, step.accepted) {
         return Advance::halt(cause);
     }
@@ -66,6 +69,16 @@ pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
         Ok(count) => write(counts.release(count), 0),
         Err(wait) => Advance::wait(wait),
     }
+}
+
+/// The controller passes `minReadySeconds` down and scales in the same sync, on the ReplicaSet's earlier status.
+/// It would remove an old pod for each new one, so the field goes in first, under a pause.
+fn stop_counting_new_pods(rollout: &Rollout) -> Advance {
+    if rollout.at(MIN_READY) == NEVER_AVAILABLE {
+        return Advance::stall("the new ReplicaSet has yet to count its pods again");
+    }
+    let settings = Settings::default().with(MIN_READY, NEVER_AVAILABLE).with(DEADLINE, NEVER_AVAILABLE + 1);
+    workload::move_gate(rollout, &settings.with(PAUSED, true)).map(Advance::write).unwrap_or_default()
 }
 
 /// How many of the `old` pods, up to `wanted`, the budgets let go. The ReplicaSet takes the unready ones first.

@@ -122,7 +122,7 @@ impl Kind for MachineDeployment {
 
     fn impact(&self, _: &Reader, rollout: &Rollout, patched: &Patched) -> Impact {
         match workload::on_delete_gate(&patched.object, self.layout(rollout).gate_field) {
-            Gate::Open => Impact::OpensGate { at_once: 1 },
+            Gate::Open => Impact::OpensGate { at_once: 1, pods: Vec::new() },
             _ => Impact::None,
         }
     }

@@ -42,12 +42,15 @@ impl Partition {
         }
     }
 
-    /// Sets the order and the gate of a rollout that has its units.
-    pub fn read_into(self, rollout: &mut Rollout, gate: Gate) {
+    /// Sets the order and the gate of a rollout that has its units. `set` is the StatefulSet that makes them.
+    pub fn read_into(self, rollout: &mut Rollout, gate: Gate, set: Option<&DynamicObject>) {
         (rollout.order, rollout.gate) = (Order::HighestFirst, gate);
         let partition = self.of(rollout);
         if gate != Gate::Open && rollout.observed {
             mark_released(rollout, partition);
+            if set.is_some_and(|set| set.at("/status/currentRevision") != set.at("/status/updateRevision")) {
+                mark_held(rollout, partition);
+            }
         }
         let is_owners = rollout.record.is_none() && (1..rollout.total).contains(&partition);
         if let Subject::Workload(workload) = &mut rollout.subject {
@@ -151,6 +154,16 @@ fn mark_released(rollout: &mut Rollout, partition: usize) {
         unit.moving = true;
         if unit.generation == RevisionState::Old && unit.health <= Health::Unready {
             unit.set_health(Health::Terminating, format!("due to be replaced; {}", unit.state()));
+        }
+    }
+}
+
+/// Below the partition a unit that goes is made again on the old revision, so it is not being replaced.
+fn mark_held(rollout: &mut Rollout, partition: usize) {
+    for unit in rollout.units.iter_mut().take(partition).filter(|unit| !unit.is_new()) {
+        unit.moving = false;
+        if unit.generation == RevisionState::None {
+            unit.generation = RevisionState::Old;
         }
     }
 }

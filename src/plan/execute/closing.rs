@@ -93,12 +93,12 @@ pub fn finish_halting(
         return Decision::write(if unseen { Vec::new() } else { writes });
     }
     let mut outcome = halt.outcome;
-    // Units may have failed or gone while the halt was being written.
-    if let Some((unit, _)) =
-        halt.blame.filter(|_| outcome.ending == Ending::UnitFailed && plan.verb != Verb::Abort)
-    {
-        outcome.remedies = verdicts::remedies(rollout, &unit);
-    }
+    outcome.remedies = match halt.blame {
+        Some((unit, _)) if outcome.ending == Ending::UnitFailed && plan.verb != Verb::Abort => {
+            verdicts::remedies(rollout, &unit)
+        }
+        _ => verdicts::renew(rollout, outcome.remedies, reader.now),
+    };
     if halt.closes_gate && !outcome.remedies.is_empty() {
         outcome.gate = Some(rollout.gate_in_words());
     }

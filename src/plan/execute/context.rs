@@ -4,8 +4,8 @@ use super::state::Halt;
 use crate::{
     kinds::{Kind, Verb},
     model::Reader,
-    plan::{Outcome, Plan, Remedy, verdicts},
-    rollout::{Code, Rollout},
+    plan::{Outcome, Plan, Remedy},
+    rollout::Rollout,
     write::Write,
 };
 
@@ -42,18 +42,12 @@ pub struct StepContext<'a> {
 }
 
 impl StepContext<'_> {
-    /// The command that takes this operation up again, or the way back if a failure would refuse that.
+    /// The command that takes this operation up again.
     pub fn resumption(&self, effect: &'static str) -> Remedy {
         let verb = match self.plan.verb {
             Verb::HandOff | Verb::Replace => Verb::Approve,
             verb => verb,
         };
-        if matches!(verb, Verb::Start | Verb::Approve) && !verdicts::failures(self.rollout).is_empty() {
-            return verdicts::abort(self.rollout);
-        }
-        if verb == Verb::Approve && !self.rollout.canary.doubts.is_empty() {
-            return Remedy::accepting(Code::CanaryUnclear, effect);
-        }
         Remedy::new(verb, effect)
     }
 }

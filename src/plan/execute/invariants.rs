@@ -97,7 +97,10 @@ fn effects(
         match kinds::impact(kind, reader, rollout, write) {
             Impact::None => {}
             Impact::Unsettled(cause) => return Err(Violation::NotYet(cause)),
-            Impact::OpensGate { at_once } => effects.opens_gate = Some(at_once),
+            Impact::OpensGate { at_once, pods } => {
+                effects.opens_gate = Some(at_once);
+                effects.deleted.extend(pods);
+            }
             Impact::Releases { units, pods } => {
                 effects.released += units;
                 effects.deleted.extend(pods);

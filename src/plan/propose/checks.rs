@@ -3,6 +3,7 @@
 use crate::{
     kinds::{Layout, Verb},
     model::text,
+    plan::Plan,
     rollout::{
         ANNOTATION, Code, Difference, Finding, Gate, Ownership, Record, Rollout, Severity, Stage, Unit,
     },
@@ -61,12 +62,19 @@ pub fn record_too_large(rollout: &Rollout, record: &Record, verb: Verb) -> Optio
     (others + needed > ALL_ANNOTATIONS).then(|| Finding::block(Code::RecordTooLarge, message))
 }
 
-/// In place nothing is added that could make room, so the wait would have no end.
-pub fn first_write_waits(cause: &str, in_place: bool) -> Finding {
-    if in_place {
-        Finding::block(Code::NoSurge, format!("in place {cause}; ask for fewer with --canary"))
-    } else {
-        Finding::note(Code::BudgetTight, format!("the change removes the last try's spare pods, and {cause}"))
+pub fn first_write_waits(cause: &str, plan: &Plan) -> Finding {
+    match plan.verb {
+        Verb::Abort => {
+            Finding::note(Code::BudgetTight, format!("going back removes pods at once, and {cause}"))
+        }
+        // Nothing is added that could make room, so the wait would have no end.
+        _ if plan.in_place => {
+            Finding::block(Code::NoSurge, format!("in place {cause}; ask for fewer with --canary"))
+        }
+        _ => Finding::note(
+            Code::BudgetTight,
+            format!("the change removes the last try's spare pods, and {cause}"),
+        ),
     }
 }
 

@@ -20,11 +20,12 @@ impl Proposer<'_> {
         let mut findings = Vec::from_iter(shared_budget::conflict(reader, rollout, plan));
         findings.extend(record.and_then(|record| checks::record_too_large(rollout, &record, plan.verb)));
         for write in writes.iter().filter(|_| matches!(plan.goal, Goal::Roll) && !self.is_blocked()) {
-            if let Impact::Releases { pods, .. } = kinds::impact(kind, reader, rollout, write)
+            if let Impact::Releases { pods, .. } | Impact::OpensGate { pods, .. } =
+                kinds::impact(kind, reader, rollout, write)
                 && let Err(budgets::Short::Full(cause)) =
                     budgets::admit(reader, rollout, plan, &Default::default(), &[], &pods)
             {
-                findings.push(checks::first_write_waits(&cause, plan.in_place));
+                findings.push(checks::first_write_waits(&cause, plan));
             }
         }
         self.findings.extend(findings);

@@ -152,13 +152,7 @@ impl<'a> Proposer<'a> {
         let picked = pick::named(self.kind, self.reader, rollout, names).map_err(Proposed::Invalid)?;
         self.findings.extend(picked.findings);
 
-        let failures = verdicts::failures(rollout);
-        let is_doubted = |unit: &Unit| rollout.canary.doubts.iter().any(|doubt| doubt.unit == unit.name);
-        let has_failed = |unit: &Unit| {
-            unit.has_failed()
-                || failures.iter().any(|(name, _)| *name == unit.name)
-                || is_doubted(unit) && !unit.moving
-        };
+        let has_failed = |unit: &Unit| verdicts::is_retriable(rollout, unit);
         for unit in picked.units.iter().filter(|unit| unit.is_committed() && !has_failed(unit)) {
             let state = if unit.moving { "being replaced" } else { "new and healthy" };
             self.findings.push(Finding::block(

@@ -12,7 +12,7 @@ use crate::{
         command::Verb,
         scenario::pods_per_unit,
         seconds,
-        workload::Kind,
+        workload::{Kind, version_of},
     },
 };
 
@@ -33,6 +33,10 @@ impl Promises {
         }
         if let Some(exception) = self.hands_over(process) {
             return self.excuse(exception);
+        }
+        let is_old = |pod: &Object| after.workload.has_pod(pod) && version_of(pod) != after.version;
+        if before.serving() - after.serving() <= recoveries(cluster, landing.seen_until, is_old) {
+            return self.excuse(Exception::UnreadyPodRecovered);
         }
         let lost = self.lost_to_others(cluster, process, landing.seen_until);
         let is_surge = after.workload.kind == Kind::Deployment && after.record()["inPlace"] != true;
@@ -92,6 +96,10 @@ impl Promises {
         }
         let removal = format!("the controller's removal of {} leaves", change.after.name());
         let Some((process, seen_until)) = last_step else { return self.judge(short, 0, &removal) };
+        let version = workload.version(cluster.world());
+        if recoveries(cluster, seen_until, |pod| workload.has_pod(pod) && version_of(pod) != version) > 0 {
+            return self.excuse(Exception::UnreadyPodRecovered);
+        }
         match self.hands_over(process) {
             Some(exception) => self.excuse(exception),
             None => self.judge(short, self.lost_to_others(cluster, process, seen_until), &removal),
@@ -128,6 +136,7 @@ impl Promises {
                 self.workloads[0].object(cluster.world()).map_or(0, |object| object.replicas() * weight)
             }
             _ if change.after.resource != PODS || !change.loses_health() => 0,
+            _ if cluster.world().get(NODES, "", change.after.node_name()).is_none() => weight,
             Actor::Rollgate(other) if matches!(self.command(other).verb, Verb::Drain(_)) => weight,
             Actor::Rollgate(_) => i64::from(is_unled(&change.after)) * weight,
             by if ROLLING.contains(&by) => i64::from(is_unled(&change.after)) * weight,
@@ -137,6 +146,12 @@ impl Promises {
         let aftermath = LONGEST_CONTROLLER_LAG + if weight > 1 { seconds(2) } else { seconds(0) };
         cluster.changes_since(seen_until - aftermath).iter().map(lost).sum()
     }
+}
+
+/// How many such pods became ready too late for a process, or for their controller's status, to show it.
+fn recoveries(cluster: &Cluster, seen_until: Timestamp, is_meant: impl Fn(&Object) -> bool) -> usize {
+    let unseen = cluster.changes_since(seen_until - LONGEST_CONTROLLER_LAG);
+    unseen.iter().filter(|change| change.gains_health() && is_meant(&change.after)).count()
 }
 
 /// How many healthy pods the budget lacks, once the doomed ones have gone. It selects every pod.

@@ -46,6 +46,8 @@ pub enum Exception {
     SomeoneElsesDisruption,
     /// An unready pod is deleted where its budget will not let it go.
     UnreadyPodDeleted,
+    /// An old pod that was unready at the check, and so cost nothing, was ready by its removal.
+    UnreadyPodRecovered,
 }
 
 /// What an operator has approved, and what has been done with that.

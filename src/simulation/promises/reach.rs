@@ -179,7 +179,7 @@ fn check_width(approval: &Approval, cluster: &Cluster, after: &Census) -> Result
             && !cluster.changes_since(*since).iter().any(is_back)
     };
     let away: Vec<_> = approval.taken.iter().filter(is_away).map(|(unit, _)| unit.name.as_str()).collect();
-    if away.len() > 1 {
+    if away.len() > 1 && matches!(workload.kind, Kind::DaemonSet | Kind::Nodes) {
         return Err(format!("the control-plane nodes {} are in flight together", away.join(" and ")));
     }
     Ok(())
