@@ -196,7 +196,7 @@ impl Kind for LeaderWorkerSet {
         if step.is_retry() {
             return by_eviction::advance(reader, rollout, step);
         }
-        let stranded = PARTITION.stranded(rollout);
+        let stranded = PARTITION.stranded(rollout, reader.now);
         if !stranded.is_empty() {
             return Advance { writes: stranded, ..Advance::default() };
         }

@@ -153,7 +153,7 @@ impl Kind for StatefulSet {
         if rollout.order == Order::Any || step.is_retry() {
             return evict_in_order(reader, rollout, step);
         }
-        let stranded = stranded(rollout, step);
+        let stranded = stranded(reader, rollout, step);
         if !stranded.is_empty() {
             return Advance { writes: stranded, ..Advance::default() };
         }
@@ -220,8 +220,8 @@ fn removal(rollout: &Rollout) -> Removal {
 }
 
 /// Under OrderedReady one broken pod stops all the others, wherever it is.
-fn stranded(rollout: &Rollout, step: &Step) -> Vec<Write> {
-    let released = PARTITION.stranded(rollout).into_iter();
+fn stranded(reader: &Reader, rollout: &Rollout, step: &Step) -> Vec<Write> {
+    let released = PARTITION.stranded(rollout, reader.now).into_iter();
     // Below the partition a pod comes back on the current revision, so that must be the target.
     let below = step.candidates.iter().filter(|_| rollout.settled);
     let retried = below.filter(|unit| step.discards_broken && unit.health <= Health::Unready);

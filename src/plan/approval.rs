@@ -78,8 +78,7 @@ pub struct Plan {
     pub(super) goal: Goal,
     pub(super) uid: Uid,
     pub(super) order: Order,
-    /// The template and the hold as they were shown.
-    pub(super) shown: (Name, Option<Hold>),
+    pub(super) shown: Shown,
     /// The template once the change is made.
     pub(super) fingerprint: Name,
     /// The revision that the change supersedes.
@@ -127,10 +126,7 @@ impl Plan {
             goal: Goal::Roll,
             order: rollout.order,
             uid: rollout.uid.clone(),
-            shown: (
-                rollout.fingerprint.clone(),
-                rollout.record.as_ref().and_then(|record| record.held.clone()),
-            ),
+            shown: Shown { fingerprint: rollout.fingerprint.clone(), hold: rollout.hold().cloned() },
             fingerprint: rollout.fingerprint.clone(),
             superseded: None,
             change: Settings::default(),
@@ -148,7 +144,7 @@ impl Plan {
     }
 
     pub(super) fn changes_template(&self) -> bool {
-        self.fingerprint != self.shown.0
+        self.fingerprint != self.shown.fingerprint
     }
 
     pub(super) fn is_to_retry(&self, unit: &Unit) -> bool {
@@ -188,6 +184,13 @@ impl Plan {
         !matches!(self.goal, Goal::Drain(_) | Goal::Uncordon)
             || self.picks.iter().any(|pick| pick.name == unit)
     }
+}
+
+/// The template and the hold as the operator saw them.
+#[derive(Clone, Debug)]
+pub(super) struct Shown {
+    pub fingerprint: Name,
+    pub hold: Option<Hold>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

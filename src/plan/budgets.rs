@@ -39,5 +39,8 @@ pub fn admit(
     };
     let leaving = attempts.removed().chain(evicted).cloned().collect();
     let mut ledger = Ledger::new(&index, population, leaving).computing_itself(true);
+    if all_pods.is_none() {
+        ledger = ledger.counting_neighbours(reader, rollout);
+    }
     ledger.admit(deleted, Removal::Controller).map(drop).map_err(Short::Full)
 }

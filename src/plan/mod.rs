@@ -17,7 +17,7 @@ mod shared_budget;
 mod verdicts;
 
 pub use approval::{Approved, Plan};
-use approval::{Goal, Pick};
+use approval::{Goal, Pick, Shown};
 pub use change::Draft;
 pub use execute::{CHECK_TIMEOUT, Next, OperationState, Permit, next};
 pub use outcome::{Ending, Outcome};

@@ -29,6 +29,11 @@ impl Remedy {
         Self { needs_change: true, ..Self::new(Verb::Start, "tries another change") }
     }
 
+    /// Whether it would go on with the revision as it is.
+    pub fn resumes(&self) -> bool {
+        self.verb == Verb::Approve || self.verb == Verb::Start && !self.needs_change
+    }
+
     pub fn on(self, units: impl IntoIterator<Item = Name>) -> Self {
         Self { units: units.into_iter().collect(), ..self }
     }

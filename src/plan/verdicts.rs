@@ -6,7 +6,7 @@ use super::{Plan, Remedy};
 use crate::{
     kinds::Verb,
     model::{Name, text},
-    rollout::{Code, Doubt, Finding, Order, Rollout, Unit, Verdict},
+    rollout::{Code, Doubt, Finding, Order, Rollout, Stage, Unit, Verdict},
 };
 
 fn failed_canary(rollout: &Rollout) -> Option<&Name> {
@@ -127,8 +127,11 @@ fn past_doubts(rollout: &Rollout, mut remedy: Remedy) -> Remedy {
 
 /// A halt takes time to write, and more may fail meanwhile. What that would refuse gives way to what it allows.
 pub fn renew(rollout: &Rollout, remedies: Vec<Remedy>, now: Timestamp) -> Vec<Remedy> {
+    if rollout.stage() == Some(Stage::Aborting) && remedies.iter().any(Remedy::resumes) {
+        return vec![Remedy::new(Verb::Abort, "goes on")];
+    }
     let is_refused = |remedy: &Remedy| match remedy.verb {
-        Verb::Start => !remedy.needs_change && failed_before(rollout).is_some(),
+        Verb::Start => remedy.resumes() && failed_before(rollout).is_some(),
         Verb::Approve => !(remedy.accept.contains(&Code::UnitFailed) && is_proven(rollout, now)),
         _ => false,
     };

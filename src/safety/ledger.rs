@@ -4,9 +4,9 @@ use std::{collections::HashMap, sync::Arc};
 
 use jiff::Timestamp;
 
-use super::BudgetIndex;
+use super::{BudgetIndex, group_labels};
 use crate::{
-    model::{Budget, Objects, Pod, PodPhase, Uid, text},
+    model::{Budget, Objects, Owner, Pod, PodPhase, Reader, Resource, Uid, WatchKey, text},
     rollout::{Rollout, Unit},
 };
 
@@ -43,12 +43,21 @@ pub struct Ledger<'a> {
     /// Pods whose removal was asked for, whatever the watch still shows.
     leaving: Vec<Arc<Pod>>,
     computes_itself: bool,
+    /// By budget, the healthy pods of other workloads, where they have been counted.
+    neighbours: HashMap<Uid, usize>,
     room: HashMap<Uid, usize>,
 }
 
 impl<'a> Ledger<'a> {
     pub fn new(index: &'a BudgetIndex<'a>, population: Population<'a>, leaving: Vec<Arc<Pod>>) -> Self {
-        Self { index, population, leaving, computes_itself: false, room: HashMap::new() }
+        Self {
+            index,
+            population,
+            leaving,
+            computes_itself: false,
+            neighbours: HashMap::new(),
+            room: HashMap::new(),
+        }
     }
 
     /// For a rollout's own pods, where only rollgate checks and nothing of its own is on the way out.
@@ -59,6 +68,22 @@ impl<'a> Ledger<'a> {
     /// Whether to stand in for a budget that the cluster cannot compute.
     pub fn computing_itself(self, agreed: bool) -> Self {
         Self { computes_itself: agreed, ..self }
+    }
+
+    /// Counts the other pods under each budget of the workload. A budget's status may be behind the last step,
+    /// and with pods of its own that are not among the units, the units alone cannot tell by how much.
+    pub fn counting_neighbours(mut self, reader: &Reader, rollout: &Rollout) -> Self {
+        for budget in rollout.budgets.iter().flatten() {
+            let Some(selector) = &budget.selector else { continue };
+            let key = WatchKey::within(Resource::PODS, budget.meta.namespace()).labelled(selector);
+            let Ok(pods) = reader.list::<Pod>(key) else { continue };
+            let is_neighbour = |pod: &&Arc<Pod>| budget.covers(pod) && !is_own(pod, rollout);
+            let is_healthy =
+                |pod: &&Arc<Pod>| pod.is_serving() && !budget.disrupted_pods.contains(pod.meta.name());
+            self.neighbours
+                .insert(budget.meta.uid.clone(), pods.iter().filter(is_neighbour).filter(is_healthy).count());
+        }
+        self
     }
 
     /// Charges for all the pods or for none. The error says what they wait for.
@@ -147,6 +172,7 @@ impl<'a> Ledger<'a> {
             Some(allowed) => {
                 let unseen = whole(budget.expected_pods).saturating_sub(present + missing);
                 let elsewhere = if matches!(self.population, Population::Units(_)) { unseen } else { 0 };
+                let elsewhere = self.neighbours.get(&budget.meta.uid).copied().unwrap_or(elsewhere);
                 let by_count = (healthy + elsewhere).saturating_sub(whole(budget.desired_healthy));
                 allowed.saturating_sub(uncharged).min(by_count)
             }
@@ -156,6 +182,15 @@ impl<'a> Ledger<'a> {
             None => 0,
         }
     }
+}
+
+/// Whether the workload made the pod: by itself, through a ReplicaSet, or as part of a group.
+fn is_own(pod: &Pod, rollout: &Rollout) -> bool {
+    let is_ours = |owner: &Owner| {
+        owner.uid == rollout.uid || rollout.revisions.iter().any(|revision| revision.id == owner.name)
+    };
+    pod.meta.controller.as_ref().is_some_and(is_ours)
+        || pod.meta.labels.get(group_labels::SET) == Some(&rollout.target.key.name)
 }
 
 fn costs(pod: &Pod, budget: &Budget, removal: Removal) -> bool {

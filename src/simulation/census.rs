@@ -5,8 +5,8 @@
 
 use serde_json::Value;
 
-use super::workload::{CONTROL_PLANE, GROUP_SIZE, Kind, NAMESPACE, Workload, version_of};
-use crate::demo::embedded::{Json, MACHINES, NODES, Object, PODS, World, forecast};
+use super::workload::{CONTROL_PLANE, GROUP_SIZE, Kind, NAMESPACE, Workload, is_flawed, version_of};
+use crate::demo::embedded::{Json, MACHINES, NODES, Object, PODS, REPLICA_SETS, World, forecast};
 
 pub const RECORD: &str = "rollgate/record";
 pub const NODE_MARK: &str = "rollgate/node";
@@ -36,6 +36,8 @@ pub struct Census {
     pub is_gate_open: bool,
     /// The size that a Deployment's new ReplicaSet is about to have.
     pub new_replicas: usize,
+    /// How many of a Deployment's replicas no ReplicaSet has been asked for.
+    pub unfilled: usize,
 }
 
 impl Census {
@@ -63,6 +65,7 @@ impl Census {
             units: world.all(resource).filter(|object| workload.has_unit(object)).map(unit).collect(),
             is_gate_open: false,
             new_replicas: 0,
+            unfilled: 0,
         };
         if let Some(object) = workload.object(world) {
             census.read_gate(world, object);
@@ -79,7 +82,7 @@ impl Census {
             Kind::LeaderWorkerSet => spec["rolloutStrategy"]["rollingUpdateConfiguration"]["partition"].int(),
             _ => strategy["rollingUpdate"]["partition"].int(),
         };
-        let has_partition = matches!(self.workload.kind, Kind::StatefulSet | Kind::LeaderWorkerSet);
+        let has_partition = self.workload.kind.has_partition();
         self.is_gate_open = !has_partition;
         for unit in &mut self.units {
             let ordinal = if has_partition { unit.object.ordinal() } else { 0 };
@@ -92,6 +95,8 @@ impl Census {
         const A_DAY: i64 = 24 * 60 * 60;
         let spec = &deployment["spec"];
         self.is_gate_open = spec["paused"] != true && spec["minReadySeconds"].int() < A_DAY;
+        let asked: i64 = world.owned_by(REPLICA_SETS, deployment).iter().map(|set| set.replicas()).sum();
+        self.unfilled = (deployment.replicas() - asked).max(0) as usize;
         for (set, replicas) in forecast(world, deployment) {
             if set.is_none_or(|set| version_of(&set["spec"]["template"]) == self.version) {
                 self.new_replicas = replicas as usize;
@@ -112,7 +117,7 @@ impl Census {
     pub fn has_flawed_template(&self) -> bool {
         let is_broken =
             |object: &Object| object["spec"]["template"]["spec"]["infrastructureRef"]["name"] == "broken";
-        self.version.contains('-') || self.object.as_ref().is_some_and(is_broken)
+        is_flawed(&self.version) || self.object.as_ref().is_some_and(is_broken)
     }
 
     pub fn staying(&self) -> impl Iterator<Item = &Unit> {

@@ -122,7 +122,7 @@ impl Operators {
         let cordoned = cordons_to_lift(world);
         let is_under_way = !census.record().is_null();
         let (workload, verb) = match attempt {
-            12.. => return None,
+            14.. => return None,
             _ if !cordoned.is_empty() && attempt.is_multiple_of(4) => {
                 (Workload { kind: Kind::Nodes, name: "app" }, Verb::Uncordon(cordoned))
             }
@@ -134,6 +134,10 @@ impl Operators {
                 (workload, Verb::Replace(broken(&census)))
             }
             5 | 6 if is_under_way => (workload, Verb::Abort),
+            // With a surplus of Machines that have no Node, one deletion makes no room for a new one.
+            10 if workload.kind == Kind::MachineDeployment => {
+                (workload, Verb::Start { version: Some(self.new_version(workload.kind, false)), canaries: 4 })
+            }
             _ if !is_under_way || attempt == 7 || census.record()["stage"] == "armed" => {
                 (workload, self.start_sound(workload.kind))
             }

@@ -48,6 +48,10 @@ impl Kind {
         }
     }
 
+    pub fn has_partition(self) -> bool {
+        matches!(self, Self::StatefulSet | Self::LeaderWorkerSet)
+    }
+
     pub fn replaces_nodes(self) -> bool {
         matches!(self, Self::MachineDeployment | Self::Nodes)
     }
@@ -155,6 +159,10 @@ impl Version {
             None => format!("v{}", self.number),
         }
     }
+}
+
+pub fn is_flawed(tag: &str) -> bool {
+    tag.contains('-')
 }
 
 pub fn image(tag: &str) -> String {

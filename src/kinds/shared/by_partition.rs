@@ -1,12 +1,14 @@
 //! Advancing by partition: the controller replaces every unit from that index up, whatever budgets say.
 //! The units of such a rollout are in index order, with a placeholder for each that is missing.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
+
+use jiff::{SignedDuration, Timestamp};
 
 use super::workload;
 use crate::{
     kinds::{Advance, GatePosition, Impact, Patched, Step},
-    model::{DynamicObject, Reader},
+    model::{DynamicObject, Pod, Reader},
     rollout::{Code, Finding, Gate, Health, Order, Record, RevisionState, Rollout, Settings, Subject, Unit},
     safety::{Ledger, Removal},
     write::Write,
@@ -16,6 +18,7 @@ pub const METHOD: &str = "check the budgets, then patch the partition lower";
 
 /// Above any replica count, so that scaling up while armed does not open the gate.
 const ABOVE_ALL: usize = 1_000_000;
+const TIME_TO_START: SignedDuration = SignedDuration::from_secs(5);
 
 /// Where an object keeps its partition, as a JSON pointer.
 #[derive(Clone, Copy)]
@@ -98,14 +101,21 @@ impl Partition {
 
     /// A StatefulSet's controller waits for a broken old pod to become ready, for ever, before it replaces it.
     /// Below the partition an old pod may be unready only because its group is starting again.
-    pub fn stranded(self, rollout: &Rollout) -> Vec<Write> {
+    pub fn stranded(self, rollout: &Rollout, now: Timestamp) -> Vec<Write> {
         let released = rollout.units.iter().skip(self.of(rollout));
         let old = released.filter(|unit| unit.moving && unit.generation == RevisionState::Old);
         let own_pods = old.filter_map(|unit| unit.pods.first().filter(|pod| *pod.meta.name() == unit.name));
-        own_pods.filter(|pod| !pod.ready && !pod.meta.is_deleting()).map(Write::delete_pod).collect()
+        // One that has only just been made may be so under a partition that the watch has yet to show.
+        let is_stuck =
+            |pod: &&Arc<Pod>| pod.restarts() > 0 || now.duration_since(pod.meta.created) >= TIME_TO_START;
+        own_pods
+            .filter(|pod| !pod.ready && !pod.meta.is_deleting())
+            .filter(is_stuck)
+            .map(Write::delete_pod)
+            .collect()
     }
 
-    /// One whole step down, once the last is done. `settings` takes the new partition and the step's size.
+    /// One whole step down, once the last is done. `settings` takes the new partition and `maxUnavailable`.
     pub fn advance(
         self,
         reader: &Reader,
@@ -135,13 +145,22 @@ impl Partition {
                 break;
             }
             if let Err(wait) = ledger.admit(&unit.pods, Removal::Controller) {
-                stop = Advance::wait(format!("{}: {wait}", unit.name));
+                let broken = rollout.units[..at].iter().find(|lower| lower.health <= Health::Unready);
+                let way_out = broken.map(|lower| {
+                    format!(
+                        ". {} is not ready, and its turn comes later; mend it, or loosen the budget",
+                        lower.name
+                    )
+                });
+                stop = Advance::wait(format!("{}: {wait}{}", unit.name, way_out.unwrap_or_default()));
                 break;
             }
             batch.push(unit);
             lowest = at;
         }
-        match workload::move_gate(rollout, &settings(lowest, batch.len())) {
+        // The controller counts those against `maxUnavailable` too, and the partition keeps it from them.
+        let unready_below = rollout.units.iter().take(lowest).filter(|unit| !unit.is_ready()).count();
+        match workload::move_gate(rollout, &settings(lowest, batch.len() + unready_below)) {
             Some(write) if !batch.is_empty() => Advance::write(write.starting(batch)),
             _ => stop,
         }

@@ -25,9 +25,8 @@ const LONGEST_REASON: usize = 1000;
 pub fn restore(context: StepContext, outcome: Outcome, waited: SignedDuration) -> Decision {
     let StepContext { kind, reader, rollout, plan } = context;
     if let Some(mut record) = rollout.record.clone().filter(|record| record.stage != Stage::Restored) {
-        if matches!(plan.goal, Goal::Roll)
-            && (rollout.fingerprint != plan.fingerprint || record.held.is_some())
-        {
+        let known_hold = plan.shown.hold.as_ref().filter(|_| matches!(plan.goal, Goal::Restore));
+        if rollout.fingerprint != plan.fingerprint || rollout.hold() != known_hold {
             return Decision::halt(
                 "someone held the rollout or changed its template just as it finished; the gate stays closed",
             );
@@ -93,12 +92,12 @@ pub fn finish_halting(
         return Decision::write(if unseen { Vec::new() } else { writes });
     }
     let mut outcome = halt.outcome;
-    outcome.remedies = match halt.blame {
-        Some((unit, _)) if outcome.ending == Ending::UnitFailed && plan.verb != Verb::Abort => {
-            verdicts::remedies(rollout, &unit)
-        }
-        _ => verdicts::renew(rollout, outcome.remedies, reader.now),
-    };
+    // Units may have failed or gone while the halt was being written.
+    if let Some((unit, _)) =
+        halt.blame.filter(|_| outcome.ending == Ending::UnitFailed && plan.verb != Verb::Abort)
+    {
+        outcome.remedies = verdicts::remedies(rollout, &unit);
+    }
     if halt.closes_gate && !outcome.remedies.is_empty() {
         outcome.gate = Some(rollout.gate_in_words());
     }

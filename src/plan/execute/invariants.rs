@@ -56,7 +56,7 @@ pub fn check(
     }
     let verdict = effects(context, &writes).and_then(|effects| match context.plan.goal {
         // The operator has accepted that the controller then ignores approvals and budgets.
-        Goal::Restore => Ok(()),
+        Goal::Restore if context.plan.verb == Verb::Release => Ok(()),
         Goal::Drain(_) => {
             within_drain(context, &effects).and_then(|()| within_budgets(context, operation, &effects))
         }

@@ -24,7 +24,7 @@ use self::{
     refusals::Refused,
     state::{Halt, OperationStage},
 };
-use super::{Approved, Ending, Goal, Outcome, Plan, Remedy};
+use super::{Approved, Ending, Goal, Outcome, Plan, Remedy, verdicts};
 use crate::{
     kinds::{self, Verb},
     model::{Freshness, Reader, text},
@@ -97,7 +97,8 @@ fn step(plan: &Plan, operation: &mut OperationState, reader: &Reader) -> Next {
             }
             Decision::Done(outcome) => {
                 operation.left_changed = kinds::left_changed(&rollout);
-                return Next::End(outcome);
+                let remedies = verdicts::renew(&rollout, outcome.remedies, reader.now);
+                return Next::End(Outcome { remedies, ..outcome });
             }
         }
     }

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     kinds::{Review, Verb},
-    plan::{Ending, Goal, Outcome, Plan, opening, shared_budget, verdicts},
+    plan::{Ending, Goal, Outcome, Plan, Shown, opening, shared_budget, verdicts},
     rollout::{Stage, Subject},
 };
 
@@ -32,10 +32,10 @@ pub fn open(context: StepContext, operation: &mut OperationState) -> Option<Deci
             let cause = "the change has been made, but someone else has written since; look again";
             return Some(Decision::Done(Outcome::halted(cause)));
         }
-        if rollout.fingerprint != plan.shown.0 {
+        if rollout.fingerprint != plan.shown.fingerprint {
             return refuse("the template changed after the plan was made; look again".into());
         }
-        if let Some(hold) = held.filter(|_| held != plan.shown.1.as_ref()) {
+        if let Some(hold) = held.filter(|_| held != plan.shown.hold.as_ref()) {
             return refuse(format!("{} held the rollout after the plan was made; look again", hold.by));
         }
     }
@@ -72,7 +72,7 @@ pub fn open(context: StepContext, operation: &mut OperationState) -> Option<Deci
         Goal::Hold => {
             holding = Plan {
                 fingerprint: rollout.fingerprint.clone(),
-                shown: (rollout.fingerprint.clone(), None),
+                shown: Shown { fingerprint: rollout.fingerprint.clone(), hold: None },
                 ..plan.clone()
             };
             &holding

@@ -78,7 +78,10 @@ impl<'r> Slots<'r> {
             let is_bystander = || plan.verb == Verb::Abort && plan.known.contains(&unit.id);
             let is_unready =
                 unit.is_new() && unit.health == Health::Unready && !unit.is_flawed() && !is_bystander();
-            let is_unavailable = unit.moving || is_unready || operation.moving.contains_key(&unit.name);
+            // It has come back on a template that the watch has yet to show.
+            let is_astray = !unit.is_new() && unit.health == Health::Starting && begun.contains(&unit.name);
+            let is_unavailable =
+                unit.moving || is_astray || is_unready || operation.moving.contains_key(&unit.name);
             let awaits_retry = || plan.is_to_retry(unit) && !begun.contains(&unit.name);
             is_unavailable && !unit.has_failed() && !rollout.is_waived(unit) && !awaits_retry()
                 || is_settling(context, operation, unit)

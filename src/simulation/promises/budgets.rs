@@ -26,7 +26,7 @@ impl Promises {
         if let Call::Delete { target, .. } = landing.call
             && target.plural == PODS.plural
         {
-            self.check_deletion(landing)?;
+            return self.check_deletion(landing);
         }
         if after.workload.kind.replaces_nodes() || after.serving() >= before.serving() {
             return Ok(());

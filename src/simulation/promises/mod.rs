@@ -38,6 +38,8 @@ pub enum Exception {
     MachineWithoutNode,
     /// A step that was already written, by an earlier command or before a hold or a change could be seen.
     StepAlreadyWritten,
+    /// A replica that was missing is made from the new template.
+    GateHoldsNoCreation,
     /// A Deployment's gate is weaker while `maxUnavailable` is above 0.
     WeakGate,
     /// Anyone who may patch the workload can move its pods.

@@ -46,7 +46,7 @@ impl Promises {
         let now = landing.cluster.now();
         let known = &mut self.approvals[process].taken;
         // A hold can call off a step, which a write that was already on its way then takes again.
-        known.retain(|(earlier, _)| taken.iter().all(|unit| unit.object.uid() != earlier.object.uid()));
+        known.retain(|(earlier, _)| taken.iter().all(|unit| unit.name != earlier.name));
         known.extend(taken.iter().map(|&unit| (unit.clone(), now)));
         if after.workload.kind == Kind::Deployment {
             return self.check_replica_sets(landing, after, surge);
@@ -126,6 +126,10 @@ impl Promises {
             // The gate can rest at a `maxUnavailable` of 0 only with a pod of surge.
             if surge == 1 && max_unavailable(before) > 0 && max_unavailable(after) == 0 {
                 return self.excuse(Exception::WeakGate);
+            }
+            if after.new_replicas <= reach.saturating_add(before.unfilled) && surge <= width + before.unfilled
+            {
+                return self.excuse(Exception::GateHoldsNoCreation);
             }
             let new = after.new_replicas;
             return Err(format!(

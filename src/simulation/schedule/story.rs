@@ -1,10 +1,17 @@
 //! The plot of every schedule: commands in a storm of faults, and then calm, in which the work must get done.
 
 use super::{Event, Schedule};
-use crate::demo::embedded::LEASES;
+use crate::demo::embedded::{BUDGETS, LEASES, Write};
 use crate::simulation::{
-    command::Command, faults::Fault, millis, one_in, pick, promises::Breach, seconds,
-    watches::LONGEST_SILENCE, workload::Workload,
+    census::Census,
+    cluster::Actor,
+    command::Command,
+    faults::Fault,
+    millis, one_in, pick,
+    promises::Breach,
+    seconds,
+    watches::LONGEST_SILENCE,
+    workload::{Workload, is_flawed},
 };
 
 impl Schedule {
@@ -57,6 +64,9 @@ impl Schedule {
             if self.promises.check_upgraded(workload, self.cluster.world()).is_ok() {
                 break;
             }
+            if attempt == 4 {
+                self.lift_deadlocked_budget(workload);
+            }
             let Some(command) = self.operators.finishing(attempt, workload, self.cluster.world()) else {
                 break;
             };
@@ -64,6 +74,20 @@ impl Schedule {
             self.wait(seconds(5))?;
         }
         Ok(())
+    }
+
+    /// A broken pod below a partition keeps the budget spent until the healthy ones above it have gone. No
+    /// command gets past that, and rollgate says so.
+    fn lift_deadlocked_budget(&mut self, workload: Workload) {
+        let census = Census::take(self.cluster.world(), workload);
+        let is_deadlocked =
+            workload.kind.has_partition() && census.old().any(|unit| is_flawed(unit.version()));
+        let budget = self.cluster.world().all(BUDGETS).next().filter(|_| is_deadlocked).cloned();
+        if let Some(budget) = budget {
+            self.cluster.write(Actor::Outsider, Write::Delete(budget));
+            self.note("alice", "deletes the PDB, which a broken pod below the partition keeps spent");
+            self.count("budgets lifted".into());
+        }
     }
 
     fn run_command(&mut self, command: Command) -> Result<(), Breach> {
