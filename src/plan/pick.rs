@@ -74,7 +74,10 @@ pub fn for_approval<'r>(rollout: &Rollout, units: Vec<&'r Unit>, by_zone: bool) 
     let mut units = in_order(rollout, units, by_zone);
     if rollout.order == Order::Any {
         let is_leaving = |unit: &Unit| unit.node.as_ref().is_some_and(|node| node.is_leaving());
-        units.sort_by_key(|unit| (unit.is_down(), troubled.contains(&unit.name) || is_leaving(unit)));
+        let goes_late = |unit: &Unit| {
+            troubled.contains(&unit.name) && !unit.is_machine_without_node() || is_leaving(unit)
+        };
+        units.sort_by_key(|unit| (unit.is_down(), goes_late(unit)));
     }
     units
 }

@@ -206,6 +206,11 @@ impl Unit {
         node.ready_changed.is_some_and(|since| now.duration_since(since).abs() < patience)
     }
 
+    /// It serves nothing, and its successor may be what a drain is waiting for.
+    pub fn is_machine_without_node(&self) -> bool {
+        self.machine.is_some() && self.nodes.is_empty()
+    }
+
     /// Such units go last and one at a time, since two at once could cost etcd its quorum.
     pub fn is_on_control_plane(&self) -> bool {
         self.node.as_ref().is_some_and(|node| node.is_control_plane())

@@ -134,10 +134,6 @@ impl Operators {
                 (workload, Verb::Replace(broken(&census)))
             }
             5 | 6 if is_under_way => (workload, Verb::Abort),
-            // With a surplus of Machines that have no Node, one deletion makes no room for a new one.
-            10 if workload.kind == Kind::MachineDeployment => {
-                (workload, Verb::Start { version: Some(self.new_version(workload.kind, false)), canaries: 4 })
-            }
             _ if !is_under_way || attempt == 7 || census.record()["stage"] == "armed" => {
                 (workload, self.start_sound(workload.kind))
             }

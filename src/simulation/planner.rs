@@ -125,6 +125,16 @@ pub fn try_remedies(
             Ok(Some(proposal)) if proposal.findings.iter().any(|it| CLUSTER_CODES.contains(&it.code)) => {
                 continue;
             }
+            // Whether there is room for it depends on the change, which the remedy leaves to the operator.
+            Ok(Some(proposal))
+                if remedy.needs_change
+                    && proposal
+                        .findings
+                        .iter()
+                        .any(|it| it.code == Code::NoSurge && it.severity == Severity::Block) =>
+            {
+                continue;
+            }
             Ok(Some(proposal)) => first_refusal(&proposal, &consent(&proposal, &remedy.accept)),
             Err(cause) => Some(cause),
         };

@@ -70,8 +70,15 @@ pub fn impact(reader: &Reader, rollout: &Rollout, patched: &Patched) -> Impact {
     let unavailable = unavailable.map_or(rollout.total, |amount| amount.of(rollout.total));
     let new_available: usize = new.iter().map(|set| available(set)).sum();
     let removed = before.old.saturating_sub(before.replicas.saturating_sub(unavailable + new_available));
+    let is_behind = |set: &&&Arc<DynamicObject>| {
+        set.at("/status/observedGeneration").as_i64().is_some_and(|seen| seen < set.meta.generation)
+    };
+    if let Some(set) = old.iter().find(is_behind).filter(|_| removed > 0) {
+        return Impact::Unsettled(format!("ReplicaSet {} has yet to count its pods", set.meta.name()));
+    }
+    let pods = first_to_go(rollout, &old, removed);
     if !counts::is_pinned(&patched.object) {
-        return Impact::OpensGate { at_once: unavailable, pods: first_to_go(rollout, &old, removed) };
+        return Impact::OpensGate { at_once: unavailable, pods };
     }
 
     let after = Counts::asked(&patched.object, before.old, before.new).settled();
@@ -80,13 +87,7 @@ pub fn impact(reader: &Reader, rollout: &Rollout, patched: &Patched) -> Impact {
     let ends_step = is_going_on && before.unavailable > 0 && before.surplus() == 0 && after.surge == 1;
     let units = after.new.saturating_sub(before.new + missing + usize::from(ends_step));
 
-    let is_behind = |set: &&&Arc<DynamicObject>| {
-        set.at("/status/observedGeneration").as_i64().is_some_and(|seen| seen < set.meta.generation)
-    };
-    match old.iter().find(is_behind).filter(|_| removed > 0) {
-        Some(set) => Impact::Unsettled(format!("ReplicaSet {} has yet to count its pods", set.meta.name())),
-        None => Impact::Releases { units, pods: first_to_go(rollout, &old, removed) },
-    }
+    Impact::Releases { units, pods }
 }
 
 /// `old` is oldest first. Within a ReplicaSet, unready pods go first.

@@ -36,6 +36,10 @@ pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
             {
                 drained.push((node, with_baseline(mark, &judge, node)));
             }
+            // A pod that was being scheduled as the cordon went on may show only now.
+            Some(mark)
+                if awaits_exec(unit, &mark, node, step)
+                    && !emptying.empty(node, mark.since, &mut advance) => {}
             Some(mark) if mark.stage == NodeStep::Upgrading => {
                 upgrade(reader, rollout, step, &judge, (unit, node, mark), &mut advance)
             }
@@ -79,6 +83,16 @@ pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
         }
     }
     advance
+}
+
+fn awaits_exec(unit: &Unit, mark: &NodeRecord, node: &Node, step: &Step) -> bool {
+    let has_begun = step.attempts.is_made(&WriteId::hook(EXEC, &attempt(unit, node, mark), 0));
+    mark.stage == NodeStep::Upgrading && !mark.ran && mark.boot_id == node.boot_id && node.ready && !has_begun
+}
+
+/// The command is one attempt's, whatever the node's identity has become since.
+fn attempt(unit: &Unit, node: &Node, mark: &NodeRecord) -> Unit {
+    Unit { id: format!("{}/{}", node.meta.uid, mark.since).as_str().into(), ..unit.clone() }
 }
 
 /// A second try keeps what was ready before the first, since the first may be what broke it.
@@ -148,8 +162,7 @@ fn upgrade(
     (unit, node, mut mark): (&Unit, &Node, NodeRecord),
     advance: &mut Advance,
 ) {
-    // The command is one attempt's, whatever the node's identity has become since.
-    let attempt = Unit { id: format!("{}/{}", node.meta.uid, mark.since).as_str().into(), ..unit.clone() };
+    let attempt = attempt(unit, node, &mark);
     // A command that was held back, as by a lease that is not renewed, has not run.
     let is_held_back =
         |state: &&State| matches!(state, State::Refused(refusal) if !matches!(refusal, WriteError::Final(_)));

@@ -143,7 +143,11 @@ fn in_flight(context: StepContext, operation: &mut OperationState) -> Option<Hal
         found = found.or_else(|| undone(context, operation, unit, known.as_ref()?));
         // One that has never been well keeps its deadline, whatever its kind calls it by now.
         let is_still_due = known.is_some() && unit.is_flawed() && !operation.finished.contains_key(&unit.id);
-        if unit.moving || is_still_due {
+        // It is coming back below a partition, or on a template that the watch has yet to show.
+        let is_astray = !unit.is_new()
+            && matches!(unit.health, Health::Missing | Health::Starting)
+            && operation.has_begun(&unit.name);
+        if unit.moving || is_still_due || is_astray {
             let moving = Moving::of(unit, known.as_ref(), context);
             found = found.or_else(|| overdue(context, unit, &moving));
             operation.moving.insert(unit.name.clone(), moving);

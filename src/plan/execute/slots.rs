@@ -68,8 +68,7 @@ impl<'r> Slots<'r> {
             }
         }
         // A drain may be stuck for want of the very Node that the next Machine never got.
-        let is_next_nodeless =
-            candidates.first().is_some_and(|unit| unit.machine.is_some() && unit.nodes.is_empty());
+        let is_next_nodeless = candidates.first().is_some_and(|unit| unit.is_machine_without_node());
         let is_busy = |unit: &&Unit| {
             if is_next_nodeless && unit.is_deleting() && !unit.nodes.is_empty() {
                 return false;
@@ -78,10 +77,7 @@ impl<'r> Slots<'r> {
             let is_bystander = || plan.verb == Verb::Abort && plan.known.contains(&unit.id);
             let is_unready =
                 unit.is_new() && unit.health == Health::Unready && !unit.is_flawed() && !is_bystander();
-            // It has come back on a template that the watch has yet to show.
-            let is_astray = !unit.is_new() && unit.health == Health::Starting && begun.contains(&unit.name);
-            let is_unavailable =
-                unit.moving || is_astray || is_unready || operation.moving.contains_key(&unit.name);
+            let is_unavailable = unit.moving || is_unready || operation.moving.contains_key(&unit.name);
             let awaits_retry = || plan.is_to_retry(unit) && !begun.contains(&unit.name);
             is_unavailable && !unit.has_failed() && !rollout.is_waived(unit) && !awaits_retry()
                 || is_settling(context, operation, unit)

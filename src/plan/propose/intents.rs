@@ -178,6 +178,13 @@ impl<'a> Proposer<'a> {
         self.plan.waives = failed.filter(|name| !retried.iter().any(|unit| unit.name == name)).collect();
         self.plan.canaries = match rollout.canary.verdict {
             Verdict::None | Verdict::Failed => retried.len().max(1),
+            // What is pending is then a drain, which may be waiting for this very Machine's successor.
+            Verdict::Pending
+                if rollout.updated() == 0
+                    && self.units.first().is_some_and(|unit| unit.is_machine_without_node()) =>
+            {
+                1
+            }
             Verdict::Pending | Verdict::Soaking | Verdict::Unclear | Verdict::Healthy => retried.len(),
         };
         self.note_troubled(&rollout.units.iter().filter(|unit| !unit.is_committed()).collect::<Vec<_>>());

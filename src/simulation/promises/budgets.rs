@@ -58,7 +58,9 @@ impl Promises {
 
     /// Pods go by eviction.
     fn check_deletion(&mut self, landing: &Landing) -> Result<(), Breach> {
-        let Some(deletion) = landing.cluster.log.last().filter(|change| change.loses_health()) else {
+        let Some(deletion) =
+            landing.cluster.log[landing.log_before..].iter().find(|change| change.loses_health())
+        else {
             return self.excuse(Exception::UnreadyPodDeleted);
         };
         let uid = deletion.after.uid();

@@ -73,6 +73,8 @@ pub struct Landing<'a> {
     /// The process had seen every change from before this time when it decided on the write.
     pub seen_until: Timestamp,
     pub before: &'a Census,
+    /// How long the cluster's log was.
+    pub log_before: usize,
     pub cluster: &'a Cluster,
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Breach, Exception, Landing, Promises};
 use crate::{
-    demo::embedded::{NODES, PODS},
+    demo::embedded::{NODES, Object, PODS},
     simulation::{
         api::Call,
         census::{Census, is_cordoned},
@@ -27,7 +27,14 @@ impl Promises {
         if matches!(&self.command(landing.process).verb, Verb::Drain(named) if named != node) {
             return Err(format!("{act} {node}, which the drain did not name"));
         }
-        let has_pods = world.all(PODS).any(|pod| pod.node_name() == node && pod.is_healthy());
+        let unseen = landing.cluster.changes_since(landing.seen_until);
+        let is_scheduled_unseen = |pod: &Object| {
+            let is_unbound = |before: &Object| before.uid() == pod.uid() && before.node_name().is_empty();
+            unseen.iter().any(|change| change.before.as_ref().is_some_and(is_unbound))
+        };
+        let has_pods = world
+            .all(PODS)
+            .any(|pod| pod.node_name() == node && pod.is_healthy() && !is_scheduled_unseen(pod));
         let fault = match world.get(NODES, "", node) {
             Some(node) if !is_cordoned(node) => "is not cordoned",
             Some(_) if has_pods && matches!(landing.call, Call::Exec { .. }) => "has not been drained",
@@ -38,7 +45,7 @@ impl Promises {
                 && change.before.as_ref().is_some_and(is_cordoned)
                 && !is_cordoned(&change.after)
         };
-        if landing.cluster.changes_since(landing.seen_until).iter().any(lifts_cordon) {
+        if unseen.iter().any(lifts_cordon) {
             return self.excuse(Exception::StepAlreadyWritten);
         }
         Err(format!("{act} {node}, which {fault}"))

@@ -59,6 +59,7 @@ impl Schedule {
             return Ok(());
         }
         let before = Census::take(self.cluster.world(), workload);
+        let log_before = self.cluster.log.len();
         let mut reply = api::send(&mut self.cluster, Actor::Rollgate(write.process), &write.call);
         let mut delay = millis(0);
         if let Call::Exec { node } = &write.call {
@@ -68,7 +69,14 @@ impl Schedule {
         if matches!(reply, Reply::Done | Reply::CommandFailed) {
             let InFlight { process, seen_until, .. } = write;
             let (call, cluster) = (&write.call, &self.cluster);
-            self.promises.after_write(&Landing { process, call, seen_until, before: &before, cluster })?;
+            self.promises.after_write(&Landing {
+                process,
+                call,
+                seen_until,
+                before: &before,
+                log_before,
+                cluster,
+            })?;
         }
         if !is_local && self.is_unlucky(12) {
             self.note(user, format!("the reply to {} is lost", describe(&write.call)));

@@ -79,7 +79,6 @@ fn effects(
     for write in writes {
         effects.named.extend(write.starts.iter().cloned());
         let loser = match (&write.action, &write.removes) {
-            _ if !write.starts.is_empty() => None,
             (_, Some(pod)) if rollout.profile().can(Ability::VacatesNodes) => {
                 pod.host().and_then(|node| rollout.unit(node))
             }
@@ -191,3 +190,6 @@ fn stopped(deed: &str) -> Violation {
         "rollgate was about to {deed}, and stopped itself; look again, and please report it if it recurs"
     ))
 }
+
+#[cfg(test)]
+mod tests;
