@@ -93,3 +93,56 @@ fn a_drain_empties_control_plane_nodes_one_at_a_time() {
     lab.run(&format!("drain {} {} --width 2 --yes", lab.node(0), lab.node(1))).done();
     assert_eq!(history.most(|pod| !pod["metadata"]["deletionTimestamp"].is_null()), 1);
 }
+
+#[test]
+fn a_deployment_that_was_paused_halfway_loses_no_more_old_pods_than_were_approved() {
+    let lab = lab!(2);
+    let web = lab.deployment("web", 6).create();
+    lab.run(&start_web("v2", "--canary 2")).done();
+    web.patch(json!({"spec": {"paused": true, "minReadySeconds": null}}));
+    wait_until(
+        "the new pods count as available",
+        || web.get(),
+        |web| web["status"]["availableReplicas"] == 8,
+    );
+    let history = web.follow_pods();
+    lab.run("approve deploy/web --to 4 --width 2 --yes").done();
+    web.rests_at(&[("v1", 4), ("v2", 4)]);
+    assert_eq!(history.fewest_ready(), 6);
+}
+
+#[test]
+fn an_abort_with_nothing_to_undo_does_not_open_the_gate_on_a_change_that_came_meanwhile() {
+    let lab = lab!(2);
+    let db = lab.stateful_set("db", 3).create();
+    lab.run("start sts/db --yes").done();
+    let trap = lab.proxy.trap(|request| request.is_patch_of("statefulsets"));
+    let mut driver = lab.spawn("abort sts/db --yes");
+    let restoring = driver.runs_into(&trap);
+    db.set_tag("v2");
+    restoring.pass();
+    driver.finish().halted().says("changed its template");
+    assert_eq!(lab.status("sts/db")["gate"], "closed");
+    db.rests_at(&[("v1", 3)]);
+}
+
+#[test]
+fn a_deployments_abort_waits_for_a_budget_that_its_canary_is_holding_up() {
+    let lab = lab!(2);
+    let [web, api] = ["web", "api"].map(|name| lab.deployment(name, 2).create());
+    let both = json!({"matchExpressions": [{"key": "app", "operator": "In", "values": ["web", "api"]}]});
+    let budget = json!({"metadata": {"name": "both"}, "spec": {"minAvailable": 4, "selector": both}});
+    lab.api.create(&lab.path("policy/v1", "poddisruptionbudgets"), budget);
+    lab.run(&start_web("v2", "")).done();
+    lab.budget_allows("both", 1);
+    let sick = &api.names_with("v1")[0];
+    lab.set_pod_ready(sick, false);
+    lab.budget_allows("both", 0);
+
+    let mut abort = lab.spawn("abort deploy/web --yes");
+    abort.says("going back removes pods at once");
+    assert_eq!(web.ready_with("v2"), 1);
+    lab.set_pod_ready(sick, true);
+    abort.finish().done();
+    web.settles_on("v1", 2);
+}
