@@ -24,7 +24,7 @@ pub enum Sort {
     #[default]
     Attention,
     Name,
-    RevisionState,
+    Generation,
     Health,
     Restarts,
     Age,
@@ -65,7 +65,7 @@ impl Units {
                 order.sort_by_cached_key(|at| attention(rollout, &units[*at], &queue));
             }
             Sort::Name => order.sort_by_key(|at| (units[*at].name.len(), &units[*at].name)),
-            Sort::RevisionState => order.sort_by_key(|at| (units[*at].generation, &units[*at].revision)),
+            Sort::Generation => order.sort_by_key(|at| (units[*at].generation, &units[*at].revision)),
             Sort::Health => order.sort_by_key(|at| units[*at].health),
             Sort::Restarts => order.sort_by_key(|at| Reverse(units[*at].restarts)),
             Sort::Age => order.sort_by_key(|at| Reverse(units[*at].created)),
