@@ -13,7 +13,7 @@ use crate::model::text;
 /// Text from the cluster stays text: no links, images, HTML or table cells of its own.
 fn escape(text: &str) -> String {
     let escaped = |c: char| "\\`*_[]<>|~#!&".contains(c).then_some('\\').into_iter().chain([c]);
-    text::without_keys(&text::printable(text)).chars().flat_map(escaped).collect()
+    text::printable(text).chars().flat_map(escaped).collect()
 }
 
 fn stamp(at: Timestamp) -> String {

@@ -19,7 +19,8 @@ use serde::{Serialize, Serializer, ser::SerializeSeq};
 use self::{left_changed::LeftChanged, operation::Operation, printer::Printer, survey::Survey};
 use super::args::{Global, Report, ReportFormat};
 use crate::{
-    apply::{Entry, Journal},
+    apply::{Entry, Fact, Journal},
+    model::text,
     rollout::Target,
 };
 
@@ -58,10 +59,10 @@ pub async fn run(global: &Global, options: Report) -> anyhow::Result<()> {
     };
 
     let journal = Journal::in_state_folder();
-    let survey = journal.entries_from(0).and_then(|entries| Survey::of(entries, since, is_wanted));
+    let survey = read_journal(&journal, 0).and_then(|entries| Survey::of(entries, since, is_wanted));
     let survey = survey.map_err(anyhow::Error::msg)?;
     let left_changed = left_changed::read(&handle, &survey.last_words, target).await;
-    let entries = journal.entries_from(survey.start).map_err(anyhow::Error::msg)?;
+    let entries = read_journal(&journal, survey.start).map_err(anyhow::Error::msg)?;
     let operations: Operations = RefCell::new(Box::new(operation::gather(entries, survey.last_offsets)));
     let ticket = Ticket { schema: 1, since, operations, left_changed };
 
@@ -72,6 +73,35 @@ pub async fn run(global: &Global, options: Report) -> anyhow::Result<()> {
     };
     let _ = printer.flush();
     if printer.reader_left { Ok(()) } else { printed }
+}
+
+/// The entries from byte `start` on, each with its offset.
+fn read_journal(
+    journal: &Journal,
+    start: u64,
+) -> Result<impl Iterator<Item = Result<(u64, Entry), String>> + use<>, String> {
+    Ok(journal.entries_from(start)?.map(|found| {
+        let (offset, mut entry) = found?;
+        strip_console_keys(&mut entry.fact);
+        Ok((offset, entry))
+    }))
+}
+
+/// Version 1 journaled commands with their keys, as in "`abort` (U)", which mean nothing outside the console.
+fn strip_console_keys(fact: &mut Fact) {
+    let strip = |message: &mut String| *message = text::without_keys(message);
+    match fact {
+        Fact::Approval { summary, accepted, .. } => {
+            strip(summary);
+            accepted.iter_mut().for_each(|(_, message)| strip(message));
+        }
+        Fact::Answer { refusal, .. } => refusal.iter_mut().for_each(strip),
+        Fact::Outcome { message, left_changed, .. } => {
+            strip(message);
+            left_changed.iter_mut().for_each(strip);
+        }
+        Fact::Sending { .. } | Fact::UnitDone { .. } => {}
+    }
 }
 
 fn write_json(out: &mut impl Write, ticket: &Ticket) -> anyhow::Result<()> {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::{cli::output::say, model::text::without_keys};
+use crate::cli::output::say;
 
 const PIECE_BYTES: usize = 64 << 10;
 
@@ -24,7 +24,7 @@ impl Write for Printer {
     /// A line that has not ended is kept.
     fn flush(&mut self) -> io::Result<()> {
         let Some(end) = memchr::memrchr(b'\n', &self.unprinted) else { return Ok(()) };
-        self.reader_left |= !say(&without_keys(&String::from_utf8_lossy(&self.unprinted[..end])));
+        self.reader_left |= !say(&String::from_utf8_lossy(&self.unprinted[..end]));
         self.unprinted.drain(..=end);
         if self.reader_left { Err(io::ErrorKind::BrokenPipe.into()) } else { Ok(()) }
     }
