@@ -36,7 +36,8 @@ pub fn request(action: &Action, mode: Mode) -> Option<(Call, String)> {
             Some((patch(resource, key, "application/json-patch+json", operations, mode), resource.path(key)))
         }
         Action::Evict { pod, grace_seconds } if mode == Mode::Real => {
-            let (key, path) = (&pod.meta.key, Resource::PODS.path(&pod.meta.key));
+            let key = &pod.meta.key;
+            let path = Resource::PODS.path(&pod.meta.key);
             let eviction = json!({
                 "apiVersion": "policy/v1",
                 "kind": "Eviction",

@@ -22,8 +22,8 @@ impl Writer {
         let Some((resource, key, uid)) = &plan.subject else { return };
         let namespace = if key.namespace.is_empty() { "default" } else { &key.namespace };
         let now = self.clusters.now();
-        let (name, stamp) =
-            (&key.name[..key.name.floor_char_boundary(200)], now.strftime("%Y-%m-%dT%H:%M:%SZ").to_string());
+        let name = &key.name[..key.name.floor_char_boundary(200)];
+        let stamp = now.strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
         let event = json!({
             "apiVersion": "v1",
             "kind": "Event",

@@ -189,7 +189,8 @@ impl Iterator for Entries {
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            let (offset, mut line) = (self.offset, Vec::new());
+            let offset = self.offset;
+            let mut line = Vec::new();
             match self.lines.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line) {
                 Ok(0) => return None,
                 Ok(length) => self.offset += length as u64,
@@ -275,7 +276,8 @@ mod tests {
 
     #[test]
     fn format_1_opens_whole_and_a_torn_line_costs_only_itself() {
-        let (folder, lines) = (tempfile::tempdir().unwrap(), format_1());
+        let folder = tempfile::tempdir().unwrap();
+        let lines = format_1();
         let path = folder.path().join("journal.jsonl");
         std::fs::write(&path, format!("{}\n{}", lines[..4].join("\n"), &lines[0][..50])).unwrap();
         let journal = Journal(Arc::new(Place::File(Some(path))));

@@ -54,7 +54,9 @@ impl Writer {
             turn: Default::default(),
             state,
         });
-        let (mut cause, mut turn, mut grace) = (String::new(), 0, Grace::default());
+        let mut cause = String::new();
+        let mut turn = 0;
+        let mut grace = Grace::default();
         while turn < TRIES {
             tokio::time::sleep(super::READ_AGAIN * turn / 2).await;
             let was_starting = self.clusters.may_be_starting();
@@ -144,7 +146,8 @@ impl Claim {
     /// Takes or renews it, unless someone else holds it. The resource version decides a race.
     async fn claim(&self) -> LeaseState {
         let attempt = async {
-            let (path, waking) = (Resource::LEASES.path(&self.key), self.clusters.sleep().waking());
+            let path = Resource::LEASES.path(&self.key);
+            let waking = self.clusters.sleep().waking();
             let send = |call| async {
                 self.clusters
                     .send_during(waking, &ClusterRef::Current, call)

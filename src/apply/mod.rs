@@ -58,7 +58,8 @@ impl Writer {
     ) -> Result<(), WriteError> {
         let write = permit.write();
         let (waking, slot) = self.admit(&write.action, lease).await?;
-        let (summary, units) = (write.summary.clone(), write.starts.clone());
+        let summary = write.summary.clone();
+        let units = write.starts.clone();
         journal
             .record(Fact::Sending { write: summary.clone(), units: units.clone() })
             .map_err(WriteError::Final)?;

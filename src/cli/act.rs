@@ -85,9 +85,10 @@ async fn agrees(proposal: &Proposal) -> anyhow::Result<bool> {
         warn(&format!("{REFUSED}: there is no terminal to ask on; add --yes"));
         return Ok(false);
     }
-    let (question, agreements) = match proposal.destroys {
-        true => ("This cannot be undone. Type delete to go on: ", ["delete", "delete"]),
-        false => ("Go on? [y/N] ", ["y", "yes"]),
+    let (question, agreements) = if proposal.destroys {
+        ("This cannot be undone. Type delete to go on: ", ["delete", "delete"])
+    } else {
+        ("Go on? [y/N] ", ["y", "yes"])
     };
     write!(std::io::stderr(), "{question}")?;
     let answer = tokio::task::spawn_blocking(|| std::io::stdin().lock().lines().next()).await?;
@@ -104,11 +105,14 @@ async fn agrees(proposal: &Proposal) -> anyhow::Result<bool> {
 async fn carry_out(handle: &Handle, approved: Approved, shutdown: &Shutdown) -> anyhow::Result<Outcome> {
     let _guard = shutdown.guard(handle);
     shutdown.listen()?;
-    let (mut notices, mut views, progress) = (handle.notices(), handle.views(), Progress::new());
+    let mut notices = handle.notices();
+    let mut views = handle.views();
+    let progress = Progress::new();
     let if_stopped = approved.plan().if_stopped();
     // In a task, since a line that blocks here must not leave it half begun, holding the Lease.
     let mut outcome = tokio::spawn(execute(handle.clone(), approved, shutdown.clone()));
-    let (mut current, mut stopping) = (None, false);
+    let mut current = None;
+    let mut stopping = false;
     loop {
         tokio::select! {
             biased;

@@ -58,7 +58,8 @@ const ACCEPTABLE: &[Code] = &[
 ];
 
 pub fn print_script(shell: &str) -> anyhow::Result<()> {
-    let (shells, mut script) = (Shells::builtins(), Vec::new());
+    let shells = Shells::builtins();
+    let mut script = Vec::new();
     let completer =
         shells.completer(shell).with_context(|| format!("there are no completions for {shell}"))?;
     completer.write_registration(VARIABLE, "rollgate", "rollgate", "rollgate", &mut script)?;
@@ -131,7 +132,8 @@ pub fn nodes(typed: &OsStr) -> Vec<CompletionCandidate> {
 
 /// A name with a control character is left out, since a shell would print it.
 fn offer(typed: &OsStr, words: impl IntoIterator<Item = impl ToString>) -> Vec<CompletionCandidate> {
-    let (typed, words) = (typed.to_string_lossy(), words.into_iter().map(|word| word.to_string()));
+    let typed = typed.to_string_lossy();
+    let words = words.into_iter().map(|word| word.to_string());
     let fits = |word: &String| word.starts_with(&*typed) && !word.contains(char::is_control);
     words.filter(fits).map(CompletionCandidate::new).collect()
 }
@@ -173,7 +175,8 @@ impl Line {
 /// clap reads no further than the first bad value. So this joins what bash has split at `=` and `:`, and fills in
 /// the word that is yet to be typed.
 fn mend(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
-    let (mut mended, mut after_joint) = (Vec::<OsString>::new(), false);
+    let mut mended = Vec::<OsString>::new();
+    let mut after_joint = false;
     for word in words {
         let is_joint = word == "=" || word == ":";
         let word = if word.is_empty() { "x".into() } else { word };

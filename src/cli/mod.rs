@@ -60,7 +60,8 @@ fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<
 async fn supervise(arguments: Arguments, demo: fn() -> kube::Client) -> anyhow::Result<Exit> {
     let shutdown = Shutdown::default();
     let client = tokio::task::spawn_blocking({
-        let (runtime, shutdown) = (tokio::runtime::Handle::current(), shutdown.clone());
+        let runtime = tokio::runtime::Handle::current();
+        let shutdown = shutdown.clone();
         move || runtime.block_on(run(arguments, demo, shutdown)).unwrap_or_else(|error| report_error(&error))
     });
     tokio::select! {

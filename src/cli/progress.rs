@@ -31,7 +31,8 @@ impl Progress {
     }
 
     pub fn tell(&self, notice: &Notice) {
-        let (time, what) = (notice.at.to_zoned(jiff::tz::TimeZone::system()), text::printable(&notice.text));
+        let time = notice.at.to_zoned(jiff::tz::TimeZone::system());
+        let what = text::printable(&notice.text);
         let time = time.strftime("%H:%M:%S");
         match notice.kind {
             NoticeKind::Step => self.line(&format!("{time} {what}")),

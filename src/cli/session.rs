@@ -97,8 +97,9 @@ pub async fn console(
     shutdown: Shutdown,
 ) -> anyhow::Result<()> {
     global.check_target(target.as_deref())?;
-    let (config, access, labels) =
-        (Arc::new(Config::load()?), global.access(), look.columns.label_columns.clone());
+    let config = Arc::new(Config::load()?);
+    let access = global.access();
+    let labels = look.columns.label_columns.clone();
     // A console follows its watches, so its first lists may come from the cache that feeds them.
     let clusters = Clusters::connect(&access).await?.with_cached_first_lists();
     let (handle, defaults) = global.start_engine(clusters, &config, window.notify.clone());
@@ -123,8 +124,8 @@ pub async fn console(
         .boxed()
     });
     let target = target.map(|target| global.target(&target, &handle)).transpose()?;
-    let (namespace, contexts) =
-        (global.scope(&handle), Some((access.contexts().unwrap_or_default(), connect)));
+    let namespace = global.scope(&handle);
+    let contexts = Some((access.contexts().unwrap_or_default(), connect));
     let launch = ui::Launch { handle, defaults, target, namespace, labels, options, contexts, guide: false };
     ui::run(launch, shutdown).await
 }
@@ -140,8 +141,8 @@ pub async fn demo(
     let handle = engine::spawn(Clusters::from_client(client, "demo", "in-process"), setup);
     let defaults = look.over(Defaults { soak: Some(SOAK), ..Config::load()?.for_context("demo") });
     let options = crate::plan::Options { default_soak: defaults.soak, ..Default::default() };
-    let (namespace, labels) =
-        (global.namespace.as_deref().unwrap_or_default().into(), look.columns.label_columns);
+    let namespace = global.namespace.as_deref().unwrap_or_default().into();
+    let labels = look.columns.label_columns;
     let launch = ui::Launch {
         handle,
         defaults,

@@ -45,11 +45,12 @@ async fn open(link: &Arc<Link>, request: &LogRequest) -> Result<Lines, String> {
         .finish();
     let call = Call::get(format!("{}/log?{query}", Resource::PODS.path(&request.pod)));
     let response = link.request(call, "application/json, */*").await.map_err(|error| error.to_string())?;
-    match response.status().is_success() {
-        true => Ok(Lines::new(response.into_body(), LONGEST_LINE)),
-        false => Err(Reply::read(response)
+    if response.status().is_success() {
+        Ok(Lines::new(response.into_body(), LONGEST_LINE))
+    } else {
+        Err(Reply::read(response)
             .await
-            .map_or_else(|error| error.to_string(), |reply| reply.status().message)),
+            .map_or_else(|error| error.to_string(), |reply| reply.status().message))
     }
 }
 

@@ -71,8 +71,9 @@ impl Clusters {
 
     async fn open(access: &Access, terminal: Terminal) -> Result<Self, ConnectError> {
         let resolved = access.resolve()?;
-        let (context, server, namespace) =
-            (resolved.context.clone(), resolved.server(), resolved.namespace.clone());
+        let context = resolved.context.clone();
+        let server = resolved.server();
+        let namespace = resolved.namespace.clone();
         let home = Link::open(access, resolved, terminal).await?;
         let named_workload = match access.workload() {
             Some(workload) => Some(Link::open(&workload, workload.resolve()?, terminal).await?),

@@ -27,8 +27,12 @@ struct Reading {
 
 impl Default for Sleep {
     fn default() -> Self {
-        let (waking, caught_up_in) = Default::default();
-        Self(Mutex::new(Reading { monotonic: Instant::now(), wall: SystemTime::now(), waking, caught_up_in }))
+        Self(Mutex::new(Reading {
+            monotonic: Instant::now(),
+            wall: SystemTime::now(),
+            waking: Waking::default(),
+            caught_up_in: Waking::default(),
+        }))
     }
 }
 

@@ -16,7 +16,8 @@ const PAUSE: Duration = Duration::from_millis(200);
 const PATIENCE: Duration = Duration::from_secs(30);
 
 pub async fn propose(handle: &Handle, request: Request) -> Result<Proposal, Error> {
-    let (mut facts, mut waited) = (Facts::default(), Duration::ZERO);
+    let mut facts = Facts::default();
+    let mut waited = Duration::ZERO;
     // Reading comes first, since it is what says best why a cluster cannot be reached.
     let target = request.target.clone();
     handle.query(move |reader| drop(crate::kinds::of(&target).read(reader, &target))).await?;

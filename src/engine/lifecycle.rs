@@ -77,7 +77,8 @@ pub fn begin(handle: Handle, approved: Approved) -> BoxFuture<'static, Result<Be
 
         let announcement =
             format!("{} approved {} with rollgate: {}", plan.user, plan.verb, approved.summary);
-        let ((ended, outcome), (report, reported)) = (oneshot::channel(), oneshot::channel());
+        let (ended, outcome) = oneshot::channel();
+        let (report, reported) = oneshot::channel();
         handle.send(Message::Begin(Box::new(Begin {
             id,
             approved,

@@ -34,8 +34,15 @@ impl Needs {
     const BURST: u32 = 2;
 
     pub fn new(pacing: Pacing) -> Self {
-        let (gap, cost) = Default::default();
-        Self { pacing, sources: Vec::new(), changed: true, paid_up: Instant::now(), gap, expires: None, cost }
+        Self {
+            pacing,
+            sources: Vec::new(),
+            changed: true,
+            paid_up: Instant::now(),
+            gap: Duration::default(),
+            expires: None,
+            cost: Duration::default(),
+        }
     }
 
     pub fn sources(&self) -> &[WatchKey] {
@@ -43,11 +50,10 @@ impl Needs {
     }
 
     pub fn touch(&mut self, source: &WatchKey, urgent: bool) {
-        match self.sources.contains(source) {
-            true if urgent => self.hurry(),
-            true => self.changed = true,
-            false => {}
+        if !self.sources.contains(source) {
+            return;
         }
+        if urgent { self.hurry() } else { self.spoil() }
     }
 
     pub fn hurry(&mut self) {

@@ -98,7 +98,8 @@ impl Operations {
     }
 
     pub fn offer(&mut self, Offer { mut approved, reply }: Offer) {
-        let (target, drives) = (approved.plan().target.clone(), approved.plan().takes_lease());
+        let target = approved.plan().target.clone();
+        let drives = approved.plan().takes_lease();
         let driver = self
             .running
             .iter_mut()
@@ -108,14 +109,15 @@ impl Operations {
             let (listener, ended) = oneshot::channel();
             driver.listeners.push(listener);
             driver.needs.hurry();
-            approved = match driver.progress.is_ending() {
-                true => approved,
-                false => match driver.approved.absorb(approved) {
+            approved = if driver.progress.is_ending() {
+                approved
+            } else {
+                match driver.approved.absorb(approved) {
                     Ok(()) => {
                         return drop(reply.send(Reception::Joined(driver.id, driver.journal.clone(), ended)));
                     }
                     Err(approved) => *approved,
-                },
+                }
             };
             driver
                 .progress
@@ -127,7 +129,9 @@ impl Operations {
     }
 
     pub fn begin(&mut self, Begin { id, approved, writer, journal, lease, ended }: Begin) {
-        let (progress, needs, writes) = (OperationState::default(), Needs::new(PACING), JoinSet::new());
+        let progress = OperationState::default();
+        let needs = Needs::new(PACING);
+        let writes = JoinSet::new();
         self.running.push(Operation {
             id,
             approved,
@@ -197,8 +201,9 @@ impl Operations {
                 continue;
             };
             let mut operation = self.running.remove(at);
-            let (ending, message, left_changed) =
-                (outcome.ending, outcome.message(), std::mem::take(&mut operation.progress.left_changed));
+            let ending = outcome.ending;
+            let message = outcome.message();
+            let left_changed = std::mem::take(&mut operation.progress.left_changed);
             operation.journal.record_or_log(Fact::Outcome { ending, message, left_changed });
             self.ended.push_back(OperationView {
                 outcome: Some(outcome.clone()),
@@ -228,7 +233,8 @@ impl Operation {
         if let Some(Err(WriteError::Final(cause))) = self.lease.as_ref().map(|lease| lease.may_write()) {
             self.progress.abandon(format!("the lease was lost: {cause}"), now);
         }
-        let (read_before, waits_before) = (self.needs.sources().to_vec(), self.progress.waits.clone());
+        let read_before = self.needs.sources().to_vec();
+        let waits_before = self.progress.waits.clone();
         let next =
             self.needs.refresh(store, now, |reader| plan::next(&self.approved, &mut self.progress, reader));
         self.needs.retain(read_before);
@@ -267,8 +273,10 @@ impl Operation {
         messages: UnboundedSender<Message>,
         announce: impl Fn(NoticeKind, String) + Send + Sync + 'static,
     ) {
-        let (id, writer, journal, lease) =
-            (self.id, self.writer.clone(), self.journal.clone(), self.lease.as_ref().map(Arc::downgrade));
+        let id = self.id;
+        let writer = self.writer.clone();
+        let journal = self.journal.clone();
+        let lease = self.lease.as_ref().map(Arc::downgrade);
         while self.writes.try_join_next().is_some() {}
         self.writes.spawn(async move {
             let unit = permit.write().unit().unwrap_or_default().to_owned();
@@ -283,8 +291,10 @@ impl Operation {
         notices: &broadcast::Sender<Notice>,
         at: Timestamp,
     ) -> impl Fn(NoticeKind, String) + Clone + Send + Sync + use<> {
-        let (notices, operation, target, made) =
-            (notices.clone(), self.id, self.approved.plan().target.clone(), Instant::now());
+        let notices = notices.clone();
+        let operation = self.id;
+        let target = self.approved.plan().target.clone();
+        let made = Instant::now();
         move |kind, text| {
             let at = at.checked_add(made.elapsed()).unwrap_or(at);
             tracing::info!("{target}: {text}");

@@ -52,8 +52,9 @@ mod tests {
 
     #[test]
     fn kept_rows_keep_their_watches_and_follow_a_change() {
-        let (mut store, mut overview, nodes) =
-            (Store::default(), Overview::default(), WatchKey::all(Resource::NODES));
+        let mut store = Store::default();
+        let mut overview = Overview::default();
+        let nodes = WatchKey::all(Resource::NODES);
         let node = |name| Object::Node(Node { meta: meta(name), ready: true, ..Node::default() }.into());
         let mut look = |store: &Store| {
             let reader = Reader::new(store, at(0));

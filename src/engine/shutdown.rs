@@ -41,7 +41,8 @@ impl Shutdown {
     pub fn listen(&self) -> io::Result<()> {
         let hangup = SignalKind::hangup();
         for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::quit(), hangup] {
-            let (mut signals, shutdown) = (signal(kind)?, self.clone());
+            let mut signals = signal(kind)?;
+            let shutdown = self.clone();
             tokio::spawn(async move {
                 while signals.recv().await.is_some() {
                     if kind == hangup { shutdown.request() } else { shutdown.interrupt() }
@@ -54,7 +55,8 @@ impl Shutdown {
     /// Shuts this engine down on request, or when the guard is dropped.
     pub fn guard(&self, handle: &Handle) -> EngineGuard {
         let (held, dropped) = oneshot::channel();
-        let (shutdown, handle) = (self.clone(), handle.clone());
+        let shutdown = self.clone();
+        let handle = handle.clone();
         self.0.send_modify(|state| state.engines += 1);
         tokio::spawn(async move {
             tokio::select! {

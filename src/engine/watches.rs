@@ -101,7 +101,9 @@ impl Watches {
 
     fn next_sink(&mut self, source: &WatchKey) -> (u64, impl Fn(Update) + Send + Sync + use<>) {
         self.opened += 1;
-        let (number, messages, name) = (self.opened, self.messages.clone(), Arc::new(source.clone()));
+        let number = self.opened;
+        let messages = self.messages.clone();
+        let name = Arc::new(source.clone());
         (number, move |update| drop(messages.send(Message::Update(name.clone(), number, update))))
     }
 }

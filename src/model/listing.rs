@@ -97,7 +97,8 @@ impl<'a, T: Stored> Objects<'a, T> {
     }
 
     pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &'a Arc<T>> + use<'a, T> {
-        let (first, namespace) = (Key::new(namespace, ""), Name::from(namespace));
+        let first = Key::new(namespace, "");
+        let namespace = Name::from(namespace);
         let from = self.feed.map(|feed| feed.objects.range(first..)).into_iter().flatten();
         from.take_while(move |(key, _)| namespace.is_empty() || key.namespace == namespace)
             .filter_map(|(_, object)| T::of(object))

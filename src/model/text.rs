@@ -92,9 +92,8 @@ pub fn shortened(text: &str, most: usize) -> String {
 
 /// The candidates that look like `wanted`, nearest first; or the first few, when none does.
 pub fn near<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
-    let distance = |candidate: &str| match candidate.contains(wanted) {
-        true => 1,
-        false => strsim::damerau_levenshtein(wanted, candidate),
+    let distance = |candidate: &str| {
+        if candidate.contains(wanted) { 1 } else { strsim::damerau_levenshtein(wanted, candidate) }
     };
     let mut ranked: Vec<_> =
         candidates.into_iter().map(|candidate| (distance(candidate), candidate)).collect();

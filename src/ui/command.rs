@@ -59,7 +59,8 @@ pub fn completion(typed: &str) -> Option<&'static str> {
 
 pub fn parse(line: &str) -> Result<Command, String> {
     let (word, rest) = line.split_once([' ', '/']).unwrap_or((line, ""));
-    let (word, rest) = (word.to_lowercase(), rest.trim());
+    let word = word.to_lowercase();
+    let rest = rest.trim();
     let argument = (!rest.is_empty()).then(|| rest.to_owned());
     if let Some(kind) =
         kinds::ALL.iter().map(|kind| kind.profile()).find(|kind| kind.aliases.contains(&word.as_str()))

@@ -82,8 +82,9 @@ pub struct Link {
 
 impl Link {
     pub fn new(handle: Handle, connect: Option<Connect>, shutdown: Shutdown) -> Self {
-        let ((sender, replies), views, notices) =
-            (mpsc::channel(MOST_REPLIES), handle.views(), handle.notices());
+        let (sender, replies) = mpsc::channel(MOST_REPLIES);
+        let views = handle.views();
+        let notices = handle.notices();
         let _guard = shutdown.guard(&handle);
         Self {
             handle,

@@ -192,9 +192,10 @@ pub fn titled(noun: &str) -> String {
 }
 
 pub fn event(event: &Event) -> Phrase {
-    let reason = match event.warning {
-        true => say(Role::Warning, format!("! {}", event.reason)),
-        false => muted(event.reason.as_str()),
+    let reason = if event.warning {
+        say(Role::Warning, format!("! {}", event.reason))
+    } else {
+        muted(event.reason.as_str())
     };
     reason.muted(format!(" {}: ", event.about_name)).plain(&event.message)
 }

@@ -147,7 +147,9 @@ impl Phrase {
         }
         // Two cells always remain, so that the widest character makes progress.
         let (room, indent) = (room.max(2), indent.min(room / 2).min(room.saturating_sub(2)));
-        let (mut lines, mut line, mut used) = (Vec::new(), Self::default(), 0);
+        let mut lines = Vec::new();
+        let mut line = Self::default();
+        let mut used = 0;
         for piece in &self.0 {
             for mut word in piece.text.split_inclusive(' ') {
                 while used + fit::width(word.trim_end()) > room && !word.trim_end().is_empty() {

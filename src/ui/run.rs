@@ -61,7 +61,8 @@ async fn event_loop(
     inputs: &mut Inputs,
     shutdown: &Shutdown,
 ) -> anyhow::Result<()> {
-    let (mut due, mut next_update) = (Instant::now(), Instant::now());
+    let mut due = Instant::now();
+    let mut next_update = Instant::now();
     let mut effects = app.update(Message::Nothing);
     loop {
         for effect in effects {

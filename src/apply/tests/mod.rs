@@ -41,7 +41,9 @@ fn writer(answer: impl Fn(&Method, &str) -> Answer + Send + 'static) -> Writer {
 
 /// Says whether the present moment lies in those seconds from now.
 fn during(seconds: std::ops::Range<u64>) -> impl Fn() -> bool + Copy {
-    let (began, from, to) = (Instant::now(), seconds.start, seconds.end);
+    let began = Instant::now();
+    let from = seconds.start;
+    let to = seconds.end;
     move || (from..to).contains(&began.elapsed().as_secs())
 }
 
@@ -57,7 +59,8 @@ async fn evict(writer: &Writer) -> Result<(), WriteError> {
 /// A server that keeps one Lease, and answers with `trouble` when that gives something.
 fn lease_keeper(trouble: impl Fn() -> Answer + Send + 'static) -> Writer {
     let holder = Arc::new(Mutex::new(String::new()));
-    let (known, exists) = (holder.clone(), std::cell::Cell::new(false));
+    let known = holder.clone();
+    let exists = std::cell::Cell::new(false);
     let writer = writer(move |method, _| {
         trouble().or_else(|| {
             exists.set(exists.get() || method == Method::POST);
@@ -134,7 +137,8 @@ async fn reviews_are_doubted_only_while_a_watch_that_was_live_is_cut_off() {
     assert_eq!(tokio::join!(writer.may(&permission), writer.user()), (Ok(true), Ok("op")));
     drop(watch);
 
-    let (denying, began) = (self::writer(|_, _| Some((201, json!({"status": {}})))), Instant::now());
+    let denying = self::writer(|_, _| Some((201, json!({"status": {}}))));
+    let began = Instant::now();
     assert_eq!(denying.may(&permission).await, Ok(false));
     assert!(began.elapsed() < Duration::from_secs(1));
 }

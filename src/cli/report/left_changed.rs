@@ -38,7 +38,8 @@ pub async fn read(
 }
 
 async fn look(handle: &Handle, target: Target, last_word: &[String]) -> Option<LeftChanged> {
-    let (kind, key) = (target.kind.name.to_owned(), target.key.clone());
+    let kind = target.kind.name.to_owned();
+    let key = target.key.clone();
     let read = handle.query(move |reader| {
         kinds::of(&target).read_summary(reader, &target).map(|rollout| kinds::left_changed(&rollout))
     });

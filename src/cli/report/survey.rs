@@ -44,7 +44,8 @@ impl Survey {
                 continue;
             }
             let Entry { operation, at, kind, namespace, name, fact, .. } = entry;
-            let (subject, is_recent) = ((kind, namespace, name), at >= since);
+            let subject = (kind, namespace, name);
+            let is_recent = at >= since;
             if let Some(span) = spans.get_mut(&operation) {
                 (span.last, span.is_recent) = (offset, is_recent);
             }

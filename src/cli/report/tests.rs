@@ -47,7 +47,8 @@ fn operations_that_overlap_come_whole_and_in_the_order_in_which_they_began() {
 fn an_operation_is_given_up_before_the_next_is_read_even_if_it_never_ended() {
     let pair = |number: i64| ["approval", "sending"].map(|event| entry(number, &number.to_string(), event));
     let journal: Vec<_> = (0..50).flat_map(pair).collect();
-    let (survey, read) = (Survey::of(numbered(&journal), at(0), |_| true).unwrap(), Cell::new(0));
+    let survey = Survey::of(numbered(&journal), at(0), |_| true).unwrap();
+    let read = Cell::new(0);
     let entries = numbered(&journal).inspect(|_| read.set(read.get() + 1));
     let read_by_each: Vec<_> = operation::gather(entries, survey.last_offsets).map(|_| read.take()).collect();
     assert_eq!(read_by_each, [2; 50]);

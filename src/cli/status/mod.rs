@@ -23,7 +23,8 @@ pub async fn run(global: &Global, options: Status) -> anyhow::Result<()> {
     let (handle, _) = global.connect(None).await?;
     let target = options.target.as_ref().map(|target| global.target(target, &handle)).transpose()?;
     let scope = global.scope(&handle);
-    let (mut views, mut shown) = (handle.views(), None);
+    let mut views = handle.views();
+    let mut shown = None;
     if options.watch {
         handle.focus(target.clone().map_or(Focus::Overview(scope.clone()), Focus::Rollout));
     }
@@ -31,10 +32,10 @@ pub async fn run(global: &Global, options: Status) -> anyhow::Result<()> {
         let (page, essence) = render(&handle, target.clone(), scope.clone(), &options).await?;
         let stale = matches!(views.borrow_and_update().freshness, Freshness::Stale { .. });
         if shown.replace((essence.clone(), stale)) != Some((essence, stale)) {
-            match stale {
-                true => warn("stale: the API server is not answering"),
-                false if !say(&page) => return Ok(()),
-                false => {}
+            if stale {
+                warn("stale: the API server is not answering");
+            } else if !say(&page) {
+                return Ok(());
             }
         }
         // A rollout at rest prints nothing more, so `| grep -m1 complete` would otherwise never end.

@@ -28,7 +28,8 @@ pub fn overview(rows: &[Summary], with_sentences: bool) -> String {
             .as_ref()
             .map_or("unknown".into(), |budget| budget.as_deref().map_or("-".into(), allows));
         let verdict = row.verdict.map_or("unknown".into(), |verdict| verdict.to_string());
-        let (key, progress) = (&row.target.key, format!("{}/{}", row.updated, row.total));
+        let key = &row.target.key;
+        let progress = format!("{}/{}", row.updated, row.total);
         vec![
             key.namespace.to_string(),
             row.target.to_string(),
@@ -49,7 +50,8 @@ pub fn overview(rows: &[Summary], with_sentences: bool) -> String {
 }
 
 pub fn plain(rollout: &Rollout, labels: &[String], handle: &Handle) -> String {
-    let (target, phase) = (located(&rollout.target), rollout.phase);
+    let target = located(&rollout.target);
+    let phase = rollout.phase;
     let mut lines = vec![format!("{target}: {phase}, {}/{} updated", rollout.updated(), rollout.total)];
     lines.push(field("now", rollout.situation()));
     lines.extend(next_command(rollout).map(|command| field("next", command)));
@@ -121,7 +123,8 @@ fn units(rollout: &Rollout, labels: &[String], handle: &Handle) -> Option<String
             || unit.node.as_ref().is_some_and(|node| node.cordoned)
             || rollout.canary.units.contains(&unit.name)
     };
-    let (columns, shows_nodes) = (rollout.profile().columns, rollout.profile().noun != "node");
+    let columns = rollout.profile().columns;
+    let shows_nodes = rollout.profile().noun != "node";
     let row = |unit: &Unit| {
         let cells = (0..columns.len()).map(|at| unit.cells.get(at).map_or("-".into(), Name::to_string));
         let ready_for =

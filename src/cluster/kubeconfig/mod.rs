@@ -147,8 +147,8 @@ impl Kubeconfig {
 impl ResolvedContext {
     /// The service account of the pod that this process runs in, if it does.
     pub fn in_cluster() -> Option<Self> {
-        let (host, port) =
-            (env::var("KUBERNETES_SERVICE_HOST").ok()?, env::var("KUBERNETES_SERVICE_PORT").ok()?);
+        let host = env::var("KUBERNETES_SERVICE_HOST").ok()?;
+        let port = env::var("KUBERNETES_SERVICE_PORT").ok()?;
         Self::of_service_account(Path::new(SERVICE_ACCOUNT), &host, &port)
     }
 
@@ -177,9 +177,10 @@ impl ResolvedContext {
         if !groups.is_empty() {
             self.user.impersonate_groups = Some(groups.to_vec());
         }
-        match self.user.impersonate.is_none() && !groups.is_empty() {
-            true => Err(ConnectError::Unusable("--as-group needs a user as well: add --as".into())),
-            false => Ok(()),
+        if self.user.impersonate.is_none() && !groups.is_empty() {
+            Err(ConnectError::Unusable("--as-group needs a user as well: add --as".into()))
+        } else {
+            Ok(())
         }
     }
 }

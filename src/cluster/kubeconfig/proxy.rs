@@ -47,7 +47,8 @@ fn host(server: &Uri) -> String {
 
 /// Whether one entry of `NO_PROXY` covers the server. One that makes no sense covers nothing.
 fn exempts(entry: &str, server: &Uri) -> bool {
-    let (entry, host) = (entry.trim().to_lowercase(), host(server));
+    let entry = entry.trim().to_lowercase();
+    let host = host(server);
     if let Ok(network) = entry.parse::<IpNet>() {
         return host.parse::<IpAddr>().is_ok_and(|address| network.contains(&address));
     }

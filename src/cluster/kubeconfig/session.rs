@@ -177,11 +177,10 @@ fn certificates(bundle: &[u8]) -> Result<Vec<Vec<u8>>, ConnectError> {
     let blocks = pem::parse_many(bundle).into_iter().flatten();
     let found: Vec<_> =
         blocks.filter(|block| block.tag() == "CERTIFICATE").map(pem::Pem::into_contents).collect();
-    match found.is_empty() {
-        true => Err(ConnectError::Unusable(
-            "the kubeconfig's certificate-authority holds no PEM certificate".into(),
-        )),
-        false => Ok(found),
+    if found.is_empty() {
+        Err(ConnectError::Unusable("the kubeconfig's certificate-authority holds no PEM certificate".into()))
+    } else {
+        Ok(found)
     }
 }
 

@@ -170,7 +170,8 @@ impl Watcher {
     }
 
     async fn relist(&mut self) -> Result<Name, Fault> {
-        let (link, source) = (self.link.clone(), self.source.clone());
+        let link = self.link.clone();
+        let source = self.source.clone();
         // A later list from the cache could go back in time.
         let from = std::mem::replace(&mut self.list_from, ListFrom::Storage);
         let patience = self.clusters.shared.patience;

@@ -68,7 +68,8 @@ impl Stream {
 
 impl Fixture {
     fn new(prepare: fn(Clusters) -> Clusters) -> Self {
-        let ((asked, requests), (sink, updates)) = (mpsc::unbounded(), mpsc::unbounded());
+        let (asked, requests) = mpsc::unbounded();
+        let (sink, updates) = mpsc::unbounded();
         let server = tower::service_fn(move |request: Request<Body>| {
             let (answer, answered) = oneshot::channel();
             let accept = request.headers()["accept"].to_str().unwrap().into();
@@ -172,7 +173,8 @@ async fn a_long_outage_ends_soon_after_the_server_is_back() {
     for _ in 0..40 {
         stage.asked().await;
     }
-    let (_lost, back) = (stage.asked().await, Instant::now());
+    let _lost = stage.asked().await;
+    let back = Instant::now();
     stage.asked().await.list("2", "", &["b"]);
     assert!(stage.told().await.starts_with("stale: cannot reach the-server: connection refused"));
     assert!(stage.told().await.starts_with("stale: the-server did not answer within 20s"));
@@ -234,7 +236,8 @@ async fn a_refused_first_list_says_why_at_once() {
         (404, "Absent", 60),
     ];
     for (code, told, pause) in cases {
-        let (mut stage, began) = (Fixture::new(|clusters| clusters), Instant::now());
+        let mut stage = Fixture::new(|clusters| clusters);
+        let began = Instant::now();
         stage.asked().await.open(code).send(json!({"message": "no"}));
         assert!(stage.told().await.starts_with(told) && began.elapsed().is_zero(), "{code}");
         stage.asked().await.list("1", "", &["a"]);

@@ -85,9 +85,10 @@ impl From<WireNode> for Node {
         Self {
             provider_id: word(&spec.provider_id),
             cordoned: spec.unschedulable,
-            cordon_manager: match spec.unschedulable {
-                true => metadata.manager_of("/f:spec/f:unschedulable"),
-                false => None,
+            cordon_manager: if spec.unschedulable {
+                metadata.manager_of("/f:spec/f:unschedulable")
+            } else {
+                None
             },
             taints: spec.taints.iter().filter(stands).map(taint).collect(),
             ready: ready.is_some_and(WireCondition::holds),

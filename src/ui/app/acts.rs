@@ -121,7 +121,8 @@ impl App {
                 "This console is running nothing here. The dialog of `a` has a field for the width.",
             );
         };
-        let (id, width) = (operation.id, operation.width);
+        let id = operation.id;
+        let width = operation.width;
         match action {
             Action::Wider => self.modal = Some(Modal::Question(Question::Widen(id, width + 1))),
             Action::Narrower if width <= 1 => self.remark("It is already one at a time. `p` holds it."),

@@ -106,7 +106,8 @@ impl App {
 
     /// `name` may be `NAMESPACE/NAME`. With none, the overview is narrowed to the kind.
     fn open_by_name(&mut self, kind: &'static Profile, name: &str) {
-        let (session, short) = (&self.world.session, kind.short_name());
+        let session = &self.world.session;
+        let short = kind.short_name();
         let target = if kind.addressing == Addressing::Selector {
             kinds::parse_target(short, "", Some(name))
         } else if name.is_empty() {

@@ -20,15 +20,17 @@ const SMALLEST: (u16, u16) = (44, 12);
 
 impl App {
     pub fn draw(&mut self, frame: &mut Frame) {
-        let (area, theme) = (frame.area(), self.appearance.theme.clone());
+        let area = frame.area();
+        let theme = self.appearance.theme.clone();
         let mut canvas = Canvas::new(frame.buffer_mut(), &theme);
         let fits = area.width >= SMALLEST.0 && area.height >= SMALLEST.1;
-        match fits {
-            true => self.draw_all(&mut canvas, area),
-            false => canvas.centred(
+        if fits {
+            self.draw_all(&mut canvas, area)
+        } else {
+            canvas.centred(
                 area,
                 &plain(format!("Window too small: rollgate needs {}×{}.", SMALLEST.0, SMALLEST.1)),
-            ),
+            )
         }
         let Canvas { hits, caret, .. } = canvas;
         self.hits = fits.then_some(hits);

@@ -67,9 +67,10 @@ impl App {
     fn overview_sentence(&self) -> Option<(Phrase, Phrase)> {
         let summary = self.overview.selected(&self.summaries)?;
         // A narrow table has no column that tells namesakes apart.
-        let name = match summary.target.key.namespace.is_empty() || !self.world.session.namespace.is_empty() {
-            true => overview::name(&summary.target).to_owned(),
-            false => summary.target.key.to_string(),
+        let name = if summary.target.key.namespace.is_empty() || !self.world.session.namespace.is_empty() {
+            overview::name(&summary.target).to_owned()
+        } else {
+            summary.target.key.to_string()
         };
         let role = if summary.phase == Phase::Failed { Role::Danger } else { Role::Text };
         Some((

@@ -126,9 +126,14 @@ impl App {
         target: Option<Target>,
         guide: bool,
     ) -> Self {
-        let (view, activity, wants) = Default::default();
         Self {
-            world: World { session, clock, view, activity, wants },
+            world: World {
+                session,
+                clock,
+                view: Arc::default(),
+                activity: Activity::default(),
+                wants: Wants::default(),
+            },
             appearance,
             summaries: Arc::default(),
             overview: Overview::new(),

@@ -79,7 +79,8 @@ impl App {
     }
 
     pub(super) fn on_connected(&mut self, new: Session) {
-        let (old, world) = (std::mem::take(&mut self.world.session), &mut self.world);
+        let old = std::mem::take(&mut self.world.session);
+        let world = &mut self.world;
         let Options { default_soak, default_width, .. } = new.options;
         let options = Options { default_soak, default_width, ..old.options };
         let namespace = if old.namespace.is_empty() { old.namespace } else { new.namespace.clone() };

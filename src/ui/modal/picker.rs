@@ -36,8 +36,14 @@ pub struct Picker {
 
 impl Picker {
     pub fn new(subject: Subject, choices: Vec<String>, current: Vec<String>) -> Self {
-        let (typed, cursor) = Default::default();
-        let mut picker = Self { subject, choices: Vec::new(), current, typed, cursor, trouble: None };
+        let mut picker = Self {
+            subject,
+            choices: Vec::new(),
+            current,
+            typed: Field::default(),
+            cursor: Cursor::default(),
+            trouble: None,
+        };
         picker.offer(choices);
         picker
     }
@@ -87,7 +93,8 @@ impl Picker {
         let width = width.min(body.width.saturating_sub(4).into());
         let trouble =
             self.trouble.as_ref().map(|cause| say(Role::Danger, cause).wrap(width.saturating_sub(4)));
-        let (trouble, rows) = (trouble.unwrap_or_default(), self.choices.len().clamp(1, MOST_ROWS));
+        let trouble = trouble.unwrap_or_default();
+        let rows = self.choices.len().clamp(1, MOST_ROWS);
         let area = centre(body, width, rows + trouble.len() + 4);
         // A theme is judged by the screen behind the list, so that is not faded.
         canvas.raise(if self.subject == Subject::Theme { area } else { body }, area);
@@ -100,7 +107,9 @@ impl Picker {
         let window = self.cursor.window(height.into());
         let shared = fit::Shared::among(self.cursor.ids()[window.clone()].iter().map(String::as_str));
         for (index, row) in window.clone().zip(list.rows()) {
-            let (choice, selected, mut rest) = (&self.cursor.ids()[index], index == self.cursor.index(), row);
+            let choice = &self.cursor.ids()[index];
+            let selected = index == self.cursor.index();
+            let mut rest = row;
             canvas.line(take_left(&mut rest, 1), &strong(Role::Accent, if selected { "▸" } else { "" }));
             canvas.line(
                 take_left(&mut rest, 2),

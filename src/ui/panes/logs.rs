@@ -41,16 +41,15 @@ impl Logs {
             (container.ready || container.restarts == 0, container.init)
         };
         let container = (0..pod.containers.len()).min_by_key(need).unwrap_or(0);
-        let (lines, shown, filter) = Default::default();
         Self {
             pod,
             container,
             previous: false,
-            lines,
+            lines: VecDeque::default(),
             ended: None,
             scroll: Scroll::at_end(),
-            filter,
-            shown,
+            filter: Filter::default(),
+            shown: VecDeque::default(),
             width: 0,
         }
     }

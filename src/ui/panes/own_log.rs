@@ -39,7 +39,8 @@ impl OwnLog {
 
     pub fn draw(&self, canvas: &mut Canvas, area: Rect) {
         tui_logger::move_events();
-        let (inside, theme) = (canvas.panel(area, "rollgate's log", Phrase::default()), canvas.theme);
+        let inside = canvas.panel(area, "rollgate's log", Phrase::default());
+        let theme = canvas.theme;
         TuiLoggerWidget::default()
             .state(&self.0)
             .style(theme.base())

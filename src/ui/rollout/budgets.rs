@@ -36,7 +36,8 @@ pub fn card(rollout: &Rollout, width: usize, brief: bool) -> Card {
 
 /// `what_if` is `None` until the engine has answered for these marks.
 pub fn what_if_card(marked: usize, what_if: Option<&WhatIf>, width: usize, brief: bool) -> Card {
-    let (title, mut page) = (format!("What if: {marked} marked"), Page::new(width));
+    let title = format!("What if: {marked} marked");
+    let mut page = Page::new(width);
     let Some(what_if) = what_if else { return Card::new(title, muted("working it out"), Vec::new()) };
     write_what_if(&mut page, what_if, brief);
     Card::new(title, verdict(what_if), page.lines)
@@ -68,7 +69,8 @@ fn verdict(what_if: &WhatIf) -> Phrase {
 }
 
 fn write_demand(page: &mut Page, demand: &Demand, brief: bool) {
-    let (takes, pods) = (demand.pods.len(), text::names(&demand.pods));
+    let takes = demand.pods.len();
+    let pods = text::names(&demand.pods);
     let (verdict, detail) = match &demand.fit {
         Fit::Fits { left } => (say(Role::Good, format!("✓ fits, {left} left")), None),
         Fit::Waits { allowed } => {
@@ -98,7 +100,8 @@ fn named(budget: &Budget, state: Phrase, width: usize) -> Phrase {
 fn gauge(budget: &Budget, taken: usize, width: usize) -> Phrase {
     let [healthy, needed, expected] = [budget.current_healthy, budget.desired_healthy, budget.expected_pods]
         .map(|count| usize::try_from(count).unwrap_or(0));
-    let (taken, words) = (taken.min(healthy), format!(" {healthy} up, needs {needed}"));
+    let taken = taken.min(healthy);
+    let words = format!(" {healthy} up, needs {needed}");
     let kept = needed.min(healthy - taken);
     let parts = [
         (kept, Role::Muted, "━"),

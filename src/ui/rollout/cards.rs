@@ -25,7 +25,8 @@ pub fn generations(rollout: &Rollout, width: usize) -> Vec<Phrase> {
     let line = |revision: &Revision| {
         let other = if revision.is_target { rollout.old_revision() } else { rollout.target_revision() };
         let lead = look::revision(revision).then(rows::number(revision));
-        let (headline, count) = (revision.headline(other), rollout.count(revision.units));
+        let headline = revision.headline(other);
+        let count = rollout.count(revision.units);
         let image = headline.strip_suffix(&format!(" #{}", revision.number)).unwrap_or(&headline);
         let room = width.saturating_sub(count.len() + 1);
         let image = fit::middle(image, room.saturating_sub(lead.width()));

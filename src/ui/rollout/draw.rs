@@ -35,7 +35,8 @@ impl RolloutScreen {
     }
 
     fn side_cards(&self, shown: &RolloutView, what_if: Option<Card>, scene: Scene, area: Rect) -> Vec<Card> {
-        let (rollout, width) = (&shown.rollout, Card::room(area));
+        let rollout = &shown.rollout;
+        let width = Card::room(area);
         let generations = cards::generations(rollout, width);
         let cards = [
             Some(canary::card(rollout, scene.clock, width, false)),
@@ -63,9 +64,11 @@ impl RolloutScreen {
     }
 
     fn draw_wide(&mut self, canvas: &mut Canvas, mut area: Rect, shown: &RolloutView, scene: Scene) {
-        let (rollout, side_width) = (&shown.rollout, (area.width * 3 / 10).clamp(38, 56));
+        let rollout = &shown.rollout;
+        let side_width = (area.width * 3 / 10).clamp(38, 56);
         let side = take_right(&mut area, side_width);
-        let (map_width, height) = (area.width.saturating_sub(4), area.height);
+        let map_width = area.width.saturating_sub(4);
+        let height = area.height;
         let map = self.map.height(map_width, (height / 5).max(3));
         // A short table leaves its room to the activity, or to a what-if that is too long for the side.
         let spare = height.saturating_sub(map + cells(self.units.row_count().max(rollout.units.len())) + 5);
@@ -116,7 +119,8 @@ impl RolloutScreen {
         self.draw_table(canvas, inside, rollout, scene);
         let edge = padded(take_bottom(&mut area, 1));
         if let Some((note, pane)) = footnote(rollout, scene, has_activity) {
-            let (more, room) = (look::more(pane), usize::from(edge.width).saturating_sub(2));
+            let more = look::more(pane);
+            let room = usize::from(edge.width).saturating_sub(2);
             let kept = if note.width() <= room { room } else { room.saturating_sub(more.width() + 3) };
             canvas.caption(edge, note.cut(kept), more);
         }

@@ -78,7 +78,8 @@ impl Map {
     pub fn legend(&self) -> Phrase {
         let all = self.zones.iter().fold(Zone::default(), Zone::absorb);
         let entry = |read_summary: Glance| {
-            let ((role, symbol, word), count) = (read_summary.look(), all.counts[read_summary as usize]);
+            let (role, symbol, word) = read_summary.look();
+            let count = all.counts[read_summary as usize];
             (count > 0).then(|| say(role, symbol).plain(format!(" {count}")).muted(format!(" {word}")))
         };
         Phrase::joined(Glance::iter().filter_map(entry), "  ")
@@ -116,8 +117,8 @@ impl Map {
         marks: &Marks,
         selected: Option<&str>,
     ) {
-        let ((grain, height), [label, room, tally]) =
-            (self.plan(area.width, area.height), self.columns(area.width));
+        let (grain, height) = self.plan(area.width, area.height);
+        let [label, room, tally] = self.columns(area.width);
         if let Grain::Cells(step) = grain {
             let longest = self.zones.iter().map(|zone| zone.units.len() * step).max().unwrap_or(0);
             area.width = area.width.min(cells(label + longest + tally));

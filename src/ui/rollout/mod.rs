@@ -117,12 +117,14 @@ impl RolloutScreen {
     /// The keys that would do something now, most useful first.
     pub fn offers(&self, scene: Scene) -> Vec<Action> {
         let Some(RolloutView { rollout, traffic, .. }) = &self.shown else { return Vec::new() };
-        let (operation, unit, pool) =
-            (scene.operation(&self.target), self.selected(), self.target.kind.can(Ability::Drain));
+        let operation = scene.operation(&self.target);
+        let unit = self.selected();
+        let pool = self.target.kind.can(Ability::Drain);
         let writes = scene.is_live() && !scene.session.readonly;
         let free = writes && operation.is_none() && rollout.driver.is_none();
         let joins = writes && operation.is_some_and(|operation| operation.verb == Verb::Replace);
-        let (waiting, ours) = (rollout.waiting_units().next().is_some(), rollout.record.is_some());
+        let waiting = rollout.waiting_units().next().is_some();
+        let ours = rollout.record.is_some();
         let aborting = rollout.stage() == Some(Stage::Aborting);
         let approvable = rollout.canary.has_soaked() || rollout.phase == Phase::AwaitingApproval && !waiting;
         let (idle, armed) = (rollout.phase == Phase::Complete, rollout.phase == Phase::Armed);

@@ -151,7 +151,8 @@ pub fn sentence(rollout: &Rollout, scene: Scene) -> (Phrase, Phrase) {
 }
 
 fn next_step(rollout: &Rollout, width: usize) -> String {
-    let (waiting, ours) = (rollout.waiting_units().count(), rollout.record.is_some());
+    let waiting = rollout.waiting_units().count();
+    let ours = rollout.record.is_some();
     let has = |code| rollout.findings.iter().any(|finding| finding.code == code);
     let in_place = rollout.record.as_ref().is_some_and(|record| record.in_place);
     let advice = match rollout.phase {

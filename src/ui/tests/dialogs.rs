@@ -80,8 +80,8 @@ fn nothing_overrides_a_block() {
 
 #[test]
 fn machines_go_only_for_the_typed_word() {
-    let (mut bench, mut plan) =
-        (console(view(rollout("md", 4, |_| {}))), proposal(Verb::Replace, Vec::new()));
+    let mut bench = console(view(rollout("md", 4, |_| {})));
+    let mut plan = proposal(Verb::Replace, Vec::new());
     plan.destroys = true;
     bench
         .press("jx")

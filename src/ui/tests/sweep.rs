@@ -35,7 +35,8 @@ fn random_keys_clicks_sizes_and_views_never_panic_and_never_write_without_a_yes(
         View::default,
     ];
     for seed in 0..6 {
-        let (mut random, mut bench) = (fastrand::Rng::with_seed(seed), Bench::new((80, 24), view(waiting())));
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut bench = Bench::new((80, 24), view(waiting()));
         println!("seed {seed}");
         let mut chances_to_write = 0;
         for _ in 0..250 {

@@ -139,7 +139,8 @@ fn is_skin(path: &Path) -> bool {
 }
 
 fn read(path: &Path) -> anyhow::Result<Theme> {
-    let (source, fallback) = (files::read_text(path)?, file::parse(TERMINAL, Theme::default())?);
+    let source = files::read_text(path)?;
+    let fallback = file::parse(TERMINAL, Theme::default())?;
     if !is_skin(path) {
         let located = |mistake| anyhow!("{}", text::printable(&format!("{}, {mistake}", path.display())));
         return file::parse(&source, fallback).map_err(located);

@@ -68,7 +68,8 @@ fn every_built_in_theme_is_readable_on_a_terminal_of_either_shade() {
         for name in catalog::built_in_names().filter(|name| *name != "terminal") {
             let theme = Catalog { shade: Some(shade), ..Catalog::default() }.load(Some(name)).unwrap();
             let seen = |role, own| rgb(theme.color(role)).unwrap_or(own);
-            let (text, background) = (seen(Role::Text, own_text), seen(Role::Background, own_background));
+            let text = seen(Role::Text, own_text);
+            let background = seen(Role::Background, own_background);
             let selected = contrast(seen(Role::SelectionText, text), seen(Role::Selection, background));
             assert!(
                 selected.min(contrast(seen(Role::Muted, text), background)) >= 4.5,
@@ -115,7 +116,8 @@ fn sixteen_colours_keep_each_signals_hue_and_no_colour_keeps_the_selection() {
 #[test]
 fn a_theme_takes_what_it_leaves_out_from_its_base() {
     let text = "\u{feff}version = 1\r\nbase = 'nord'\r\n[colors]\r\ngood = '#0f0'\r\nnew = 33\r\n";
-    let (theme, nord) = (load("mine.toml", text).unwrap(), catalog::built_in("nord").unwrap());
+    let theme = load("mine.toml", text).unwrap();
+    let nord = catalog::built_in("nord").unwrap();
     let colors = [Role::Good, Role::New, Role::Danger].map(|role| theme.color(role));
     assert_eq!(colors, [Color::Rgb(0, 255, 0), Color::Indexed(33), nord.color(Role::Danger)]);
 }

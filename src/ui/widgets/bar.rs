@@ -6,7 +6,8 @@ use crate::ui::{phrase::Phrase, theme::Role};
 pub fn bar(parts: &[(usize, Role, &str)], width: usize) -> Phrase {
     let mut left: usize = parts.iter().map(|(count, ..)| count).sum();
     let mut waiting = parts.iter().filter(|(count, ..)| *count > 0).count();
-    let (mut drawn, mut room) = (Phrase::default(), width);
+    let mut drawn = Phrase::default();
+    let mut room = width;
     for (count, role, symbol) in parts.iter().filter(|(count, ..)| *count > 0) {
         waiting -= 1;
         let share = ((count * room + left / 2) / left).max(1).min(room.saturating_sub(waiting));

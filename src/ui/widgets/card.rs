@@ -55,7 +55,8 @@ impl Card {
 fn share_out(wanted: &[usize], mut room: usize) -> Vec<usize> {
     let mut heights = Vec::new();
     for wanted in wanted {
-        let (least, divider) = (2.min(*wanted), usize::from(!heights.is_empty()));
+        let least = 2.min(*wanted);
+        let divider = usize::from(!heights.is_empty());
         let Some(left) = room.checked_sub(least + divider) else { break };
         heights.push(least);
         room = left;

@@ -42,7 +42,8 @@ impl Field {
 
     /// Draws the text, or `placeholder` if there is none. With the focus, it scrolls to its caret.
     pub fn draw(&self, canvas: &mut Canvas, area: Rect, placeholder: &str, focused: bool) {
-        let (value, room) = (self.0.value(), usize::from(area.width));
+        let value = self.0.value();
+        let room = usize::from(area.width);
         if value.is_empty() {
             canvas.line(area, &muted(placeholder));
         } else if !focused {

@@ -20,9 +20,10 @@ impl Filter {
     }
 
     pub fn caption(&self, shown: usize, all: usize) -> Phrase {
-        match self.is_empty() {
-            true => Phrase::default(),
-            false => strong(Role::Mark, format!("/{}", self.text)).muted(format!(" {shown} of {all}")),
+        if self.is_empty() {
+            Phrase::default()
+        } else {
+            strong(Role::Mark, format!("/{}", self.text)).muted(format!(" {shown} of {all}"))
         }
     }
 

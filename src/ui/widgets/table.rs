@@ -126,7 +126,8 @@ impl<Id: PartialEq> Table<Id> {
         let shared: Vec<_> =
             columns.iter().enumerate().map(|(at, column)| shared(column, at, &rows)).collect();
         for ((index, row), line) in window.clone().zip(rows).zip(area.rows()) {
-            let (mut rest, selected) = (line, index == self.cursor.index());
+            let mut rest = line;
+            let selected = index == self.cursor.index();
             canvas.line(take_left(&mut rest, 1), &strong(Role::Accent, if selected { "▸" } else { "" }));
             canvas.line(take_left(&mut rest, 2), &row.mark);
             let fitted =

@@ -55,9 +55,10 @@ impl ListDecoder {
             return Err(DecodeError("an object of over 64 MiB".into()));
         }
         if matches!(place, Place::Start) && pending.len() >= MAGIC.len() {
-            *place = match pending.starts_with(MAGIC) {
-                true => Place::Protobuf(protobuf::Place::Magic),
-                false => Place::Json(json::Place::Start),
+            *place = if pending.starts_with(MAGIC) {
+                Place::Protobuf(protobuf::Place::Magic)
+            } else {
+                Place::Json(json::Place::Start)
             };
         }
         match place {
@@ -72,9 +73,10 @@ impl ListDecoder {
     pub fn finish(self) -> Result<Page, DecodeError> {
         match self.place {
             Place::Json(json::Place::End) | Place::Protobuf(protobuf::Place::End) => {
-                match self.page.meta.resource_version.is_empty() {
-                    true => Err(DecodeError("not a Kubernetes list".into())),
-                    false => Ok(self.page),
+                if self.page.meta.resource_version.is_empty() {
+                    Err(DecodeError("not a Kubernetes list".into()))
+                } else {
+                    Ok(self.page)
                 }
             }
             _ => Err(DecodeError("a list that was cut short".into())),

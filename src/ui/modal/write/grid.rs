@@ -25,9 +25,12 @@ fn columns(width: usize) -> usize {
 pub fn rows(form: &Form, width: usize) -> Vec<Vec<usize>> {
     let mut rows = Vec::<Vec<usize>>::new();
     for (at, (slot, _)) in form.entries.iter().enumerate() {
-        let joins = |row: &[usize]| match form.entries[row[0]].0.is_long() {
-            true => *slot == Slot::CheckTimeout && columns(width) > 2,
-            false => row.len() < columns(width) && !slot.is_long(),
+        let joins = |row: &[usize]| {
+            if form.entries[row[0]].0.is_long() {
+                *slot == Slot::CheckTimeout && columns(width) > 2
+            } else {
+                row.len() < columns(width) && !slot.is_long()
+            }
         };
         match rows.last_mut() {
             Some(row) if joins(row) => row.push(at),
@@ -53,7 +56,8 @@ pub fn draw(canvas: &mut Canvas, area: Rect, form: &Form, rows: &[Vec<usize>], f
     };
     for (mut line, row) in area.rows().zip(rows.iter().skip(skipped)) {
         for (column, at) in row.iter().enumerate() {
-            let ((slot, control), focused) = (&form.entries[*at], focus == Some(*at));
+            let (slot, control) = &form.entries[*at];
+            let focused = focus == Some(*at);
             let span = if slot.is_long() { (columns + 1).saturating_sub(row.len()) } else { 1 };
             let mut place = take_left(&mut line, column_width * cells(span));
             place.width = place.width.saturating_sub(2);

@@ -59,18 +59,18 @@ pub struct WriteDialog {
 
 impl WriteDialog {
     pub fn new(form: Form) -> Self {
-        let (ticket, accepted, word, scroll) = Default::default();
-        let (state, spot) = (State::Planning, Spot::Confirm);
+        let state = State::Planning;
+        let spot = Spot::Confirm;
         Self {
             form,
-            ticket,
+            ticket: Ticket::default(),
             state,
             proposal: None,
             seen: false,
-            accepted,
+            accepted: Vec::default(),
             spot,
-            word,
-            scroll,
+            word: Field::default(),
+            scroll: Scroll::default(),
             reveal: false,
             tallest: 0,
         }

@@ -78,9 +78,10 @@ impl WriteDialog {
         if finding.severity != Severity::Confirm {
             return page.finding(finding);
         }
-        let tick = match self.accepted.contains(&finding.code) {
-            true => strong(Role::Good, "[✓] "),
-            false => strong(Role::Warning, "[ ] "),
+        let tick = if self.accepted.contains(&finding.code) {
+            strong(Role::Good, "[✓] ")
+        } else {
+            strong(Role::Warning, "[ ] ")
         };
         let cursor = strong(Role::Accent, if self.spot == Spot::Tick(finding.code) { "▸ " } else { "  " });
         page.hanging(cursor.then(tick), look::prose(&finding.message).muted(format!("  {}", finding.code)));
@@ -88,7 +89,8 @@ impl WriteDialog {
 }
 
 fn write_units(page: &mut Page, proposal: &Proposal) {
-    let (units, noun) = (&proposal.units, look::titled(proposal.target.kind.noun));
+    let units = &proposal.units;
+    let noun = look::titled(proposal.target.kind.noun);
     let label = if units.len() == 1 { noun } else { format!("{noun}s") };
     let naming = |named: usize| {
         let rest =
