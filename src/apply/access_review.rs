@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Writer, calls};
 use crate::{
-    cluster::{Call, Grace, Reply, Unanswered},
+    cluster::{Call, Reply, RequestError, StartupGrace},
     model::{DynamicObject, text, wire},
     plan::{Draft, DryRun},
     write::{Permission, WriteError},
@@ -39,16 +39,16 @@ impl Writer {
             "kind": "SelfSubjectAccessReview",
             "spec": {"resourceAttributes": attributes},
         });
-        let mut grace = Grace::default();
+        let mut grace = StartupGrace::default();
         loop {
             let was_starting = self.clusters.may_be_starting();
             let reply =
                 self.review("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &review).await?;
             let is_allowed = reply.is_none_or(|reply| reply["status"]["allowed"] == true);
-            if is_allowed || !self.doubts_refusal(was_starting, &mut grace) {
+            if is_allowed || !self.should_retry_refusal(was_starting, &mut grace) {
                 return Ok(is_allowed);
             }
-            tokio::time::sleep(super::READ_AGAIN).await;
+            tokio::time::sleep(super::RETRY_DELAY).await;
         }
     }
 
@@ -79,7 +79,7 @@ impl Writer {
         const TRIES: u32 = 5;
         let mut cause = String::new();
         for turn in 0..TRIES {
-            tokio::time::sleep(super::READ_AGAIN * turn / 2).await;
+            tokio::time::sleep(super::RETRY_DELAY * turn / 2).await;
             cause = match self.call_past_startup(&call).await {
                 Ok(reply) if !matches!(reply.code, 401 | 429 | 500..) => return Ok(reply),
                 Ok(reply) => reply.status().message,
@@ -89,21 +89,21 @@ impl Writer {
         Err(cause)
     }
 
-    async fn call_past_startup(&self, call: &Call) -> Result<Reply, Unanswered> {
-        let mut grace = Grace::default();
+    async fn call_past_startup(&self, call: &Call) -> Result<Reply, RequestError> {
+        let mut grace = StartupGrace::default();
         loop {
             let was_starting = self.clusters.may_be_starting();
             let reply = self.call(call.clone()).await?;
-            if !reply.could_be_startup() || !self.doubts_refusal(was_starting, &mut grace) {
+            if !reply.could_be_startup() || !self.should_retry_refusal(was_starting, &mut grace) {
                 return Ok(reply);
             }
-            tokio::time::sleep(super::READ_AGAIN).await;
+            tokio::time::sleep(super::RETRY_DELAY).await;
         }
     }
 
     /// A missing permission should be reported at once, so a refusal is retried only while a watch is disconnected.
-    pub(super) fn doubts_refusal(&self, was_starting: bool, grace: &mut Grace) -> bool {
-        (was_starting || self.clusters.may_be_starting()) && grace.covers_refusal()
+    pub(super) fn should_retry_refusal(&self, was_starting: bool, grace: &mut StartupGrace) -> bool {
+        (was_starting || self.clusters.may_be_starting()) && grace.should_retry()
     }
 }
 

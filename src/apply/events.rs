@@ -9,16 +9,16 @@ use crate::{cluster::Call, model::Resource, plan::Plan};
 const LONGEST_MESSAGE: usize = 1000;
 
 impl Writer {
-    pub async fn announce_approval(&self, plan: &Plan, message: &str) {
-        self.announce(plan, "Normal", "Approved", message).await;
+    pub async fn create_approval_event(&self, plan: &Plan, message: &str) {
+        self.create_event(plan, "Normal", "Approved", message).await;
     }
 
-    pub async fn announce_failure(&self, plan: &Plan, message: &str) {
-        self.announce(plan, "Warning", "UnitFailed", message).await;
+    pub async fn create_failure_event(&self, plan: &Plan, message: &str) {
+        self.create_event(plan, "Warning", "UnitFailed", message).await;
     }
 
     /// An Event is a courtesy, so failing to make one stops nothing.
-    async fn announce(&self, plan: &Plan, kind: &str, reason: &str, message: &str) {
+    async fn create_event(&self, plan: &Plan, kind: &str, reason: &str, message: &str) {
         let Some((resource, key, uid)) = &plan.subject else { return };
         let namespace = if key.namespace.is_empty() { "default" } else { &key.namespace };
         let now = self.clusters.now();

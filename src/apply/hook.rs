@@ -15,8 +15,8 @@ const LONGEST_LINE: usize = 2000;
 const JOURNALED_LINES: usize = 200;
 const QUOTED_LINES: usize = 3;
 const NOTIFY_TIMEOUT: Duration = Duration::from_secs(30);
-const LOOK_EVERY: Duration = Duration::from_millis(100);
-const MOST_AT_A_LOOK: u64 = 64 << 10;
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const MAX_BYTES_PER_POLL: u64 = 64 << 10;
 
 /// The result, and its last lines.
 pub async fn run(
@@ -38,9 +38,9 @@ pub async fn notify(command: &str, message: &serde_json::Value) -> Result<(), St
 }
 
 /// Ends the command and all that it started, unless it has finished.
-struct Group(Option<Pid>);
+struct ProcessGroup(Option<Pid>);
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         if let Some(group) = self.0 {
             let _ = kill_process_group(group, Signal::KILL);
@@ -56,19 +56,19 @@ async fn shell(
     output: impl Fn(String) + Send + Sync,
 ) -> (Result<(), String>, Vec<String>) {
     let start = || {
-        let (transcript, file) = Transcript::create()?;
+        let (output_file, file) = OutputFile::create()?;
         let mut shell = Command::new("sh");
         shell.args(["-c", command]).envs(environment.iter().cloned()).process_group(0);
         io::Result::Ok((
             shell.stdin(Stdio::piped()).stdout(file.try_clone()?).stderr(file).spawn()?,
-            transcript,
+            output_file,
         ))
     };
-    let (mut child, mut transcript) = match start() {
+    let (mut child, mut output_file) = match start() {
         Ok(started) => started,
         Err(error) => return (Err(format!("could not be started: {error}")), Vec::new()),
     };
-    let mut group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
+    let mut group = ProcessGroup(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
     let exit = async {
         if let Some(mut stdin) = child.stdin.take() {
             let _ = stdin.write_all(input).await;
@@ -77,14 +77,14 @@ async fn shell(
     };
     let mut exit = std::pin::pin!(tokio::time::timeout(timeout, exit));
     let ended = loop {
-        let ended = tokio::time::timeout(LOOK_EVERY, &mut exit).await.ok();
-        transcript.catch_up(ended.is_some(), &output);
+        let ended = tokio::time::timeout(POLL_INTERVAL, &mut exit).await.ok();
+        output_file.catch_up(ended.is_some(), &output);
         if let Some(ended) = ended {
             break ended;
         }
     };
     group.0 = group.0.filter(|_| ended.is_err());
-    let lines = Vec::from(transcript.last);
+    let lines = Vec::from(output_file.last);
     let cause = match ended {
         Ok(Ok(status)) if status.success() => return (Ok(()), lines),
         Ok(Ok(status)) => {
@@ -100,13 +100,13 @@ async fn shell(
 
 /// A command's output. It goes to a nameless file, since a pipe would kill the command, half done, once
 /// rollgate had been killed.
-struct Transcript {
+struct OutputFile {
     file: File,
     read: u64,
     last: VecDeque<String>,
 }
 
-impl Transcript {
+impl OutputFile {
     fn create() -> io::Result<(Self, File)> {
         let file = tempfile::Builder::new().append(true).tempfile()?.into_file();
         Ok((Self { file: file.try_clone()?, read: 0, last: VecDeque::new() }, file))
@@ -115,7 +115,7 @@ impl Transcript {
     /// Passes on the whole lines that are new, or their tail if there is a flood of them.
     fn catch_up(&mut self, has_ended: bool, output: impl Fn(String)) {
         let end = self.file.metadata().map_or(0, |file| file.len());
-        self.read = self.read.max(end.saturating_sub(MOST_AT_A_LOOK));
+        self.read = self.read.max(end.saturating_sub(MAX_BYTES_PER_POLL));
         let mut bytes = vec![0; end.saturating_sub(self.read) as usize];
         if self.file.read_exact_at(&mut bytes, self.read).is_err() {
             return;

@@ -26,7 +26,7 @@ const RECENT_BYTES: u64 = 4 << 20;
 const LONGEST_LINE: u64 = 16 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct JournalEntry {
     pub version: u32,
     /// By the API server's clock.
     pub at: Timestamp,
@@ -39,12 +39,12 @@ pub struct Entry {
     pub namespace: Name,
     pub name: Name,
     #[serde(flatten)]
-    pub fact: Fact,
+    pub fact: JournalEvent,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case", rename_all_fields = "camelCase")]
-pub enum Fact {
+pub enum JournalEvent {
     /// `accepted` has each finding's code and message.
     Approval {
         verb: Verb,
@@ -75,7 +75,7 @@ pub enum Fact {
     },
 }
 
-impl Fact {
+impl JournalEvent {
     pub fn approval(plan: &Plan, summary: String, accepted: &[Finding]) -> Self {
         let accepted =
             accepted.iter().map(|finding| (finding.code.to_string(), finding.message.clone())).collect();
@@ -83,26 +83,28 @@ impl Fact {
     }
 }
 
-impl Entry {
+impl JournalEntry {
     pub fn sentence(&self) -> String {
         match &self.fact {
-            Fact::Approval { verb: Verb::Approve, summary, .. } => {
+            JournalEvent::Approval { verb: Verb::Approve, summary, .. } => {
                 format!("{} approved: {summary}", self.user)
             }
-            Fact::Approval { verb, summary, .. } => format!("{} approved {verb}: {summary}", self.user),
-            Fact::Sending { write, .. } => format!("about to {write}"),
-            Fact::Answer { write, refusal: None, .. } => write.clone(),
-            Fact::Answer { write, refusal: Some(cause), .. } => format!("could not {write}: {cause}"),
-            Fact::UnitDone { unit } => format!("{unit} is done"),
-            Fact::Outcome { message, .. } => message.clone(),
+            JournalEvent::Approval { verb, summary, .. } => {
+                format!("{} approved {verb}: {summary}", self.user)
+            }
+            JournalEvent::Sending { write, .. } => format!("about to {write}"),
+            JournalEvent::Answer { write, refusal: None, .. } => write.clone(),
+            JournalEvent::Answer { write, refusal: Some(cause), .. } => format!("could not {write}: {cause}"),
+            JournalEvent::UnitDone { unit } => format!("{unit} is done"),
+            JournalEvent::Outcome { message, .. } => message.clone(),
         }
     }
 }
 
 #[derive(Clone)]
-pub struct Journal(Arc<Place>);
+pub struct Journal(Arc<Storage>);
 
-enum Place {
+enum Storage {
     /// `None` when there is no home folder.
     File(Option<PathBuf>),
     Memory(Mutex<Vec<u8>>),
@@ -110,11 +112,11 @@ enum Place {
 
 impl Journal {
     pub fn in_state_folder() -> Self {
-        Self(Arc::new(Place::File(crate::files::state_dir().map(|folder| folder.join("journal.jsonl")))))
+        Self(Arc::new(Storage::File(crate::files::state_dir().map(|folder| folder.join("journal.jsonl")))))
     }
 
     pub fn in_memory() -> Self {
-        Self(Arc::new(Place::Memory(Mutex::default())))
+        Self(Arc::new(Storage::Memory(Mutex::default())))
     }
 
     /// One at a time, from that byte on, each with the offset of its line. A torn line, or one from a newer
@@ -124,7 +126,7 @@ impl Journal {
     }
 
     /// Oldest first.
-    pub fn recent(&self) -> Result<Vec<Entry>, String> {
+    pub fn recent(&self) -> Result<Vec<JournalEntry>, String> {
         let entries = self.open(|length| length.saturating_sub(RECENT_BYTES))?;
         entries.map(|found| found.map(|(_, entry)| entry)).collect()
     }
@@ -133,28 +135,28 @@ impl Journal {
     fn open(&self, start: impl FnOnce(u64) -> u64) -> Result<Entries, String> {
         let nothing = || Entries::of(io::empty(), Path::new(""), |_| 0);
         match &*self.0 {
-            Place::File(None) => nothing(),
-            Place::File(Some(path)) => match File::open(path) {
+            Storage::File(None) => nothing(),
+            Storage::File(Some(path)) => match File::open(path) {
                 Ok(file) => Entries::of(file, path, start),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => nothing(),
                 Err(error) => Err(unreadable(path, &error)),
             },
-            Place::Memory(bytes) => {
+            Storage::Memory(bytes) => {
                 let bytes = bytes.lock().unwrap_or_else(PoisonError::into_inner).clone();
                 Entries::of(io::Cursor::new(bytes), Path::new(""), start)
             }
         }
     }
 
-    fn append(&self, entry: &Entry) -> Result<(), String> {
+    fn append(&self, entry: &JournalEntry) -> Result<(), String> {
         let line = format!("{}\n", serde_json::to_string(entry).map_err(|error| error.to_string())?);
         let way_out = "nothing is written without it; set XDG_STATE_HOME to a folder that you can write to";
         match &*self.0 {
-            Place::File(None) => Err(format!("there is no home folder for the journal, and {way_out}")),
-            Place::File(Some(path)) => append_line(path, &line).map_err(|error| {
+            Storage::File(None) => Err(format!("there is no home folder for the journal, and {way_out}")),
+            Storage::File(Some(path)) => append_line(path, &line).map_err(|error| {
                 format!("cannot write the journal {} ({error}), and {way_out}", path.display())
             }),
-            Place::Memory(bytes) => {
+            Storage::Memory(bytes) => {
                 let mut bytes = bytes.lock().unwrap_or_else(PoisonError::into_inner);
                 let excess = bytes.len().saturating_sub(RECENT_BYTES as usize);
                 bytes.drain(..excess);
@@ -185,7 +187,7 @@ impl Entries {
 }
 
 impl Iterator for Entries {
-    type Item = Result<(u64, Entry), String>;
+    type Item = Result<(u64, JournalEntry), String>;
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
@@ -196,7 +198,7 @@ impl Iterator for Entries {
                 Ok(length) => self.offset += length as u64,
                 Err(error) => return Some(Err(unreadable(&self.path, &error))),
             }
-            if let Ok(entry @ Entry { version: VERSION, .. }) = serde_json::from_slice(&line) {
+            if let Ok(entry @ JournalEntry { version: VERSION, .. }) = serde_json::from_slice(&line) {
                 return Some(Ok((offset, entry)));
             }
         }
@@ -224,13 +226,13 @@ fn append_line(path: &Path, line: &str) -> io::Result<()> {
 pub struct JournalWriter {
     journal: Journal,
     clusters: Clusters,
-    blank: Arc<Entry>,
+    blank: Arc<JournalEntry>,
 }
 
 impl JournalWriter {
     pub fn new(journal: &Journal, clusters: &Clusters, plan: &Plan) -> Self {
         let at = clusters.now();
-        let blank = Entry {
+        let blank = JournalEntry {
             version: VERSION,
             at,
             context: clusters.context().into(),
@@ -240,17 +242,21 @@ impl JournalWriter {
             kind: plan.target.kind.name.into(),
             namespace: plan.target.key.namespace.clone(),
             name: plan.target.key.name.clone(),
-            fact: Fact::UnitDone { unit: Name::default() },
+            fact: JournalEvent::UnitDone { unit: Name::default() },
         };
         Self { journal: journal.clone(), clusters: clusters.clone(), blank: blank.into() }
     }
 
-    pub fn record(&self, fact: Fact) -> Result<(), String> {
-        self.journal.append(&Entry { at: self.clusters.now(), fact, ..Entry::clone(&self.blank) })
+    pub fn record(&self, fact: JournalEvent) -> Result<(), String> {
+        self.journal.append(&JournalEntry {
+            at: self.clusters.now(),
+            fact,
+            ..JournalEntry::clone(&self.blank)
+        })
     }
 
     /// For what has already happened, where a failure to record it can stop nothing.
-    pub fn record_or_log(&self, fact: Fact) {
+    pub fn record_or_log(&self, fact: JournalEvent) {
         if let Err(error) = self.record(fact) {
             tracing::error!("{error}");
         }
@@ -280,7 +286,7 @@ mod tests {
         let lines = format_1();
         let path = folder.path().join("journal.jsonl");
         std::fs::write(&path, format!("{}\n{}", lines[..4].join("\n"), &lines[0][..50])).unwrap();
-        let journal = Journal(Arc::new(Place::File(Some(path))));
+        let journal = Journal(Arc::new(Storage::File(Some(path))));
         journal.append(&serde_json::from_str(&lines[4]).unwrap()).unwrap();
         let read: Vec<_> =
             journal.recent().unwrap().iter().map(|entry| serde_json::to_string(entry).unwrap()).collect();

@@ -12,21 +12,21 @@ use tokio::time::Instant;
 
 use super::Writer;
 use crate::{
-    cluster::{Call, Clusters, Grace, Waking},
+    cluster::{Call, Clusters, StartupGrace, WakeEpoch},
     model::{ClusterRef, Key, Name, Resource, wire},
     rollout::{Driver, Target, lease_key},
     write::WriteError,
 };
 
-const LASTS_SECONDS: u64 = 15;
+const LEASE_DURATION_SECONDS: u64 = 15;
 const WRITABLE_FOR: SignedDuration = SignedDuration::from_secs(10);
-const PATIENCE: Duration = Duration::from_secs(6);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(6);
 const RENEW_EVERY: Duration = Duration::from_secs(3);
-const LOOK_AGAIN: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-pub struct Lease(Arc<Claim>);
+pub struct Lease(Arc<LeaseClient>);
 
-struct Claim {
+struct LeaseClient {
     clusters: Clusters,
     key: Key,
     holder: String,
@@ -37,7 +37,7 @@ struct Claim {
 
 #[derive(Clone)]
 enum LeaseState {
-    Held { renewed: Timestamp, waking: Waking, resource_version: Name },
+    Held { renewed: Timestamp, epoch: WakeEpoch, resource_version: Name },
     Taken(String),
     Unreached(String),
 }
@@ -47,7 +47,7 @@ impl Writer {
     pub async fn take_lease(&self, target: &Target, user: &str) -> Result<Arc<Lease>, WriteError> {
         const TRIES: u32 = 5;
         let state = Mutex::new(LeaseState::Unreached(String::new()));
-        let lease = Arc::new(Claim {
+        let lease = Arc::new(LeaseClient {
             clusters: self.clusters.clone(),
             key: lease_key(target),
             holder: self.holder(user),
@@ -56,19 +56,19 @@ impl Writer {
         });
         let mut cause = String::new();
         let mut turn = 0;
-        let mut grace = Grace::default();
+        let mut grace = StartupGrace::default();
         while turn < TRIES {
-            tokio::time::sleep(super::READ_AGAIN * turn / 2).await;
+            tokio::time::sleep(super::RETRY_DELAY * turn / 2).await;
             let was_starting = self.clusters.may_be_starting();
-            match lease.claim().await {
-                LeaseState::Unreached(_) if self.doubts_refusal(was_starting, &mut grace) => {
-                    tokio::time::sleep(super::READ_AGAIN).await;
+            match lease.acquire_or_renew().await {
+                LeaseState::Unreached(_) if self.should_retry_refusal(was_starting, &mut grace) => {
+                    tokio::time::sleep(super::RETRY_DELAY).await;
                 }
                 LeaseState::Unreached(why) => (cause, turn) = (why, turn + 1),
                 state => {
                     lease.set(state);
                     lease.may_write()?;
-                    tokio::spawn(keep(Arc::downgrade(&lease), self.clusters.clone()));
+                    tokio::spawn(keep_renewing(Arc::downgrade(&lease), self.clusters.clone()));
                     return Ok(Arc::new(Lease(lease)));
                 }
             }
@@ -78,29 +78,29 @@ impl Writer {
 }
 
 /// Gives a renewal that is overdue time to arrive. It does not keep the lease from being released meanwhile.
-pub async fn writable_within(lease: &Weak<Lease>, patience: Duration) -> Result<(), WriteError> {
-    let deadline = Instant::now() + patience;
+pub async fn writable_within(lease: &Weak<Lease>, max_wait: Duration) -> Result<(), WriteError> {
+    let deadline = Instant::now() + max_wait;
     loop {
         let released = || WriteError::Outdated("the lease was released".into());
         let verdict = lease.upgrade().ok_or_else(released)?.may_write();
         if !matches!(verdict, Err(WriteError::Unavailable(_))) || Instant::now() >= deadline {
             return verdict;
         }
-        tokio::time::sleep(LOOK_AGAIN).await;
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
 
-async fn keep(lease: Weak<Claim>, clusters: Clusters) {
-    let mut waking = clusters.sleep().waking();
+async fn keep_renewing(lease: Weak<LeaseClient>, clusters: Clusters) {
+    let mut epoch = clusters.sleep().epoch();
     loop {
-        let _ = tokio::time::timeout(RENEW_EVERY, clusters.sleep().ends(waking)).await;
-        waking = clusters.sleep().waking();
+        let _ = tokio::time::timeout(RENEW_EVERY, clusters.sleep().ends(epoch)).await;
+        epoch = clusters.sleep().epoch();
         let Some(lease) = lease.upgrade() else { return };
         let _turn = lease.turn.lock().await;
         if !matches!(lease.state(), LeaseState::Held { .. }) {
             return;
         }
-        match lease.claim().await {
+        match lease.acquire_or_renew().await {
             LeaseState::Unreached(cause) => tracing::warn!("could not renew Lease {}: {cause}", lease.key),
             state => lease.set(state),
         }
@@ -118,11 +118,11 @@ impl Lease {
     }
 }
 
-impl Claim {
+impl LeaseClient {
     fn may_write(&self) -> Result<(), WriteError> {
         match self.state() {
-            LeaseState::Held { renewed, waking, .. }
-                if waking == self.clusters.sleep().waking()
+            LeaseState::Held { renewed, epoch, .. }
+                if epoch == self.clusters.sleep().epoch()
                     && self.clusters.now().duration_since(renewed) < WRITABLE_FOR =>
             {
                 Ok(())
@@ -140,17 +140,17 @@ impl Claim {
         let delete = self
             .clusters
             .send(&ClusterRef::Current, Call::json(Method::DELETE, Resource::LEASES.path(&self.key), &guard));
-        let _ = tokio::time::timeout(PATIENCE, delete).await;
+        let _ = tokio::time::timeout(REQUEST_TIMEOUT, delete).await;
     }
 
     /// Takes or renews it, unless someone else holds it. The resource version decides a race.
-    async fn claim(&self) -> LeaseState {
+    async fn acquire_or_renew(&self) -> LeaseState {
         let attempt = async {
             let path = Resource::LEASES.path(&self.key);
-            let waking = self.clusters.sleep().waking();
+            let epoch = self.clusters.sleep().epoch();
             let send = |call| async {
                 self.clusters
-                    .send_during(waking, &ClusterRef::Current, call)
+                    .send_during(epoch, &ClusterRef::Current, call)
                     .await
                     .map_err(|error| error.to_string())
             };
@@ -161,7 +161,7 @@ impl Claim {
                 "apiVersion": "coordination.k8s.io/v1",
                 "kind": "Lease",
                 "metadata": {"name": self.key.name, "labels": {"app.kubernetes.io/managed-by": "rollgate"}},
-                "spec": {"holderIdentity": self.holder, "leaseDurationSeconds": LASTS_SECONDS, "renewTime": format!("{now:.6}")},
+                "spec": {"holderIdentity": self.holder, "leaseDurationSeconds": LEASE_DURATION_SECONDS, "renewTime": format!("{now:.6}")},
             });
             // Whoever had it in the meantime may have held the rollout, or approved something else.
             let is_renewal = matches!(self.state(), LeaseState::Held { .. });
@@ -196,9 +196,9 @@ impl Claim {
                 .then(|| wire::document(&reply.body).ok())
                 .flatten()
                 .ok_or_else(|| reply.status().message)?;
-            Ok(LeaseState::Held { renewed: now, waking, resource_version: written.meta.resource_version })
+            Ok(LeaseState::Held { renewed: now, epoch, resource_version: written.meta.resource_version })
         };
-        let in_time = tokio::time::timeout(PATIENCE, attempt).await;
+        let in_time = tokio::time::timeout(REQUEST_TIMEOUT, attempt).await;
         in_time.unwrap_or(Err("the API server did not answer".into())).unwrap_or_else(LeaseState::Unreached)
     }
 

@@ -14,19 +14,19 @@ use std::{sync::Weak, time::Duration};
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
 pub use hook::notify;
-pub use journal::{Entry, Fact, Journal, JournalWriter};
+pub use journal::{Journal, JournalEntry, JournalEvent, JournalWriter};
 pub use lease::Lease;
 
 use crate::{
-    cluster::{Call, Clusters, Grace, Reply, Unanswered, Waking},
+    cluster::{Call, Clusters, Reply, RequestError, StartupGrace, WakeEpoch},
     model::ClusterRef,
     plan::Permit,
     write::{Action, WriteError},
 };
 
 /// Enough to keep a wide batch moving, and too few to trouble the server.
-const MOST_AT_ONCE: usize = 16;
-const READ_AGAIN: Duration = Duration::from_secs(1);
+const MAX_CONCURRENT_WRITES: usize = 16;
+const RETRY_DELAY: Duration = Duration::from_secs(1);
 /// The lease may come back from an outage after the watches do. Any other write is then planned anew.
 const COMMAND_AWAITS_LEASE: Duration = Duration::from_secs(5);
 
@@ -41,7 +41,7 @@ pub struct Writer {
 impl Writer {
     pub fn new(clusters: Clusters) -> Self {
         let nonce = format!("{}-{:x}", std::process::id(), jiff::Timestamp::now().as_millisecond());
-        Self { clusters, user: OnceCell::new(), nonce, slots: Semaphore::new(MOST_AT_ONCE) }
+        Self { clusters, user: OnceCell::new(), nonce, slots: Semaphore::new(MAX_CONCURRENT_WRITES) }
     }
 
     pub fn holder(&self, user: &str) -> String {
@@ -57,19 +57,19 @@ impl Writer {
         output: impl Fn(String) + Send + Sync,
     ) -> Result<(), WriteError> {
         let write = permit.write();
-        let (waking, slot) = self.admit(&write.action, lease).await?;
+        let (epoch, slot) = self.admit(&write.action, lease).await?;
         let summary = write.summary.clone();
         let units = write.starts.clone();
         journal
-            .record(Fact::Sending { write: summary.clone(), units: units.clone() })
+            .record(JournalEvent::Sending { write: summary.clone(), units: units.clone() })
             .map_err(WriteError::Final)?;
         let (result, printed) = match &write.action {
             Action::Run(hook) => hook::run(hook, output).await,
-            action => (self.send(waking, action).await, Vec::new()),
+            action => (self.send(epoch, action).await, Vec::new()),
         };
         drop(slot);
         let refusal = result.as_ref().err().map(WriteError::to_string);
-        journal.record_or_log(Fact::Answer { write: summary, units, refusal, output: printed });
+        journal.record_or_log(JournalEvent::Answer { write: summary, units, refusal, output: printed });
         result
     }
 
@@ -78,25 +78,25 @@ impl Writer {
         &self,
         action: &Action,
         lease: Option<&Weak<Lease>>,
-    ) -> Result<(Waking, Option<SemaphorePermit<'_>>), WriteError> {
-        let slept = || WriteError::Unavailable(Unanswered::Slept.to_string());
-        let waking = self.clusters.sleep().caught_up().ok_or_else(slept)?;
-        let (slot, patience) = match action {
+    ) -> Result<(WakeEpoch, Option<SemaphorePermit<'_>>), WriteError> {
+        let slept = || WriteError::Unavailable(RequestError::Slept.to_string());
+        let epoch = self.clusters.sleep().caught_up().ok_or_else(slept)?;
+        let (slot, max_wait) = match action {
             Action::Run(_) => (None, COMMAND_AWAITS_LEASE),
             _ => (self.slots.acquire().await.ok(), Duration::ZERO),
         };
         if let Some(lease) = lease {
-            lease::writable_within(lease, patience).await?;
+            lease::writable_within(lease, max_wait).await?;
         }
-        if self.clusters.sleep().waking() != waking {
+        if self.clusters.sleep().epoch() != epoch {
             return Err(slept());
         }
-        Ok((waking, slot))
+        Ok((epoch, slot))
     }
 
-    async fn send(&self, waking: Waking, action: &Action) -> Result<(), WriteError> {
+    async fn send(&self, epoch: WakeEpoch, action: &Action) -> Result<(), WriteError> {
         let Some((call, object)) = calls::request(action, calls::Mode::Real) else { return Ok(()) };
-        let doubt = match self.clusters.send_during(waking, &ClusterRef::Current, call).await {
+        let doubt = match self.clusters.send_during(epoch, &ClusterRef::Current, call).await {
             // The planner asks again for a while. Admission plugins that are not ready answer 403 too.
             Ok(reply) if reply.could_be_startup() => {
                 return Err(WriteError::Forbidden(reply.status().message));
@@ -113,19 +113,19 @@ impl Writer {
 
     /// Only the object can say, so nothing is sent again until that has been read.
     async fn has_landed(&self, action: &Action, object: &str) -> bool {
-        let mut grace = Grace::default();
+        let mut grace = StartupGrace::default();
         loop {
             if let Ok(reply) = self.call(Call::get(object)).await
-                && !(reply.could_be_startup() && grace.covers_refusal())
+                && !(reply.could_be_startup() && grace.should_retry())
                 && let Some(has_landed) = calls::has_landed(action, &reply)
             {
                 return has_landed;
             }
-            tokio::time::sleep(READ_AGAIN).await;
+            tokio::time::sleep(RETRY_DELAY).await;
         }
     }
 
-    async fn call(&self, call: Call) -> Result<Reply, Unanswered> {
+    async fn call(&self, call: Call) -> Result<Reply, RequestError> {
         self.clusters.send(&ClusterRef::Current, call).await
     }
 }

@@ -6,7 +6,7 @@ use http_body_util::{BodyExt, Limited};
 use kube::client::Body;
 use serde_json::Value;
 
-use super::{Status, Unanswered};
+use super::{RequestError, Status};
 
 pub(super) const JSON: &str = "application/json";
 const MOST_BYTES: usize = 256 << 20;
@@ -29,7 +29,7 @@ impl Call {
         Self { method, path: path.into(), content_type: JSON, body: body.to_string().into_bytes() }
     }
 
-    pub(super) fn into_request(self, accept: &str) -> Result<Request<Body>, Unanswered> {
+    pub(super) fn into_request(self, accept: &str) -> Result<Request<Body>, RequestError> {
         let mut request = Request::builder()
             .method(self.method)
             .uri(&self.path)
@@ -38,7 +38,7 @@ impl Call {
         if !self.body.is_empty() {
             request = request.header(header::CONTENT_TYPE, self.content_type);
         }
-        let invalid = |_| Unanswered::Connection(format!("{:?} is not a valid API path", self.path));
+        let invalid = |_| RequestError::Connection(format!("{:?} is not a valid API path", self.path));
         request.body(self.body.into()).map_err(invalid)
     }
 }
@@ -52,12 +52,12 @@ pub struct Reply {
 }
 
 impl Reply {
-    pub(super) async fn read(response: Response<Body>) -> Result<Self, Unanswered> {
+    pub(super) async fn read(response: Response<Body>) -> Result<Self, RequestError> {
         let (head, body) = response.into_parts();
         let retry_after =
             head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
         let body =
-            Limited::new(body, MOST_BYTES).collect().await.map_err(|error| Unanswered::cut(&*error))?;
+            Limited::new(body, MOST_BYTES).collect().await.map_err(|error| RequestError::cut(&*error))?;
         Ok(Self { code: head.status.as_u16(), body: body.to_bytes(), retry_after })
     }
 

@@ -10,15 +10,15 @@ use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use tokio::time::Instant;
 
 /// Runs on the monotonic clock, so that setting this machine's time does not move it.
-pub struct Clock(Mutex<(Instant, Timestamp)>);
+pub struct ServerClock(Mutex<(Instant, Timestamp)>);
 
-impl Default for Clock {
+impl Default for ServerClock {
     fn default() -> Self {
         Self(Mutex::new((Instant::now(), Timestamp::now())))
     }
 }
 
-impl Clock {
+impl ServerClock {
     pub fn now(&self) -> Timestamp {
         let (then, time) = *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         time.checked_add(then.elapsed()).unwrap_or(time)
@@ -64,7 +64,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn it_runs_on_from_the_date_header() {
-        let clock = Clock::default();
+        let clock = ServerClock::default();
         let headers = HeaderMap::from_iter([(DATE, "Sun, 06 Nov 1994 08:49:37 GMT".parse().unwrap())]);
         clock.observe(&headers, Instant::now());
         tokio::time::advance(Duration::from_secs(60)).await;

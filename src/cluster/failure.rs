@@ -20,10 +20,12 @@ const ADVICE: [(&str, &str); 9] = [
 ];
 
 #[derive(Clone, Debug, thiserror::Error)]
-pub enum Unanswered {
+pub enum RequestError {
     /// The server may yet have acted on the request.
-    #[error("{server} did not answer within {patience:?}; check the network, or raise --request-timeout")]
-    Timeout { server: String, patience: Duration },
+    #[error(
+        "{server} did not answer within {request_timeout:?}; check the network, or raise --request-timeout"
+    )]
+    Timeout { server: String, request_timeout: Duration },
     /// The server may yet have acted on the request.
     #[error("{0}")]
     Connection(String),
@@ -35,10 +37,10 @@ pub enum Unanswered {
     Login(String),
     /// The request was not sent.
     #[error("{0}. Name a way in with --workload-kubeconfig or --workload-context")]
-    NoWayIn(String),
+    NoAccess(String),
 }
 
-impl Unanswered {
+impl RequestError {
     pub(super) fn from_client(server: &str, error: &kube::Error) -> Self {
         if let Some(error) = causes(error).find_map(|cause| cause.downcast_ref::<AuthError>()) {
             return Self::Login(login_failure(error));

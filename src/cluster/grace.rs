@@ -10,13 +10,13 @@ const LASTS: Duration = Duration::from_secs(60);
 const GAP: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
-pub struct Grace {
+pub struct StartupGrace {
     first_and_last: Option<(Instant, Instant)>,
 }
 
-impl Grace {
+impl StartupGrace {
     /// Takes note of one more refusal, and says whether it may still pass.
-    pub fn covers_refusal(&mut self) -> bool {
+    pub fn should_retry(&mut self) -> bool {
         let now = Instant::now();
         let first = match self.first_and_last {
             Some((first, last)) if now - last < GAP => first,

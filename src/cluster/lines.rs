@@ -4,11 +4,11 @@ use bytes::{Buf, Bytes};
 use http_body_util::BodyExt;
 use kube::client::Body;
 
-use super::Unanswered;
+use super::RequestError;
 
 /// The body's next bytes, or `None` at its end.
-pub async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>, Unanswered> {
-    let frame = body.frame().await.transpose().map_err(|error| Unanswered::cut(&error))?;
+pub async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>, RequestError> {
+    let frame = body.frame().await.transpose().map_err(|error| RequestError::cut(&error))?;
     Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
 }
 
@@ -26,7 +26,7 @@ impl Lines {
         Self { body, chunk: Bytes::new(), line: Vec::new(), longest }
     }
 
-    pub async fn next(&mut self) -> Result<Option<Vec<u8>>, Unanswered> {
+    pub async fn next(&mut self) -> Result<Option<Vec<u8>>, RequestError> {
         let line = &mut self.line;
         loop {
             let end = memchr::memchr(b'\n', &self.chunk);

@@ -7,7 +7,7 @@ use futures::{
     stream::{self, BoxStream},
 };
 
-use super::{Call, Reply, lines::Lines, link::Link};
+use super::{Call, Reply, connection::Connection, lines::Lines};
 use crate::model::{Key, Name, Resource, text::printable};
 
 const TAIL: &str = "500";
@@ -22,13 +22,14 @@ pub struct LogRequest {
 }
 
 pub fn follow(
-    link: Arc<Link>,
+    connection: Arc<Connection>,
     request: LogRequest,
-    patience: Duration,
+    request_timeout: Duration,
 ) -> BoxStream<'static, Result<String, String>> {
     let opened = async move {
-        let timed_out = |_| link.timed_out(patience).to_string();
-        let lines = tokio::time::timeout(patience, open(&link, &request)).await.map_err(timed_out)??;
+        let timed_out = |_| connection.timed_out(request_timeout).to_string();
+        let lines =
+            tokio::time::timeout(request_timeout, open(&connection, &request)).await.map_err(timed_out)??;
         Ok::<_, String>(stream::try_unfold(lines, |mut lines| async move {
             let line = lines.next().await.map_err(|error| error.to_string())?;
             Ok(line.map(|line| (shown(&String::from_utf8_lossy(&line)), lines)))
@@ -37,14 +38,15 @@ pub fn follow(
     stream::once(opened).try_flatten().boxed()
 }
 
-async fn open(link: &Arc<Link>, request: &LogRequest) -> Result<Lines, String> {
+async fn open(connection: &Arc<Connection>, request: &LogRequest) -> Result<Lines, String> {
     let query = form_urlencoded::Serializer::new(String::new())
         .append_pair("container", &request.container)
         .append_pair("tailLines", TAIL)
         .append_pair(if request.previous { "previous" } else { "follow" }, "true")
         .finish();
     let call = Call::get(format!("{}/log?{query}", Resource::PODS.path(&request.pod)));
-    let response = link.request(call, "application/json, */*").await.map_err(|error| error.to_string())?;
+    let response =
+        connection.request(call, "application/json, */*").await.map_err(|error| error.to_string())?;
     if response.status().is_success() {
         Ok(Lines::new(response.into_body(), LONGEST_LINE))
     } else {
@@ -73,9 +75,9 @@ mod tests {
             let log = format!("{}\n\x1b[1;31mred\x1b[0m\x07\r\n{}\nunended", request.uri(), "x".repeat(9000));
             http::Response::builder().body(kube::client::Body::from(log.into_bytes()))
         });
-        let link = Link::fixed(kube::Client::new(server, "default"), "server");
+        let connection = Connection::fixed(kube::Client::new(server, "default"), "server");
         let request = LogRequest { pod: Key::new("ns", "p"), container: "main".into(), previous: false };
-        let lines: Vec<_> = follow(link, request, Duration::MAX).try_collect().await.unwrap();
+        let lines: Vec<_> = follow(connection, request, Duration::MAX).try_collect().await.unwrap();
         let asked = "/api/v1/namespaces/ns/pods/p/log?container=main&tailLines=500&follow=true";
         assert_eq!(lines, [asked, "red", &"x".repeat(LONGEST_LINE), "unended"]);
     }

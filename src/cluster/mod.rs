@@ -3,11 +3,11 @@
 mod access;
 mod call;
 mod clock;
+mod connection;
 mod failure;
 mod grace;
 mod kubeconfig;
 mod lines;
-mod link;
 mod logs;
 mod sleep;
 mod watch;
@@ -23,26 +23,26 @@ use jiff::Timestamp;
 
 pub use access::{Access, ConnectError};
 pub use call::{Call, Reply};
-pub use failure::Unanswered;
-pub use grace::Grace;
+pub use failure::RequestError;
+pub use grace::StartupGrace;
 pub use logs::LogRequest;
-pub use sleep::{Sleep, Waking};
+pub use sleep::{SleepDetector, WakeEpoch};
 pub use watch::WatchGuard;
 
 pub use crate::model::wire::Status;
 use crate::model::{ClusterRef, Freshness, Key, Update, WatchKey};
-use kubeconfig::Terminal;
-use link::Link;
+use connection::Connection;
+use kubeconfig::Prompting;
 use watch::ListFrom;
 
 /// How long a request may go unanswered, unless `--request-timeout` says otherwise.
-const PATIENCE: Duration = Duration::from_secs(20);
+const DEFAULT_REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The cluster of one context, and the workload clusters that it manages.
 #[derive(Clone)]
 pub struct Clusters {
     shared: Arc<Shared>,
-    sleep: Arc<Sleep>,
+    sleep: Arc<SleepDetector>,
     first_list: ListFrom,
 }
 
@@ -50,38 +50,39 @@ struct Shared {
     context: String,
     server: String,
     namespace: String,
-    patience: Duration,
-    home: Arc<Link>,
+    request_timeout: Duration,
+    home: Arc<Connection>,
     /// From `--workload-kubeconfig` or `--workload-context`.
-    named_workload: Option<Arc<Link>>,
-    workloads: Mutex<HashMap<Key, Arc<Link>>>,
+    named_workload: Option<Arc<Connection>>,
+    workloads: Mutex<HashMap<Key, Arc<Connection>>>,
 }
 
 impl Clusters {
     /// Reads the kubeconfig and logs in, without a request to the server. A credential plugin may
     /// prompt on the terminal now, and never later.
     pub async fn connect(access: &Access) -> Result<Self, ConnectError> {
-        Self::open(access, Terminal::Free).await
+        Self::open(access, Prompting::Allowed).await
     }
 
     /// Like `connect`, for when the console has the terminal: a plugin cannot prompt.
     pub async fn connect_quietly(access: &Access) -> Result<Self, ConnectError> {
-        Self::open(access, Terminal::Taken).await
+        Self::open(access, Prompting::Forbidden).await
     }
 
-    async fn open(access: &Access, terminal: Terminal) -> Result<Self, ConnectError> {
+    async fn open(access: &Access, prompting: Prompting) -> Result<Self, ConnectError> {
         let resolved = access.resolve()?;
         let context = resolved.context.clone();
         let server = resolved.server();
         let namespace = resolved.namespace.clone();
-        let home = Link::open(access, resolved, terminal).await?;
+        let home = Connection::open(access, resolved, prompting).await?;
         let named_workload = match access.workload() {
-            Some(workload) => Some(Link::open(&workload, workload.resolve()?, terminal).await?),
+            Some(workload) => Some(Connection::open(&workload, workload.resolve()?, prompting).await?),
             None => None,
         };
-        let patience = access.request_timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(PATIENCE);
+        let request_timeout =
+            access.request_timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_REQUEST_TIMEOUT);
         let workloads = Mutex::default();
-        Ok(Self::new(Shared { context, server, namespace, patience, home, named_workload, workloads }))
+        Ok(Self::new(Shared { context, server, namespace, request_timeout, home, named_workload, workloads }))
     }
 
     /// For a server inside this process, which also stands in for every workload cluster.
@@ -90,9 +91,9 @@ impl Clusters {
             context: context.to_owned(),
             server: server.to_owned(),
             namespace: client.default_namespace().to_owned(),
-            patience: PATIENCE,
-            home: Link::fixed(client.clone(), server),
-            named_workload: Some(Link::fixed(client, server)),
+            request_timeout: DEFAULT_REQUEST_TIMEOUT,
+            home: Connection::fixed(client.clone(), server),
+            named_workload: Some(Connection::fixed(client, server)),
             workloads: Mutex::default(),
         })
     }
@@ -127,29 +128,29 @@ impl Clusters {
     }
 
     /// Sends one request, once. A 401 also renews the login, for the next one.
-    pub async fn send(&self, side: &ClusterRef, call: Call) -> Result<Reply, Unanswered> {
-        self.send_during(self.sleep.waking(), side, call).await
+    pub async fn send(&self, side: &ClusterRef, call: Call) -> Result<Reply, RequestError> {
+        self.send_during(self.sleep.epoch(), side, call).await
     }
 
-    /// Like `send`, for a request that rests on what was known in `waking`. A sleep gives it up, sent or not.
+    /// Like `send`, for a request that rests on what was known in `epoch`. A sleep gives it up, sent or not.
     pub async fn send_during(
         &self,
-        waking: Waking,
+        epoch: WakeEpoch,
         side: &ClusterRef,
         call: Call,
-    ) -> Result<Reply, Unanswered> {
-        let link = self.link(side);
+    ) -> Result<Reply, RequestError> {
+        let connection = self.connection(side);
         tokio::select! {
             biased;
-            () = self.sleep.ends(waking) => {
-                link.reconnect();
-                Err(Unanswered::Slept)
+            () = self.sleep.ends(epoch) => {
+                connection.reconnect();
+                Err(RequestError::Slept)
             }
-            reply = link.send(call, self.shared.patience) => reply,
+            reply = connection.send(call, self.shared.request_timeout) => reply,
         }
     }
 
-    pub fn sleep(&self) -> &Sleep {
+    pub fn sleep(&self) -> &SleepDetector {
         &self.sleep
     }
 
@@ -162,39 +163,39 @@ impl Clusters {
     pub fn reconnect(&self) {
         let Shared { home, named_workload, workloads, .. } = &*self.shared;
         let workloads = workloads.lock().unwrap_or_else(PoisonError::into_inner);
-        workloads.values().chain(named_workload).chain([home]).for_each(|link| link.reconnect());
+        workloads.values().chain(named_workload).chain([home]).for_each(|connection| connection.reconnect());
     }
 
-    /// Lists `source` and follows it, through every fault, until the guard is dropped.
-    pub fn watch(&self, source: WatchKey, sink: impl Fn(Update) + Send + Sync + 'static) -> WatchGuard {
-        watch::spawn(self.clone(), source, Freshness::Syncing, Box::new(sink))
+    /// Lists `watch_key` and follows it, through every fault, until the guard is dropped.
+    pub fn watch(&self, watch_key: WatchKey, sink: impl Fn(Update) + Send + Sync + 'static) -> WatchGuard {
+        watch::spawn(self.clone(), watch_key, Freshness::Syncing, Box::new(sink))
     }
 
     /// Like `watch`, in the place of an earlier one that has left the source in this state.
     pub fn watch_again(
         &self,
-        source: WatchKey,
+        watch_key: WatchKey,
         state: Freshness,
         sink: impl Fn(Update) + Send + Sync + 'static,
     ) -> WatchGuard {
         // A list from the cache could go back in time.
         let clusters = Self { first_list: ListFrom::Storage, ..self.clone() };
-        watch::spawn(clusters, source, state, Box::new(sink))
+        watch::spawn(clusters, watch_key, state, Box::new(sink))
     }
 
     /// A container's last lines, then each new one. An error is the last item.
     pub fn logs(&self, side: &ClusterRef, request: LogRequest) -> BoxStream<'static, Result<String, String>> {
-        logs::follow(self.link(side), request, self.shared.patience)
+        logs::follow(self.connection(side), request, self.shared.request_timeout)
     }
 
-    fn link(&self, side: &ClusterRef) -> Arc<Link> {
-        let Shared { home, named_workload, workloads, patience, .. } = &*self.shared;
+    fn connection(&self, side: &ClusterRef) -> Arc<Connection> {
+        let Shared { home, named_workload, workloads, request_timeout, .. } = &*self.shared;
         match (side, named_workload) {
             (ClusterRef::Current, _) => home.clone(),
             (ClusterRef::Workload(_), Some(named)) => named.clone(),
             (ClusterRef::Workload(cluster), None) => {
                 let mut workloads = workloads.lock().unwrap_or_else(PoisonError::into_inner);
-                let through_secret = || Link::through_secret(home.clone(), cluster, *patience);
+                let through_secret = || Connection::through_secret(home.clone(), cluster, *request_timeout);
                 workloads.entry(cluster.clone()).or_insert_with(through_secret).clone()
             }
         }

@@ -10,75 +10,75 @@ use std::{
 
 /// Well within the lease's margin, and more than the two clocks drift between readings.
 const SHORTEST_SLEEP: Duration = Duration::from_secs(1);
-const LOOK_EVERY: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// One stretch of being awake. What was learned in an earlier one proves nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Waking(u64);
+pub struct WakeEpoch(u64);
 
-pub struct Sleep(Mutex<Reading>);
+pub struct SleepDetector(Mutex<ClockReadings>);
 
-struct Reading {
+struct ClockReadings {
     monotonic: Instant,
     wall: SystemTime,
-    waking: Waking,
-    caught_up_in: Waking,
+    epoch: WakeEpoch,
+    caught_up_in: WakeEpoch,
 }
 
-impl Default for Sleep {
+impl Default for SleepDetector {
     fn default() -> Self {
-        Self(Mutex::new(Reading {
+        Self(Mutex::new(ClockReadings {
             monotonic: Instant::now(),
             wall: SystemTime::now(),
-            waking: Waking::default(),
-            caught_up_in: Waking::default(),
+            epoch: WakeEpoch::default(),
+            caught_up_in: WakeEpoch::default(),
         }))
     }
 }
 
-impl Sleep {
+impl SleepDetector {
     /// Each call reads both clocks, so the first one after a sleep already knows.
-    pub fn waking(&self) -> Waking {
-        let mut last = self.reading();
+    pub fn epoch(&self) -> WakeEpoch {
+        let mut last = self.readings();
         let (monotonic, wall) = (Instant::now(), SystemTime::now());
         let passed = wall.duration_since(last.wall).unwrap_or_default();
         if passed > (monotonic - last.monotonic) + SHORTEST_SLEEP {
-            last.waking.0 += 1;
+            last.epoch.0 += 1;
         }
         (last.monotonic, last.wall) = (monotonic, wall);
-        last.waking
+        last.epoch
     }
 
-    /// Returns once `waking` is over. It looks at every poll, so as the first branch of a biased `select!` it
+    /// Returns once `epoch` is over. It looks at every poll, so as the first branch of a biased `select!` it
     /// keeps the others from running after a sleep.
-    pub async fn ends(&self, waking: Waking) {
-        let mut ticks = tokio::time::interval(LOOK_EVERY);
+    pub async fn ends(&self, epoch: WakeEpoch) {
+        let mut ticks = tokio::time::interval(POLL_INTERVAL);
         poll_fn(|context| {
             while ticks.poll_tick(context).is_ready() {}
-            if self.waking() == waking { Poll::Pending } else { Poll::Ready(()) }
+            if self.epoch() == epoch { Poll::Pending } else { Poll::Ready(()) }
         })
         .await;
     }
 
-    /// For when all from before `waking` has been marked stale, and the cluster has been read since.
-    pub fn note_caught_up(&self, waking: Waking) {
-        self.reading().caught_up_in = waking;
+    /// For when all from before `epoch` has been marked stale, and the cluster has been read since.
+    pub fn note_caught_up(&self, epoch: WakeEpoch) {
+        self.readings().caught_up_in = epoch;
     }
 
     /// The present waking, unless a write could still stem from an earlier one.
-    pub fn caught_up(&self) -> Option<Waking> {
-        let waking = self.waking();
-        (self.reading().caught_up_in == waking).then_some(waking)
+    pub fn caught_up(&self) -> Option<WakeEpoch> {
+        let epoch = self.epoch();
+        (self.readings().caught_up_in == epoch).then_some(epoch)
     }
 
-    fn reading(&self) -> MutexGuard<'_, Reading> {
+    fn readings(&self) -> MutexGuard<'_, ClockReadings> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// As if the wall clock had moved by so much, and the monotonic one not at all.
     #[cfg(test)]
-    pub fn pretend(&self, seconds: i64) {
-        let mut last = self.reading();
+    pub fn simulate_sleep(&self, seconds: i64) {
+        let mut last = self.readings();
         let then = jiff::Timestamp::try_from(last.wall).unwrap() - jiff::SignedDuration::from_secs(seconds);
         last.wall = then.into();
     }
@@ -90,13 +90,13 @@ mod tests {
 
     #[test]
     fn a_sleep_counts_once_even_after_the_clock_was_set_back() {
-        let sleep = Sleep::default();
-        let first = sleep.waking();
-        sleep.pretend(-3600);
+        let sleep = SleepDetector::default();
+        let first = sleep.epoch();
+        sleep.simulate_sleep(-3600);
         assert_eq!(sleep.caught_up(), Some(first));
-        sleep.pretend(60);
+        sleep.simulate_sleep(60);
         assert_eq!(sleep.caught_up(), None);
-        let second = sleep.waking();
+        let second = sleep.epoch();
         sleep.note_caught_up(second);
         assert!(second != first && sleep.caught_up() == Some(second));
     }

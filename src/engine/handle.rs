@@ -16,7 +16,7 @@ use super::{
     Focus, Message, Notice, OperationId, View, drafting, lifecycle, operation::Control, query::Query,
 };
 use crate::{
-    apply::{Entry, Journal, Writer},
+    apply::{Journal, JournalEntry, Writer},
     cluster::{Clusters, LogRequest},
     kinds,
     model::{ClusterRef, DynamicObject, Name, Reader, Resource, WatchKey},
@@ -123,7 +123,7 @@ impl Handle {
     }
 
     /// This server's latest journal entries, oldest first.
-    pub fn history(&self) -> Result<Vec<Entry>, Error> {
+    pub fn history(&self) -> Result<Vec<JournalEntry>, Error> {
         let mut entries = self.journal.recent().map_err(Error::Failed)?;
         entries.retain(|entry| entry.server == self.server());
         Ok(entries)

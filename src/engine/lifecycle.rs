@@ -11,7 +11,7 @@ use super::{
     operation::{Begin, Offer, Reception},
 };
 use crate::{
-    apply::{self, Fact, JournalWriter, Lease, Writer},
+    apply::{self, JournalEvent, JournalWriter, Lease, Writer},
     kinds::Verb,
     plan::{Approved, Ending, Intent, Options, Outcome, Plan, Request},
     write::WriteError,
@@ -44,7 +44,7 @@ pub fn begin(handle: Handle, approved: Approved) -> BoxFuture<'static, Result<Be
             return Err(shutting_down());
         }
         let writer = handle.writer.clone().ok_or(Error::Refused("this is read-only mode".into()))?;
-        let approval = Fact::approval(approved.plan(), approved.summary.clone(), &approved.raised);
+        let approval = JournalEvent::approval(approved.plan(), approved.summary.clone(), &approved.raised);
         let (reply, reception) = oneshot::channel();
         handle.send(Message::Offer(Box::new(Offer { approved, reply })));
         let (id, approved, superseded) = match reception.await.map_err(|_| stopped())? {
@@ -92,7 +92,7 @@ pub fn begin(handle: Handle, approved: Approved) -> BoxFuture<'static, Result<Be
             handle.stop(id);
         }
         tokio::spawn(async move {
-            let ((), outcome) = tokio::join!(writer.announce_approval(&plan, &announcement), outcome);
+            let ((), outcome) = tokio::join!(writer.create_approval_event(&plan, &announcement), outcome);
             let outcome = outcome.unwrap_or_else(|_| Outcome::stopped());
             release(lease).await;
             let outcome = conclude(&handle, &writer, id, &plan, outcome).await;
@@ -139,7 +139,7 @@ async fn conclude(
     let event = async {
         if alert == Alert::UnitFailed {
             let message = format!("rollgate halted: {}", outcome.message());
-            writer.announce_failure(plan, &message).await;
+            writer.create_failure_event(plan, &message).await;
         }
     };
     let notify = async {

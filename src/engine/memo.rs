@@ -49,8 +49,8 @@ impl Needs {
         &self.sources
     }
 
-    pub fn touch(&mut self, source: &WatchKey, urgent: bool) {
-        if !self.sources.contains(source) {
+    pub fn touch(&mut self, watch_key: &WatchKey, urgent: bool) {
+        if !self.sources.contains(watch_key) {
             return;
         }
         if urgent { self.hurry() } else { self.spoil() }
@@ -93,7 +93,7 @@ impl Needs {
 
     /// Keeps watching these too.
     pub fn retain(&mut self, mut earlier: Vec<WatchKey>) {
-        earlier.retain(|source| !self.sources.contains(source));
+        earlier.retain(|watch_key| !self.sources.contains(watch_key));
         self.sources.append(&mut earlier);
     }
 }

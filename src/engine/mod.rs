@@ -115,8 +115,8 @@ impl Engine {
                 () = self.watches.until_woken() => {}
                 _ = handles.recv() => return,
             }
-            for source in self.watches.begin_again_if_woken(&mut self.store) {
-                self.touch(&source, true);
+            for watch_key in self.watches.begin_again_if_woken(&mut self.store) {
+                self.touch(&watch_key, true);
             }
             batch.drain(..).for_each(|message| self.take(message));
             self.catch_up();
@@ -125,10 +125,10 @@ impl Engine {
 
     fn take(&mut self, message: Message) {
         match message {
-            Message::Update(source, number, update) if self.watches.is_current(&source, number) => {
+            Message::Update(watch_key, number, update) if self.watches.is_current(&watch_key, number) => {
                 let urgent = matches!(update, Update::Listed(_) | Update::Became(_));
-                self.watches.apply(&source, update, &mut self.store);
-                self.touch(&source, urgent);
+                self.watches.apply(&watch_key, update, &mut self.store);
+                self.touch(&watch_key, urgent);
             }
             Message::Update(..) => {}
             Message::Focus(focus) => self.panels.focus(focus),
@@ -143,13 +143,13 @@ impl Engine {
         }
     }
 
-    fn touch(&mut self, source: &WatchKey, urgent: bool) {
+    fn touch(&mut self, watch_key: &WatchKey, urgent: bool) {
         let needs = self
             .panels
             .needs()
             .chain(self.operations.needs())
             .chain(self.queries.iter_mut().map(Query::needs));
-        needs.for_each(|needs| needs.touch(source, urgent));
+        needs.for_each(|needs| needs.touch(watch_key, urgent));
     }
 
     /// Recomputes only what has had an input change, and starts the watches that this asked for.

@@ -14,7 +14,7 @@ use super::{
     memo::{Needs, Pacing},
 };
 use crate::{
-    apply::{Fact, JournalWriter, Lease, Writer},
+    apply::{JournalEvent, JournalWriter, Lease, Writer},
     kinds::Verb,
     model::{Name, Store, text},
     plan::{self, Approved, Ending, Next, OperationState, Outcome, Permit},
@@ -165,7 +165,7 @@ impl Operations {
                     continue;
                 }
             };
-            operation.journal.record_or_log(Fact::approval(operation.approved.plan(), summary, &[]));
+            operation.journal.record_or_log(JournalEvent::approval(operation.approved.plan(), summary, &[]));
             operation.needs.hurry();
             self.changed = true;
         }
@@ -204,7 +204,7 @@ impl Operations {
             let ending = outcome.ending;
             let message = outcome.message();
             let left_changed = std::mem::take(&mut operation.progress.left_changed);
-            operation.journal.record_or_log(Fact::Outcome { ending, message, left_changed });
+            operation.journal.record_or_log(JournalEvent::Outcome { ending, message, left_changed });
             self.ended.push_back(OperationView {
                 outcome: Some(outcome.clone()),
                 waits: Vec::new(),
@@ -252,7 +252,7 @@ impl Operation {
                     if self.approved.plan().verb == Verb::Drain { "empty" } else { "ready" }
                 ),
             );
-            self.journal.record_or_log(Fact::UnitDone { unit });
+            self.journal.record_or_log(JournalEvent::UnitDone { unit });
         }
         for wait in self.progress.waits.iter().filter(|wait| !waits_before.contains(wait)) {
             announce(NoticeKind::Wait, wait.clone());

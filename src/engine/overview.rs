@@ -2,7 +2,7 @@
 
 use crate::{
     kinds,
-    model::{Footprint, Reader},
+    model::{ReadSet, Reader},
     rollout::{Phase, Summary},
 };
 
@@ -11,14 +11,14 @@ const MOST_IN_FULL: usize = 8;
 
 /// Keeps each kind's rows until what they were read from changes. It serves one scope.
 #[derive(Default)]
-pub struct Overview([Option<(Vec<Summary>, Footprint)>; kinds::ALL.len()]);
+pub struct Overview([Option<(Vec<Summary>, ReadSet)>; kinds::ALL.len()]);
 
 impl Overview {
     /// Those that need the operator first.
     pub fn rows(&mut self, reader: &Reader, namespace: &str) -> Vec<Summary> {
         let mut rows = Vec::new();
         for (kind, kept) in kinds::ALL.iter().zip(&mut self.0) {
-            kept.take_if(|(rows, footprint)| rows.iter().any(ages) || !reader.retrace(footprint));
+            kept.take_if(|(rows, read_set)| rows.iter().any(ages) || !reader.revalidate(read_set));
             rows.extend_from_slice(
                 &kept.get_or_insert_with(|| reader.tracking(|| kind.list(reader, namespace))).0,
             );
@@ -26,9 +26,9 @@ impl Overview {
         let by_urgency = |a: &Summary, b: &Summary| (a.phase, &a.target).cmp(&(b.phase, &b.target));
         rows.sort_by(by_urgency);
         for row in rows.iter_mut().filter(|row| row.verdict.is_none()).take(MOST_IN_FULL) {
-            let (rollout, footprint) =
+            let (rollout, read_set) =
                 reader.tracking(|| kinds::of(&row.target).read_summary(reader, &row.target));
-            if let (Ok(rollout), true) = (rollout, footprint.is_loaded()) {
+            if let (Ok(rollout), true) = (rollout, read_set.is_loaded()) {
                 *row = Summary::from(&rollout);
             }
         }

@@ -18,7 +18,7 @@ async fn the_first_reading_after_a_sleep_is_stale_and_writes_wait_for_a_new_list
     let (count, freshness) = handle.query(nodes).await.unwrap();
     assert_eq!(freshness, Freshness::Live);
 
-    clusters.sleep().pretend(3600);
+    clusters.sleep().simulate_sleep(3600);
     let sleeper = clusters.clone();
     let on_waking = handle.query(move |reader| (nodes(reader), sleeper.sleep().caught_up())).await.unwrap();
     assert!(matches!(on_waking, ((kept, Freshness::Stale { .. }), None) if kept == count), "{on_waking:?}");

@@ -16,13 +16,13 @@ pub struct Stamp {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct History {
+pub(super) struct ChangeLog {
     now: Stamp,
     /// The latest last.
     nodes: VecDeque<Option<Name>>,
 }
 
-impl History {
+impl ChangeLog {
     pub fn of_list(list: u64) -> Self {
         Self { now: Stamp { list, changes: 0 }, nodes: VecDeque::new() }
     }
@@ -52,12 +52,12 @@ mod tests {
 
     #[test]
     fn it_answers_only_for_a_recent_stamp_of_its_own_list() {
-        let mut history = History::of_list(1);
+        let mut history = ChangeLog::of_list(1);
         let start = history.stamp();
-        let count = |history: &History, then| history.nodes_since(then).map(Iterator::count);
+        let count = |history: &ChangeLog, then| history.nodes_since(then).map(Iterator::count);
         (0..MOST_KEPT).for_each(|_| history.note(Some(&"a".into())));
         assert_eq!([start, history.stamp()].map(|then| count(&history, then)), [Some(MOST_KEPT), Some(0)]);
-        assert_eq!(count(&History::of_list(2), start), None);
+        assert_eq!(count(&ChangeLog::of_list(2), start), None);
         history.note(None);
         assert_eq!((count(&history, start), history.nodes.len()), (None, MOST_KEPT));
     }

@@ -2,7 +2,9 @@
 
 use std::{fmt, marker::PhantomData, sync::Arc};
 
-use super::{Budget, DynamicObject, Event, Freshness, Key, Name, Node, Object, Pod, Stamp, store::Feed};
+use super::{
+    Budget, DynamicObject, Event, Freshness, Key, Name, Node, Object, Pod, Stamp, store::WatchCache,
+};
 
 /// `unwrap_or_default` gives no objects, which is right only where that claims nothing.
 pub type Listing<'a, T> = Result<Objects<'a, T>, Unknown<'a>>;
@@ -49,14 +51,14 @@ stored!(Pod, Node, Budget, Event, DynamicObject);
 
 /// A whole list, so what is not in it does not exist.
 pub struct Objects<'a, T> {
-    feed: Option<&'a Feed>,
+    cache: Option<&'a WatchCache>,
     namespace: Name,
     item: PhantomData<T>,
 }
 
 impl<T> Default for Objects<'_, T> {
     fn default() -> Self {
-        Self { feed: None, namespace: Name::default(), item: PhantomData }
+        Self { cache: None, namespace: Name::default(), item: PhantomData }
     }
 }
 
@@ -67,9 +69,9 @@ impl<T> Clone for Objects<'_, T> {
 }
 
 impl<'a, T: Stored> Objects<'a, T> {
-    pub(super) fn of(feed: Option<&'a Feed>, namespace: Name) -> Listing<'a, T> {
-        match feed.map(|feed| (feed.listed, &feed.freshness)) {
-            Some((true, _)) => Ok(Self { feed, namespace, item: PhantomData }),
+    pub(super) fn of(cache: Option<&'a WatchCache>, namespace: Name) -> Listing<'a, T> {
+        match cache.map(|cache| (cache.listed, &cache.freshness)) {
+            Some((true, _)) => Ok(Self { cache, namespace, item: PhantomData }),
             Some((_, Freshness::Stale { cause, .. } | Freshness::Forbidden(cause))) => {
                 Err(Unknown::Unreadable(cause))
             }
@@ -79,16 +81,16 @@ impl<'a, T: Stored> Objects<'a, T> {
     }
 
     pub fn stamp(&self) -> Stamp {
-        self.feed.map(|feed| feed.history.stamp()).unwrap_or_default()
+        self.cache.map(|cache| cache.history.stamp()).unwrap_or_default()
     }
 
     /// The nodes that have changed since then, or whose pods have. `None` if that is not known.
     pub fn nodes_changed_since(&self, then: Stamp) -> Option<impl Iterator<Item = &'a Name> + use<'a, T>> {
-        self.feed?.history.nodes_since(then)
+        self.cache?.history.nodes_since(then)
     }
 
     pub fn get(&self, namespace: &str, name: &str) -> Option<&'a Arc<T>> {
-        T::of(self.feed?.objects.get(&Key::new(namespace, name))?)
+        T::of(self.cache?.objects.get(&Key::new(namespace, name))?)
     }
 
     /// In order of namespace, then name.
@@ -99,7 +101,7 @@ impl<'a, T: Stored> Objects<'a, T> {
     pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &'a Arc<T>> + use<'a, T> {
         let first = Key::new(namespace, "");
         let namespace = Name::from(namespace);
-        let from = self.feed.map(|feed| feed.objects.range(first..)).into_iter().flatten();
+        let from = self.cache.map(|cache| cache.objects.range(first..)).into_iter().flatten();
         from.take_while(move |(key, _)| namespace.is_empty() || key.namespace == namespace)
             .filter_map(|(_, object)| T::of(object))
     }
@@ -109,7 +111,7 @@ impl<'a> Objects<'a, Event> {
     /// The warnings about a pod, oldest first. An Event's name begins with that of its subject.
     pub fn warnings_about(&self, pod: &Pod) -> Vec<&'a Event> {
         let first = Key::new(pod.meta.namespace(), &format!("{}.", pod.meta.name()));
-        let from = self.feed.map(|feed| feed.objects.range(first.clone()..)).into_iter().flatten();
+        let from = self.cache.map(|cache| cache.objects.range(first.clone()..)).into_iter().flatten();
         let named = from
             .take_while(|(key, _)| key.namespace == first.namespace && key.name.starts_with(&*first.name));
         let events = named.filter_map(|(_, object)| Event::of(object)).map(Arc::as_ref);
@@ -127,6 +129,6 @@ impl<'a> Objects<'a, Pod> {
 
     /// Those on the node, and those that are pinned to it and not yet scheduled.
     pub fn hosted_by(&self, node: &str) -> &'a [Arc<Pod>] {
-        self.feed.and_then(|feed| feed.by_host.get(node)).map_or(&[], Vec::as_slice)
+        self.cache.and_then(|cache| cache.by_host.get(node)).map_or(&[], Vec::as_slice)
     }
 }

@@ -24,7 +24,7 @@ pub use listing::{Listing, Objects, Stored, Unknown, unreadable};
 pub use meta::{Key, Labels, Meta, Name, Owner, Uid};
 pub use node::{Node, Resources};
 pub use pod::{Container, ContainerState, Pod, PodPhase, Termination};
-pub use reader::{Footprint, Reader};
+pub use reader::{ReadSet, Reader};
 pub use scheduling::{Effect, Placement, Taint, Toleration};
 pub use selector::{Operator, Requirement, Selector};
 pub use store::{Freshness, Object, Store, Update};

@@ -6,7 +6,8 @@ use std::{cell::RefCell, collections::BTreeMap};
 use jiff::Timestamp;
 
 use super::{
-    ClusterRef, Freshness, Listing, Name, Objects, Resource, Stamp, Store, Stored, WatchKey, store::Feed,
+    ClusterRef, Freshness, Listing, Name, Objects, Resource, Stamp, Store, Stored, WatchKey,
+    store::WatchCache,
 };
 
 /// Whether a result may be used before a source has loaded.
@@ -26,9 +27,9 @@ pub struct Reader<'a> {
 
 /// What a result was read from, and how each source stood then.
 #[derive(Debug)]
-pub struct Footprint(Vec<(WatchKey, Interest, Freshness, Stamp)>);
+pub struct ReadSet(Vec<(WatchKey, Interest, Freshness, Stamp)>);
 
-impl Footprint {
+impl ReadSet {
     /// Whether all that the result required had answered.
     pub fn is_loaded(&self) -> bool {
         self.0.iter().all(|(_, need, state, _)| *need == Interest::Optional || *state != Freshness::Syncing)
@@ -46,35 +47,35 @@ impl<'a> Reader<'a> {
         self.wide.replace(Some(namespace.into()));
     }
 
-    pub fn list<T: Stored>(&self, source: WatchKey) -> Listing<'a, T> {
-        self.open(source, Interest::Required)
+    pub fn list<T: Stored>(&self, watch_key: WatchKey) -> Listing<'a, T> {
+        self.open(watch_key, Interest::Required)
     }
 
     /// Like `list`, for what is nice to have: nothing waits for it.
-    pub fn peek<T: Stored>(&self, source: WatchKey) -> Listing<'a, T> {
-        self.open(source, Interest::Optional)
+    pub fn peek<T: Stored>(&self, watch_key: WatchKey) -> Listing<'a, T> {
+        self.open(watch_key, Interest::Optional)
     }
 
     /// Starts a watch that the result will need, without reading it yet.
-    pub fn prefetch(&self, source: WatchKey) {
-        drop(self.open::<super::DynamicObject>(source, Interest::Required));
+    pub fn prefetch(&self, watch_key: WatchKey) {
+        drop(self.open::<super::DynamicObject>(watch_key, Interest::Required));
     }
 
-    fn open<T: Stored>(&self, mut source: WatchKey, need: Interest) -> Listing<'a, T> {
-        let namespace = std::mem::take(&mut source.namespace);
-        let wide = self.wide.borrow().clone().filter(|_| source.resource != Resource::NODES);
+    fn open<T: Stored>(&self, mut watch_key: WatchKey, need: Interest) -> Listing<'a, T> {
+        let namespace = std::mem::take(&mut watch_key.namespace);
+        let wide = self.wide.borrow().clone().filter(|_| watch_key.resource != Resource::NODES);
         if wide.is_some() {
-            source.labels.clear();
+            watch_key.labels.clear();
         }
         // A watch of every namespace serves each of them.
         if wide.is_none_or(|scope| !scope.is_empty())
-            && !self.store.feeds.get(&source).is_some_and(|feed| feed.listed)
+            && !self.store.caches.get(&watch_key).is_some_and(|cache| cache.listed)
         {
-            source.namespace = namespace.clone();
+            watch_key.namespace = namespace.clone();
         }
-        let feed = self.store.feeds.get(&source);
-        self.note(source, need);
-        Objects::of(feed, namespace)
+        let cache = self.store.caches.get(&watch_key);
+        self.note(watch_key, need);
+        Objects::of(cache, namespace)
     }
 
     /// Every source that was asked for.
@@ -86,62 +87,66 @@ impl<'a> Reader<'a> {
     pub fn required(&self) -> Vec<(WatchKey, Freshness)> {
         let asked = self.asked.borrow();
         let required = asked.iter().filter(|(_, need)| **need == Interest::Required);
-        required.map(|(source, _)| (source.clone(), self.state(source))).collect()
+        required.map(|(watch_key, _)| (watch_key.clone(), self.state(watch_key))).collect()
     }
 
     /// Whether every source has answered, the optional ones too.
     pub fn has_answers(&self) -> bool {
-        self.asked.borrow().keys().all(|source| self.state(source) != Freshness::Syncing)
+        self.asked.borrow().keys().all(|watch_key| self.state(watch_key) != Freshness::Syncing)
     }
 
     /// Why the current context's cluster has given nothing at all, if that is so.
     pub fn unreachable(&self) -> Option<String> {
-        self.required().into_iter().find_map(|(source, state)| match state {
-            Freshness::Stale { cause, .. } if !self.store.feeds.get(&source)?.listed => Some(cause),
+        self.required().into_iter().find_map(|(watch_key, state)| match state {
+            Freshness::Stale { cause, .. } if !self.store.caches.get(&watch_key)?.listed => Some(cause),
             _ => None,
         })
     }
 
     /// The result of `read`, and what it read.
-    pub fn tracking<T>(&self, read: impl FnOnce() -> T) -> (T, Footprint) {
+    pub fn tracking<T>(&self, read: impl FnOnce() -> T) -> (T, ReadSet) {
         let outer = self.asked.take();
         let value = read();
-        let trace = |(source, need): (&WatchKey, &Interest)| {
-            (source.clone(), *need, self.state(source), self.stamp(source))
+        let trace = |(watch_key, need): (&WatchKey, &Interest)| {
+            (watch_key.clone(), *need, self.state(watch_key), self.stamp(watch_key))
         };
-        let footprint = Footprint(self.asked.borrow().iter().map(trace).collect());
-        outer.into_iter().for_each(|(source, need)| self.note(source, need));
-        (value, footprint)
+        let read_set = ReadSet(self.asked.borrow().iter().map(trace).collect());
+        outer.into_iter().for_each(|(watch_key, need)| self.note(watch_key, need));
+        (value, read_set)
     }
 
     /// Whether none of these sources has changed. If so, they count as read again.
-    pub fn retrace(&self, Footprint(sources): &Footprint) -> bool {
-        let stands = sources
-            .iter()
-            .all(|(source, _, state, stamp)| self.stamp(source) == *stamp && self.state(source) == *state);
+    pub fn revalidate(&self, ReadSet(sources): &ReadSet) -> bool {
+        let stands = sources.iter().all(|(watch_key, _, state, stamp)| {
+            self.stamp(watch_key) == *stamp && self.state(watch_key) == *state
+        });
         if stands {
-            sources.iter().for_each(|(source, need, ..)| self.note(source.clone(), *need));
+            sources.iter().for_each(|(watch_key, need, ..)| self.note(watch_key.clone(), *need));
         }
         stands
     }
 
-    fn stamp(&self, source: &WatchKey) -> Stamp {
-        self.store.feeds.get(source).map(|feed| feed.history.stamp()).unwrap_or_default()
+    fn stamp(&self, watch_key: &WatchKey) -> Stamp {
+        self.store.caches.get(watch_key).map(|cache| cache.history.stamp()).unwrap_or_default()
     }
 
-    fn note(&self, source: WatchKey, need: Interest) {
-        self.asked.borrow_mut().entry(source).and_modify(|known| *known = need.max(*known)).or_insert(need);
+    fn note(&self, watch_key: WatchKey, need: Interest) {
+        self.asked
+            .borrow_mut()
+            .entry(watch_key)
+            .and_modify(|known| *known = need.max(*known))
+            .or_insert(need);
     }
 
-    fn state(&self, source: &WatchKey) -> Freshness {
-        match self.store.feeds.get(source) {
+    fn state(&self, watch_key: &WatchKey) -> Freshness {
+        match self.store.caches.get(watch_key) {
             // A workload cluster that has never answered is one with no way in.
-            Some(Feed { freshness: Freshness::Stale { cause, .. }, listed: false, .. })
-                if source.side != ClusterRef::Current =>
+            Some(WatchCache { freshness: Freshness::Stale { cause, .. }, listed: false, .. })
+                if watch_key.side != ClusterRef::Current =>
             {
                 Freshness::Forbidden(cause.clone())
             }
-            Some(feed) => feed.freshness.clone(),
+            Some(cache) => cache.freshness.clone(),
             None => Freshness::Syncing,
         }
     }
@@ -154,7 +159,7 @@ impl<'a> Reader<'a> {
 
     pub fn freshness_of(&self, matters: impl Fn(&WatchKey) -> bool) -> Freshness {
         let states =
-            self.required().into_iter().filter(|(source, _)| matters(source)).map(|(_, state)| state);
+            self.required().into_iter().filter(|(watch_key, _)| matters(watch_key)).map(|(_, state)| state);
         let worst = states.filter_map(|state| match state {
             Freshness::Stale { since, .. } => Some((since, state)),
             Freshness::Syncing => Some((Timestamp::MAX, state)),

@@ -7,7 +7,7 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{Budget, DynamicObject, Event, Key, Meta, Name, Node, Pod, WatchKey, history::History};
+use super::{Budget, DynamicObject, Event, Key, Meta, Name, Node, Pod, WatchKey, history::ChangeLog};
 
 /// A busy namespace makes events without end; the oldest go first.
 const MOST_EVENTS: usize = 2000;
@@ -77,48 +77,49 @@ pub enum Update {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Feed {
+pub(super) struct WatchCache {
     pub freshness: Freshness,
     pub listed: bool,
     pub objects: BTreeMap<Key, Object>,
     /// The pods that run on each node or are meant for it, in the order of their keys.
     pub by_host: HashMap<Name, Vec<Arc<Pod>>>,
-    pub history: History,
+    pub history: ChangeLog,
 }
 
 #[derive(Debug, Default)]
 pub struct Store {
-    pub(super) feeds: HashMap<WatchKey, Feed>,
+    pub(super) caches: HashMap<WatchKey, WatchCache>,
     lists: u64,
 }
 
 impl Store {
-    pub fn apply(&mut self, source: &WatchKey, update: Update) {
-        let feed = match self.feeds.get_mut(source) {
-            Some(feed) => feed,
-            None => self.feeds.entry(source.clone()).or_default(),
+    pub fn apply(&mut self, watch_key: &WatchKey, update: Update) {
+        let cache = match self.caches.get_mut(watch_key) {
+            Some(cache) => cache,
+            None => self.caches.entry(watch_key.clone()).or_default(),
         };
         match update {
             Update::Listed(objects) => {
                 self.lists += 1;
-                let history = History::of_list(self.lists);
-                *feed = Feed { freshness: Freshness::Live, listed: true, history, ..Feed::default() };
-                objects.into_iter().for_each(|object| feed.put(object));
+                let history = ChangeLog::of_list(self.lists);
+                *cache =
+                    WatchCache { freshness: Freshness::Live, listed: true, history, ..WatchCache::default() };
+                objects.into_iter().for_each(|object| cache.put(object));
             }
-            Update::Put(object) => feed.put(object),
-            Update::Removed(key) => feed.remove(&key),
-            Update::Became(freshness @ Freshness::Stale { .. }) => feed.freshness = freshness,
-            Update::Became(Freshness::Live) => feed.freshness = Freshness::Live,
-            Update::Became(freshness) => *feed = Feed { freshness, ..Feed::default() },
+            Update::Put(object) => cache.put(object),
+            Update::Removed(key) => cache.remove(&key),
+            Update::Became(freshness @ Freshness::Stale { .. }) => cache.freshness = freshness,
+            Update::Became(Freshness::Live) => cache.freshness = Freshness::Live,
+            Update::Became(freshness) => *cache = WatchCache { freshness, ..WatchCache::default() },
         }
     }
 
-    pub fn forget(&mut self, source: &WatchKey) {
-        self.feeds.remove(source);
+    pub fn forget(&mut self, watch_key: &WatchKey) {
+        self.caches.remove(watch_key);
     }
 }
 
-impl Feed {
+impl WatchCache {
     fn put(&mut self, object: Object) {
         let key = object.meta().key.clone();
         self.remove(&key);

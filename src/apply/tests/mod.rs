@@ -52,8 +52,8 @@ fn eviction() -> Action {
 }
 
 async fn evict(writer: &Writer) -> Result<(), WriteError> {
-    let (waking, _slot) = writer.admit(&eviction(), None).await?;
-    writer.send(waking, &eviction()).await
+    let (epoch, _slot) = writer.admit(&eviction(), None).await?;
+    writer.send(epoch, &eviction()).await
 }
 
 /// A server that keeps one Lease, and answers with `trouble` when that gives something.
@@ -148,7 +148,7 @@ async fn a_lease_from_before_a_sleep_allows_no_write_until_it_is_renewed() {
     let writer = lease_keeper(|| None);
     let lease = take_lease(&writer).await;
     sleep(Duration::from_millis(100)).await;
-    writer.clusters.sleep().pretend(3600);
+    writer.clusters.sleep().simulate_sleep(3600);
     assert!(matches!(lease.may_write(), Err(WriteError::Unavailable(_))));
     sleep(Duration::from_secs(1)).await;
     assert_eq!(lease.may_write(), Ok(()));
@@ -159,8 +159,8 @@ async fn a_write_from_before_a_sleep_is_never_sent() {
     // An eviction that arrived would succeed.
     let writer = writer(|_, _| Some((200, json!({"metadata": {"uid": "uid-a"}}))));
     let (admitted_in, _slot) = writer.admit(&eviction(), None).await.unwrap();
-    writer.clusters.sleep().pretend(3600);
-    let slept = Err(WriteError::Unavailable(Unanswered::Slept.to_string()));
+    writer.clusters.sleep().simulate_sleep(3600);
+    let slept = Err(WriteError::Unavailable(RequestError::Slept.to_string()));
     assert_eq!(writer.send(admitted_in, &eviction()).await, slept);
     assert_eq!(evict(&writer).await, slept, "one that was planned and had yet to be admitted");
 }

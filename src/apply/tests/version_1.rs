@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{apply::Entry, kinds::nodes::cordon::NodeRecord, rollout::Record};
+use crate::{apply::JournalEntry, kinds::nodes::cordon::NodeRecord, rollout::Record};
 
 fn sample(file: &str) -> String {
     std::fs::read_to_string(format!("{}/tests/fixtures/v1/{file}", env!("CARGO_MANIFEST_DIR"))).unwrap()
@@ -46,6 +46,6 @@ fn a_pools_record_and_its_node_marks_open_whole() {
 #[test]
 fn each_line_of_the_journal_opens_whole() {
     for stored in sample("journal.jsonl").lines() {
-        assert_whole(stored, json!(serde_json::from_str::<Entry>(stored).unwrap()));
+        assert_whole(stored, json!(serde_json::from_str::<JournalEntry>(stored).unwrap()));
     }
 }

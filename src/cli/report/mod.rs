@@ -19,7 +19,7 @@ use serde::{Serialize, Serializer, ser::SerializeSeq};
 use self::{left_changed::LeftChanged, operation::Operation, printer::Printer, survey::Survey};
 use super::args::{Global, Report, ReportFormat};
 use crate::{
-    apply::{Entry, Fact, Journal},
+    apply::{Journal, JournalEntry, JournalEvent},
     model::text,
     rollout::Target,
 };
@@ -49,7 +49,7 @@ pub async fn run(global: &Global, options: Report) -> anyhow::Result<()> {
     let (handle, _) = global.connect(None).await?;
     let target = options.target.map(|target| global.target(&target, &handle)).transpose()?;
     let since = handle.now().checked_sub(options.since)?;
-    let is_wanted = |entry: &Entry| {
+    let is_wanted = |entry: &JournalEntry| {
         let is_target = |target: &Target| {
             (target.kind.name, &target.key.namespace, &target.key.name)
                 == (&entry.kind, &entry.namespace, &entry.name)
@@ -79,7 +79,7 @@ pub async fn run(global: &Global, options: Report) -> anyhow::Result<()> {
 fn read_journal(
     journal: &Journal,
     start: u64,
-) -> Result<impl Iterator<Item = Result<(u64, Entry), String>> + use<>, String> {
+) -> Result<impl Iterator<Item = Result<(u64, JournalEntry), String>> + use<>, String> {
     Ok(journal.entries_from(start)?.map(|found| {
         let (offset, mut entry) = found?;
         strip_console_keys(&mut entry.fact);
@@ -88,19 +88,19 @@ fn read_journal(
 }
 
 /// Version 1 journaled commands with their keys, as in "`abort` (U)", which mean nothing outside the console.
-fn strip_console_keys(fact: &mut Fact) {
+fn strip_console_keys(fact: &mut JournalEvent) {
     let strip = |message: &mut String| *message = text::without_keys(message);
     match fact {
-        Fact::Approval { summary, accepted, .. } => {
+        JournalEvent::Approval { summary, accepted, .. } => {
             strip(summary);
             accepted.iter_mut().for_each(|(_, message)| strip(message));
         }
-        Fact::Answer { refusal, .. } => refusal.iter_mut().for_each(strip),
-        Fact::Outcome { message, left_changed, .. } => {
+        JournalEvent::Answer { refusal, .. } => refusal.iter_mut().for_each(strip),
+        JournalEvent::Outcome { message, left_changed, .. } => {
             strip(message);
             left_changed.iter_mut().for_each(strip);
         }
-        Fact::Sending { .. } | Fact::UnitDone { .. } => {}
+        JournalEvent::Sending { .. } | JournalEvent::UnitDone { .. } => {}
     }
 }
 

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{
-    apply::{Entry, Fact},
+    apply::{JournalEntry, JournalEvent},
     kinds::Verb,
     model::Name,
     plan::Ending,
@@ -52,7 +52,7 @@ pub struct Written {
 
 /// The operations in `last_offsets`, in the order in which they began. Only those that overlap are held together.
 pub fn gather(
-    mut entries: impl Iterator<Item = Result<(u64, Entry), String>>,
+    mut entries: impl Iterator<Item = Result<(u64, JournalEntry), String>>,
     mut last_offsets: HashMap<String, u64>,
 ) -> impl Iterator<Item = Result<Operation, String>> {
     // Both by the offset of the operation's first entry.
@@ -86,8 +86,8 @@ pub fn gather(
 }
 
 impl Operation {
-    fn begun_by(entry: &Entry) -> Option<Self> {
-        let Fact::Approval { verb, images, .. } = &entry.fact else { return None };
+    fn begun_by(entry: &JournalEntry) -> Option<Self> {
+        let JournalEvent::Approval { verb, images, .. } = &entry.fact else { return None };
         Some(Self {
             context: entry.context.clone(),
             kind: entry.kind.clone(),
@@ -108,18 +108,18 @@ impl Operation {
         })
     }
 
-    fn add(&mut self, Entry { at, fact, .. }: Entry) {
+    fn add(&mut self, JournalEntry { at, fact, .. }: JournalEntry) {
         self.seconds = at.duration_since(self.began).as_secs();
         match fact {
-            Fact::Approval { summary, accepted, .. } => {
+            JournalEvent::Approval { summary, accepted, .. } => {
                 self.approvals.push(summary);
                 self.accepted.extend(accepted.into_iter().map(|(code, message)| Accepted { code, message }));
             }
-            Fact::Sending { write, .. } => {
+            JournalEvent::Sending { write, .. } => {
                 self.unanswered.entry(write.clone()).or_default().push(self.writes.len());
                 self.writes.push(Written { at, write, result: "unanswered".into() });
             }
-            Fact::Answer { write, units, refusal, .. } => {
+            JournalEvent::Answer { write, units, refusal, .. } => {
                 if refusal.is_none() {
                     self.replaced.extend(units);
                 }
@@ -131,8 +131,10 @@ impl Operation {
                     self.unanswered.insert(write, alike);
                 }
             }
-            Fact::UnitDone { .. } => {}
-            Fact::Outcome { ending, message, .. } => (self.ending, self.message) = (Some(ending), message),
+            JournalEvent::UnitDone { .. } => {}
+            JournalEvent::Outcome { ending, message, .. } => {
+                (self.ending, self.message) = (Some(ending), message)
+            }
         }
     }
 }

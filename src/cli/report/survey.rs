@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::Timestamp;
 
 use crate::{
-    apply::{Entry, Fact},
+    apply::{JournalEntry, JournalEvent},
     model::Name,
     plan::Ending,
 };
@@ -33,9 +33,9 @@ const UNSEEN: &str = "unknown: the last operation did not say";
 
 impl Survey {
     pub fn of(
-        entries: impl Iterator<Item = Result<(u64, Entry), String>>,
+        entries: impl Iterator<Item = Result<(u64, JournalEntry), String>>,
         since: Timestamp,
-        is_wanted: impl Fn(&Entry) -> bool,
+        is_wanted: impl Fn(&JournalEntry) -> bool,
     ) -> Result<Self, String> {
         let (mut spans, mut last_words) = (HashMap::<String, Span>::new(), BTreeMap::new());
         for found in entries {
@@ -43,18 +43,18 @@ impl Survey {
             if !is_wanted(&entry) {
                 continue;
             }
-            let Entry { operation, at, kind, namespace, name, fact, .. } = entry;
+            let JournalEntry { operation, at, kind, namespace, name, fact, .. } = entry;
             let subject = (kind, namespace, name);
             let is_recent = at >= since;
             if let Some(span) = spans.get_mut(&operation) {
                 (span.last, span.is_recent) = (offset, is_recent);
             }
             match fact {
-                Fact::Approval { .. } => {
+                JournalEvent::Approval { .. } => {
                     spans.entry(operation).or_insert(Span { first: offset, last: offset, is_recent });
                     last_words.insert(subject, vec![UNENDED.to_owned()]);
                 }
-                Fact::Outcome { ending, mut left_changed, .. } => {
+                JournalEvent::Outcome { ending, mut left_changed, .. } => {
                     if !is_recent {
                         spans.remove(&operation);
                     }

@@ -6,7 +6,7 @@ use super::*;
 use crate::rollout::fixtures::at;
 
 /// An entry of the operation on the rollout of the same name.
-fn entry(second: i64, name: &str, event: &str) -> Entry {
+fn entry(second: i64, name: &str, event: &str) -> JournalEntry {
     let (event, ending) = event.split_once(' ').unwrap_or((event, ""));
     let entry = json!({
         "version": 1, "at": at(second), "context": "c", "server": "s", "user": "u", "operation": name,
@@ -17,7 +17,7 @@ fn entry(second: i64, name: &str, event: &str) -> Entry {
     serde_json::from_value(entry).unwrap()
 }
 
-fn numbered(journal: &[Entry]) -> impl Iterator<Item = Result<(u64, Entry), String>> {
+fn numbered(journal: &[JournalEntry]) -> impl Iterator<Item = Result<(u64, JournalEntry), String>> {
     (0..).zip(journal.iter().cloned()).map(Ok)
 }
 

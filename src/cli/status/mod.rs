@@ -103,15 +103,15 @@ fn read(reader: &Reader, target: Option<&Target>, scope: &str) -> Result<Vec<Rol
 
 /// The kinds that this user may not list, which must not pass for kinds with no rollouts.
 fn hidden(reader: &Reader) -> Option<String> {
-    let is_kind = |source: &WatchKey| {
-        kinds::ALL.iter().any(|kind| kind.profile().aliases.contains(&source.resource.plural))
+    let is_kind = |watch_key: &WatchKey| {
+        kinds::ALL.iter().any(|kind| kind.profile().aliases.contains(&watch_key.resource.plural))
     };
     let forbidden = reader
         .required()
         .into_iter()
-        .filter(|(source, state)| is_kind(source) && matches!(state, Freshness::Forbidden(_)));
+        .filter(|(watch_key, state)| is_kind(watch_key) && matches!(state, Freshness::Forbidden(_)));
     let plurals: std::collections::BTreeSet<_> =
-        forbidden.map(|(source, _)| source.resource.plural).collect();
+        forbidden.map(|(watch_key, _)| watch_key.resource.plural).collect();
     (!plurals.is_empty()).then(|| {
         format!("you may not list {} here, so those are unknown", Vec::from_iter(plurals).join(", "))
     })

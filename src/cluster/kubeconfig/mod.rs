@@ -15,8 +15,8 @@ use std::{
 
 use http::Uri;
 
-pub use plugin::Terminal;
-pub use session::Session;
+pub use plugin::Prompting;
+pub use session::LoggedInClient;
 
 use super::ConnectError;
 use crate::{

@@ -19,14 +19,14 @@ use super::schema::{Cluster, Plugin};
 use crate::{cluster::ConnectError, files, model::text::printable};
 
 /// With no one to answer it, a plugin that waits must not hold up the next try.
-const UNATTENDED: Duration = Duration::from_secs(25);
-const MOST_COMPLAINT: usize = 300;
+const UNATTENDED_TIMEOUT: Duration = Duration::from_secs(25);
+const MAX_STDERR_LINE: usize = 300;
 
 /// Whether a plugin may prompt.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Terminal {
-    Free,
-    Taken,
+pub enum Prompting {
+    Allowed,
+    Forbidden,
 }
 
 #[derive(Deserialize)]
@@ -39,7 +39,7 @@ pub struct Credential {
 }
 
 #[derive(Deserialize)]
-struct Output {
+struct ExecCredential {
     status: Credential,
 }
 
@@ -48,43 +48,44 @@ impl Plugin {
         &self,
         cluster: &Cluster,
         authority: Option<&[u8]>,
-        terminal: Terminal,
+        prompting: Prompting,
     ) -> Result<Credential, ConnectError> {
         let failed = |what: String| {
             ConnectError::Login(
                 printable(&format!("the credential plugin {} {what}", self.command.display())).into(),
             )
         };
-        let prompts =
-            terminal == Terminal::Free && self.interactive_mode != "Never" && std::io::stdin().is_terminal();
+        let prompts = prompting == Prompting::Allowed
+            && self.interactive_mode != "Never"
+            && std::io::stdin().is_terminal();
         if self.interactive_mode == "Always" && !prompts {
             return Err(failed("must prompt, which it can only as rollgate starts in a terminal".into()));
         }
-        let mut command = self.command(terminal, prompts);
+        let mut command = self.command(prompting, prompts);
         command.env("KUBERNETES_EXEC_INFO", self.request(cluster, authority, prompts).to_string());
         let child = command.spawn().map_err(|error| match (error.kind(), &self.install_hint) {
             (ErrorKind::NotFound, Some(hint)) => failed(format!("was not found. {}", hint.trim())),
             (ErrorKind::NotFound, None) => failed("was not found; install it, or check PATH".into()),
             _ => failed(format!("cannot be run: {error}")),
         })?;
-        let limit = if terminal == Terminal::Free { Duration::MAX } else { UNATTENDED };
+        let limit = if prompting == Prompting::Allowed { Duration::MAX } else { UNATTENDED_TIMEOUT };
         let output = timeout(limit, child.wait_with_output())
             .await
             .map_err(|_| failed(format!("did not finish within {limit:?}")))?
             .map_err(|error| failed(format!("cannot be run: {error}")))?;
         if !output.status.success() {
-            return Err(failed(format!("ended with {}{}", output.status, complaint(&output.stderr))));
+            return Err(failed(format!("ended with {}{}", output.status, last_stderr_line(&output.stderr))));
         }
         credential(&output.stdout)
             .ok_or_else(|| failed("printed no ExecCredential with a token or a certificate".into()))
     }
 
-    fn command(&self, terminal: Terminal, prompts: bool) -> Command {
+    fn command(&self, prompting: Prompting, prompts: bool) -> Command {
         let mut command = Command::new(&self.command);
         command.args(&self.args).envs(self.env.iter().map(|variable| (&variable.name, &variable.value)));
         command.stdin(if prompts { Stdio::inherit() } else { Stdio::null() });
         command.stdout(Stdio::piped()).kill_on_drop(true);
-        if terminal == Terminal::Taken {
+        if prompting == Prompting::Forbidden {
             command.stderr(Stdio::piped());
             // Outside the foreground group, it cannot take keys through /dev/tty either.
             #[cfg(unix)]
@@ -113,7 +114,7 @@ impl Plugin {
 }
 
 fn credential(stdout: &[u8]) -> Option<Credential> {
-    let Output { status } =
+    let ExecCredential { status } =
         files::parse_yaml(Path::new("stdout"), str::from_utf8(stdout).ok()?).ok()?.pop()?;
     let given = |field: Option<String>| field.filter(|text| !text.is_empty());
     let credential = Credential {
@@ -126,9 +127,9 @@ fn credential(stdout: &[u8]) -> Option<Credential> {
 }
 
 /// The last line of its stderr, which is where plugins say what to do.
-fn complaint(stderr: &[u8]) -> String {
+fn last_stderr_line(stderr: &[u8]) -> String {
     let text = String::from_utf8_lossy(stderr);
     let last = text.lines().map(str::trim).rfind(|line| !line.is_empty());
-    last.map(|line| format!(" ({})", line.chars().take(MOST_COMPLAINT).collect::<String>()))
+    last.map(|line| format!(" ({})", line.chars().take(MAX_STDERR_LINE).collect::<String>()))
         .unwrap_or_default()
 }

@@ -13,7 +13,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::{SignedDuration, Timestamp};
 use kube::config::{AuthInfo, AuthProviderConfig};
 
-use super::{ResolvedContext, Terminal, proxy, schema::User};
+use super::{Prompting, ResolvedContext, proxy, schema::User};
 use crate::{
     cluster::{ConnectError, failure},
     files,
@@ -21,11 +21,11 @@ use crate::{
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long before it expires a login is renewed.
-const MARGIN: SignedDuration = SignedDuration::from_secs(20);
+const RENEW_MARGIN: SignedDuration = SignedDuration::from_secs(20);
 /// A token file is replaced well before its token expires.
 const TOKEN_FILE_LIFE: SignedDuration = SignedDuration::from_secs(60);
 
-pub struct Session {
+pub struct LoggedInClient {
     client: Mutex<kube::Client>,
     /// What makes an equal client. There is none for a provider, which holds its newest token inside.
     config: Option<kube::Config>,
@@ -35,7 +35,7 @@ pub struct Session {
     rejected: AtomicBool,
 }
 
-impl Session {
+impl LoggedInClient {
     pub fn lasting(client: kube::Client, server: &str) -> Self {
         Self {
             client: client.into(),
@@ -46,9 +46,9 @@ impl Session {
         }
     }
 
-    pub async fn open(resolved: &ResolvedContext, terminal: Terminal) -> Result<Self, ConnectError> {
+    pub async fn open(resolved: &ResolvedContext, prompting: Prompting) -> Result<Self, ConnectError> {
         let ResolvedContext { url, cluster, user, .. } = resolved;
-        let authority = material(
+        let authority = read_pem(
             "certificate-authority",
             &cluster.certificate_authority_data,
             cluster.certificate_authority.as_deref(),
@@ -66,12 +66,12 @@ impl Session {
 
         let mut due = None;
         if url.scheme_str() == Some("https") {
-            (config.auth_info, due) = credentials(resolved, authority.as_deref(), terminal).await?;
+            (config.auth_info, due) = credentials(resolved, authority.as_deref(), prompting).await?;
         } else {
             // Nothing is verified, and a machine may have no trust store to load.
             config.root_cert.get_or_insert_default();
             if proxy::is_loopback(url) {
-                (config.auth_info, due) = credentials(resolved, None, terminal).await?;
+                (config.auth_info, due) = credentials(resolved, None, prompting).await?;
             }
         }
         config.auth_info.impersonate = user.impersonate.clone();
@@ -113,20 +113,20 @@ impl Session {
 async fn credentials(
     ResolvedContext { cluster, user, .. }: &ResolvedContext,
     authority: Option<&[u8]>,
-    terminal: Terminal,
+    prompting: Prompting,
 ) -> Result<(AuthInfo, Option<Timestamp>), ConnectError> {
     let mut token = token(user)?;
     let mut certificate =
-        material("client-certificate", &user.client_certificate_data, user.client_certificate.as_deref())?;
-    let mut key = material("client-key", &user.client_key_data, user.client_key.as_deref())?;
+        read_pem("client-certificate", &user.client_certificate_data, user.client_certificate.as_deref())?;
+    let mut key = read_pem("client-key", &user.client_key_data, user.client_key.as_deref())?;
     let mut due = user.token_file.as_ref().and_then(|_| Timestamp::now().checked_add(TOKEN_FILE_LIFE).ok());
     let is_known = token.is_some() || certificate.is_some() || user.username.is_some();
     if let Some(plugin) = user.exec.as_ref().filter(|_| !is_known) {
-        let credential = plugin.run(cluster, authority, terminal).await?;
+        let credential = plugin.run(cluster, authority, prompting).await?;
         token = credential.token;
         certificate = credential.client_certificate_data.map(String::into_bytes);
         key = credential.client_key_data.map(String::into_bytes);
-        due = credential.expiration_timestamp.and_then(|expiry| expiry.checked_sub(MARGIN).ok());
+        due = credential.expiration_timestamp.and_then(|expiry| expiry.checked_sub(RENEW_MARGIN).ok());
     }
     let auth_provider = user.auth_provider.clone().map(|provider| AuthProviderConfig {
         name: provider.name,
@@ -157,7 +157,7 @@ fn token(user: &User) -> Result<Option<String>, ConnectError> {
 }
 
 /// PEM text from the key `NAME-data`, or else from the file of the key `NAME`.
-fn material(name: &str, data: &Option<String>, file: Option<&Path>) -> Result<Option<Vec<u8>>, ConnectError> {
+fn read_pem(name: &str, data: &Option<String>, file: Option<&Path>) -> Result<Option<Vec<u8>>, ConnectError> {
     let pem = match (data, file) {
         (Some(data), _) => {
             let unwrapped: String = data.split_whitespace().collect();

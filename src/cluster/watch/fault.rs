@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use crate::{
-    cluster::{Status, Unanswered},
+    cluster::{RequestError, Status},
     model::{Freshness, wire::DecodeError},
 };
 
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
     #[error(transparent)]
-    Unanswered(#[from] Unanswered),
+    RequestError(#[from] RequestError),
     #[error("{}", refusal(*.code, .status))]
     Refused { code: u16, status: Status },
     #[error("the server sent {0}; check that its URL leads to a Kubernetes API server")]
@@ -27,22 +27,24 @@ impl Fault {
         match self {
             Self::Refused { code: 403, status } => Some(Freshness::Forbidden(status.message.clone())),
             Self::Refused { code: 404, .. } => Some(Freshness::Absent),
-            Self::Unanswered(error @ Unanswered::NoWayIn(_)) => Some(Freshness::Forbidden(error.to_string())),
+            Self::RequestError(error @ RequestError::NoAccess(_)) => {
+                Some(Freshness::Forbidden(error.to_string()))
+            }
             _ => None,
         }
     }
 
     /// Whether changes may have been lost, so that the watch cannot be resumed.
-    pub fn is_gap(&self) -> bool {
+    pub fn needs_relist(&self) -> bool {
         matches!(self, Self::Refused { code: 410, .. } | Self::Unreadable(_))
     }
 
-    pub fn is_silence(&self) -> bool {
-        matches!(self, Self::Silent | Self::Unanswered(Unanswered::Timeout { .. }))
+    pub fn is_timeout(&self) -> bool {
+        matches!(self, Self::Silent | Self::RequestError(RequestError::Timeout { .. }))
     }
 
     /// Whether a healthy server does this now and then.
-    pub fn is_passing(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         matches!(self, Self::Refused { code: 410 | 429 | 500.., .. })
     }
 
@@ -54,7 +56,7 @@ impl Fault {
 
 fn refusal(code: u16, Status { message, .. }: &Status) -> String {
     match code {
-        401 => Unanswered::Login("the server answered 401 Unauthorized".into()).to_string(),
+        401 => RequestError::Login("the server answered 401 Unauthorized".into()).to_string(),
         400 => {
             format!("the API server refused the request: {message}; check the selector and the server's URL")
         }

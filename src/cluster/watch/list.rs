@@ -6,7 +6,7 @@ use tokio::time::timeout;
 
 use super::{Fault, open, read};
 use crate::{
-    cluster::{call::JSON, lines::next_chunk, link::Link},
+    cluster::{call::JSON, connection::Connection, lines::next_chunk},
     model::{
         Name, Object, WatchKey,
         wire::{ListDecoder, Page},
@@ -25,12 +25,12 @@ pub enum ListFrom {
 }
 
 pub struct ListRequest<'a> {
-    pub link: &'a Link,
-    pub source: &'a WatchKey,
+    pub connection: &'a Connection,
+    pub watch_key: &'a WatchKey,
     pub from: ListFrom,
     pub protobuf: bool,
     /// For each wait, so that a long list on a slow line still arrives.
-    pub patience: Duration,
+    pub request_timeout: Duration,
 }
 
 impl ListRequest<'_> {
@@ -50,12 +50,12 @@ impl ListRequest<'_> {
     }
 
     async fn page(&self, parameters: &[(&str, &str)]) -> Result<Page, Fault> {
-        let late = |_| self.link.timed_out(self.patience);
+        let late = |_| self.connection.timed_out(self.request_timeout);
         let accept = if self.protobuf { PROTOBUF_OR_JSON } else { JSON };
-        let opening = open(self.link, read(self.source, parameters), accept);
-        let mut body = timeout(self.patience, opening).await.map_err(late)??.into_body();
-        let mut decoder = ListDecoder::new(self.source.resource);
-        while let Some(chunk) = timeout(self.patience, next_chunk(&mut body)).await.map_err(late)?? {
+        let opening = open(self.connection, read(self.watch_key, parameters), accept);
+        let mut body = timeout(self.request_timeout, opening).await.map_err(late)??.into_body();
+        let mut decoder = ListDecoder::new(self.watch_key.resource);
+        while let Some(chunk) = timeout(self.request_timeout, next_chunk(&mut body)).await.map_err(late)?? {
             decoder.feed(&chunk)?;
         }
         Ok(decoder.finish()?)

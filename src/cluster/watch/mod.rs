@@ -20,14 +20,14 @@ use tokio::{
 };
 
 use super::{
-    Call, Clusters, Grace, Reply, Unanswered,
+    Call, Clusters, Reply, RequestError, StartupGrace,
     call::JSON,
+    connection::{Connection, Interruption},
     lines::Lines,
-    link::{Interruption, Link},
 };
 use crate::model::{
     Freshness, Name, Update, WatchKey,
-    wire::{self, Change},
+    wire::{self, WatchEvent},
 };
 use batch::Batch;
 use fault::Fault;
@@ -36,7 +36,7 @@ use list::ListRequest;
 
 const WATCH_SECONDS: &str = "8";
 /// A watch that has been silent for this long, or has outlived its end by as much, is stale.
-const SILENCE: Duration = Duration::from_secs(13);
+const STALE_AFTER: Duration = Duration::from_secs(13);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 /// Rights are granted and CRDs are installed, but seldom.
@@ -56,24 +56,24 @@ impl Drop for WatchGuard {
 
 pub fn spawn(
     clusters: Clusters,
-    source: WatchKey,
+    watch_key: WatchKey,
     freshness: Freshness,
     sink: Box<dyn Fn(Update) + Send + Sync>,
 ) -> WatchGuard {
-    let link = clusters.link(&source.side);
+    let connection = clusters.connection(&watch_key.side);
     let was_live = matches!(freshness, Freshness::Stale { .. });
     let watcher = Watcher {
-        interruption: was_live.then(|| link.interruption()),
+        interruption: was_live.then(|| connection.interruption()),
         was_live,
-        grace: Grace::default(),
-        link,
-        protobuf: wire::reads_protobuf(&source.resource),
+        grace: StartupGrace::default(),
+        connection,
+        protobuf: wire::reads_protobuf(&watch_key.resource),
         list_from: clusters.first_list,
         clusters,
-        source,
+        watch_key,
         sink,
         freshness,
-        heard: Instant::now(),
+        current_at: Instant::now(),
         failures: 0,
     };
     WatchGuard(tokio::spawn(watcher.run()).abort_handle())
@@ -81,21 +81,21 @@ pub fn spawn(
 
 struct Watcher {
     clusters: Clusters,
-    link: Arc<Link>,
-    source: WatchKey,
+    connection: Arc<Connection>,
+    watch_key: WatchKey,
     sink: Box<dyn Fn(Update) + Send + Sync>,
     protobuf: bool,
     list_from: ListFrom,
     /// As last reported.
     freshness: Freshness,
     /// When the objects were last known to be current.
-    heard: Instant,
+    current_at: Instant,
     /// Since a watch last ran to its end.
     failures: u32,
     /// Whether the server has let it watch, and has not refused for good since.
     was_live: bool,
     interruption: Option<Interruption>,
-    grace: Grace,
+    grace: StartupGrace,
 }
 
 impl Watcher {
@@ -107,14 +107,14 @@ impl Watcher {
                 None => self.relist().await.map(|version| resume_from = Some(version)),
             };
             let Err(fault) = outcome else { continue };
-            tracing::debug!("watch of {}: {fault}", self.source.resource.plural);
-            if fault.is_gap() {
+            tracing::debug!("watch of {}: {fault}", self.watch_key.resource.plural);
+            if fault.needs_relist() {
                 resume_from = None;
             }
-            if fault.is_silence() {
-                self.link.reconnect();
+            if fault.is_timeout() {
+                self.connection.reconnect();
             }
-            let pause = self.meet(&fault);
+            let pause = self.handle_fault(&fault);
             // Only a list shows that what was missed has been made up.
             if self.freshness != Freshness::Live {
                 resume_from = None;
@@ -124,13 +124,13 @@ impl Watcher {
     }
 
     /// Reports a fault, unless one more try may hide it, and says how long to wait.
-    fn meet(&mut self, fault: &Fault) -> Duration {
+    fn handle_fault(&mut self, fault: &Fault) -> Duration {
         self.failures = self.failures.saturating_add(1);
         if self.was_live {
-            self.interruption = Some(self.link.interruption());
+            self.interruption = Some(self.connection.interruption());
         }
         if let Some(settled) = fault.settled() {
-            return self.meet_refusal(fault, settled);
+            return self.handle_refusal(fault, settled);
         }
         // JSON is the more forgiving of the two.
         if matches!(fault, Fault::Unreadable(_))
@@ -141,18 +141,18 @@ impl Watcher {
         }
         let pause = fault.retry_after().map_or(self.backoff(), |asked| asked.min(LONGEST_PAUSE * 4));
         let tolerated = match self.freshness {
-            Freshness::Live => 1 + u32::from(fault.is_passing()),
-            _ => 3 * u32::from(fault.is_passing()),
+            Freshness::Live => 1 + u32::from(fault.is_transient()),
+            _ => 3 * u32::from(fault.is_transient()),
         };
-        if self.failures > tolerated || self.heard.elapsed() + pause >= SILENCE {
+        if self.failures > tolerated || self.current_at.elapsed() + pause >= STALE_AFTER {
             self.report_stale(fault.to_string());
         }
         pause
     }
 
     /// A refusal is doubted for a while if this watch was live, or while another that was is still cut off.
-    fn meet_refusal(&mut self, fault: &Fault, settled: Freshness) -> Duration {
-        if self.link.has_interruptions() && self.grace.covers_refusal() {
+    fn handle_refusal(&mut self, fault: &Fault, settled: Freshness) -> Duration {
+        if self.connection.has_interruptions() && self.grace.should_retry() {
             if matches!(self.freshness, Freshness::Live | Freshness::Stale { .. }) {
                 self.report_stale(format!(
                     "{fault} (it may be starting, so rollgate asks again for a minute)"
@@ -170,25 +170,31 @@ impl Watcher {
     }
 
     async fn relist(&mut self) -> Result<Name, Fault> {
-        let link = self.link.clone();
-        let source = self.source.clone();
+        let connection = self.connection.clone();
+        let watch_key = self.watch_key.clone();
         // A later list from the cache could go back in time.
         let from = std::mem::replace(&mut self.list_from, ListFrom::Storage);
-        let patience = self.clusters.shared.patience;
-        let listing =
-            ListRequest { link: &link, source: &source, from, protobuf: self.protobuf, patience }.fetch();
+        let request_timeout = self.clusters.shared.request_timeout;
+        let listing = ListRequest {
+            connection: &connection,
+            watch_key: &watch_key,
+            from,
+            protobuf: self.protobuf,
+            request_timeout,
+        }
+        .fetch();
         tokio::pin!(listing);
         let (objects, version) = tokio::select! {
             listed = &mut listing => listed,
-            () = sleep_until(self.heard + SILENCE), if self.freshness == Freshness::Live => {
+            () = sleep_until(self.current_at + STALE_AFTER), if self.freshness == Freshness::Live => {
                 self.report_stale("the API server is slow to list".into());
                 listing.await
             }
         }?;
         if matches!(self.freshness, Freshness::Stale { .. }) {
-            tracing::info!("{} are live again", source.resource.plural);
+            tracing::info!("{} are live again", watch_key.resource.plural);
         }
-        (self.freshness, self.heard) = (Freshness::Live, Instant::now());
+        (self.freshness, self.current_at) = (Freshness::Live, Instant::now());
         (self.sink)(Update::Listed(objects));
         Ok(version)
     }
@@ -197,24 +203,24 @@ impl Watcher {
     async fn follow(&mut self, version: &mut Name) -> Result<(), Fault> {
         let began = Instant::now();
         let query = [("watch", "true"), ("allowWatchBookmarks", "true"), ("timeoutSeconds", WATCH_SECONDS)];
-        let call = read(&self.source, &[query.as_slice(), &[("resourceVersion", version)]].concat());
-        let response = timeout_at(self.heard + SILENCE, open(&self.link, call, JSON))
+        let call = read(&self.watch_key, &[query.as_slice(), &[("resourceVersion", version)]].concat());
+        let response = timeout_at(self.current_at + STALE_AFTER, open(&self.connection, call, JSON))
             .await
             .map_err(|_| Fault::Silent)??;
-        self.heard = Instant::now();
-        (self.was_live, self.interruption, self.grace) = (true, None, Grace::default());
+        self.current_at = Instant::now();
+        (self.was_live, self.interruption, self.grace) = (true, None, StartupGrace::default());
         let mut lines = Lines::new(response.into_body(), LONGEST_EVENT);
         // What it holds when the watch fails is sent again, since `version` has not moved past it.
         let mut batch = Batch::new();
         loop {
-            let deadline = batch.due().unwrap_or(self.heard + SILENCE);
+            let deadline = batch.due().unwrap_or(self.current_at + STALE_AFTER);
             match timeout_at(deadline, lines.next()).await {
                 Ok(line) => {
                     let Some(line) = line? else { break };
                     if !line.trim_ascii().is_empty() {
                         batch.push(line);
                         // Events that still arrive long after the watch should have ended are old news.
-                        self.heard = Instant::now().min(began + SILENCE);
+                        self.current_at = Instant::now().min(began + STALE_AFTER);
                     }
                 }
                 Err(_) if batch.due().is_none() => return Err(Fault::Silent),
@@ -228,7 +234,7 @@ impl Watcher {
         if began.elapsed() < LONGEST_PAUSE / 4 {
             return Err(Fault::HungUp);
         }
-        (self.heard, self.failures) = (Instant::now(), 0);
+        (self.current_at, self.failures) = (Instant::now(), 0);
         Ok(())
     }
 
@@ -236,21 +242,21 @@ impl Watcher {
         batch
             .take()
             .iter()
-            .try_for_each(|line| self.apply(Change::read(&self.source.resource, line)?, version))
+            .try_for_each(|line| self.apply(WatchEvent::read(&self.watch_key.resource, line)?, version))
     }
 
-    fn apply(&self, change: Change, version: &mut Name) -> Result<(), Fault> {
+    fn apply(&self, change: WatchEvent, version: &mut Name) -> Result<(), Fault> {
         match change {
-            Change::Put(object) => {
+            WatchEvent::Put(object) => {
                 version.clone_from(&object.meta().resource_version);
                 (self.sink)(Update::Put(object));
             }
-            Change::Removed(object) => {
+            WatchEvent::Removed(object) => {
                 version.clone_from(&object.meta().resource_version);
                 (self.sink)(Update::Removed(object.meta().key.clone()));
             }
-            Change::Bookmark(reached) => *version = reached,
-            Change::Failed { code, status } => return Err(Fault::Refused { code, status }),
+            WatchEvent::Bookmark(reached) => *version = reached,
+            WatchEvent::Failed { code, status } => return Err(Fault::Refused { code, status }),
         }
         Ok(())
     }
@@ -258,7 +264,7 @@ impl Watcher {
     fn report_stale(&mut self, cause: String) {
         let since = match self.freshness {
             Freshness::Stale { since, .. } => since,
-            _ => self.clusters.now().checked_sub(self.heard.elapsed()).unwrap_or(Timestamp::MIN),
+            _ => self.clusters.now().checked_sub(self.current_at.elapsed()).unwrap_or(Timestamp::MIN),
         };
         self.report(Freshness::Stale { since, cause });
     }
@@ -268,7 +274,7 @@ impl Watcher {
             return;
         }
         if let Freshness::Stale { cause, .. } | Freshness::Forbidden(cause) = &freshness {
-            tracing::warn!("cannot follow {}: {cause}", self.source.resource.plural);
+            tracing::warn!("cannot follow {}: {cause}", self.watch_key.resource.plural);
         }
         self.freshness = freshness.clone();
         (self.sink)(Update::Became(freshness));
@@ -276,18 +282,18 @@ impl Watcher {
 }
 
 /// A request for the source's collection. Parameters with no value are left out.
-fn read(source: &WatchKey, parameters: &[(&str, &str)]) -> Call {
-    let selector = [("labelSelector", source.labels.as_str())];
+fn read(watch_key: &WatchKey, parameters: &[(&str, &str)]) -> Call {
+    let selector = [("labelSelector", watch_key.labels.as_str())];
     let given = selector.iter().chain(parameters).filter(|(_, value)| !value.is_empty());
     let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
-    Call::get(format!("{}?{query}", source.resource.collection_path(&source.namespace)))
+    Call::get(format!("{}?{query}", watch_key.resource.collection_path(&watch_key.namespace)))
 }
 
-async fn open(link: &Link, call: Call, accept: &str) -> Result<Response<Body>, Fault> {
-    let response = link.request(call, accept).await?;
+async fn open(connection: &Connection, call: Call, accept: &str) -> Result<Response<Body>, Fault> {
+    let response = connection.request(call, accept).await?;
     if response.status().is_success() {
         return Ok(response);
     }
-    let reply: Result<Reply, Unanswered> = Reply::read(response).await;
+    let reply: Result<Reply, RequestError> = Reply::read(response).await;
     Err(reply.map_or_else(Fault::from, |reply| Fault::Refused { code: reply.code, status: reply.status() }))
 }

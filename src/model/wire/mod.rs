@@ -29,7 +29,7 @@ pub use document::document;
 pub use list::{ListDecoder, Page};
 pub use quantity::quantity;
 pub use status::Status;
-pub use watch::Change;
+pub use watch::WatchEvent;
 
 use super::{Name, Object, Resource, text::printable};
 

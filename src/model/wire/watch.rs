@@ -7,7 +7,7 @@ use super::{DecodeError, Status, decode, document, from_json, status::WireStatus
 use crate::model::{Name, Object, Resource};
 
 #[derive(Debug)]
-pub enum Change {
+pub enum WatchEvent {
     Put(Object),
     Removed(Object),
     /// Nothing that the watch covers has changed up to this resource version.
@@ -19,15 +19,15 @@ pub enum Change {
 }
 
 #[derive(Deserialize)]
-struct Line<'a> {
-    r#type: Kind,
+struct RawEvent<'a> {
+    r#type: EventType,
     #[serde(borrow)]
     object: &'a RawValue,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
-enum Kind {
+enum EventType {
     Added,
     Modified,
     Deleted,
@@ -35,15 +35,15 @@ enum Kind {
     Error,
 }
 
-impl Change {
+impl WatchEvent {
     pub fn read(resource: &Resource, line: &[u8]) -> Result<Self, DecodeError> {
-        let line: Line = serde_json::from_slice(line)?;
+        let line: RawEvent = serde_json::from_slice(line)?;
         let json = line.object.get().as_bytes();
         Ok(match line.r#type {
-            Kind::Added | Kind::Modified => Self::Put(decode(resource, json)?),
-            Kind::Deleted => Self::Removed(decode(resource, json)?),
-            Kind::Bookmark => Self::Bookmark(document(json)?.meta.resource_version),
-            Kind::Error => {
+            EventType::Added | EventType::Modified => Self::Put(decode(resource, json)?),
+            EventType::Deleted => Self::Removed(decode(resource, json)?),
+            EventType::Bookmark => Self::Bookmark(document(json)?.meta.resource_version),
+            EventType::Error => {
                 let status: WireStatus = from_json(json)?;
                 Self::Failed { code: status.code.try_into().unwrap_or(500), status: status.into() }
             }

@@ -32,7 +32,7 @@ use super::{
     theme::{Role, Shade},
 };
 use crate::{
-    apply::Entry,
+    apply::JournalEntry,
     cluster::LogRequest,
     engine::{Focus, Notice, View},
     kinds::Verb,
@@ -53,7 +53,7 @@ pub enum Message {
     HoldNeedsDialog(Target),
     Suggested(Target, Vec<Name>),
     Namespaces(Vec<Name>),
-    History(Result<Vec<Entry>, String>),
+    History(Result<Vec<JournalEntry>, String>),
     LogLine(Ticket, String),
     LogEnded(Ticket, Result<(), String>),
     Connected(Box<Session>),

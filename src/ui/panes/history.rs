@@ -1,7 +1,7 @@
 //! The journal, an operation at a time.
 
 use crate::{
-    apply::{Entry, Fact},
+    apply::{JournalEntry, JournalEvent},
     ui::{
         clock::Clock,
         page::Page,
@@ -12,17 +12,17 @@ use crate::{
 
 const MOST_ENTRIES: usize = 300;
 
-pub fn write(page: &mut Page, entries: &[Entry], clock: &Clock) {
+pub fn write(page: &mut Page, entries: &[JournalEntry], clock: &Clock) {
     let latest = &entries[entries.len().saturating_sub(MOST_ENTRIES)..];
     for operation in latest.chunk_by(|a, b| a.operation == b.operation) {
-        let Entry { kind, namespace, name, user, .. } = &operation[0];
+        let JournalEntry { kind, namespace, name, user, .. } = &operation[0];
         page.gap();
         page.text(strong(Role::Accent, format!("{kind}/{name}")).muted(format!("  {namespace}  by {user}")));
         // A write is noted before and after. The first note matters only if the second never came.
-        let answered = |entry: &Entry| match &entry.fact {
-            Fact::Sending { write: sent, .. } => latest.iter().any(|later| {
+        let answered = |entry: &JournalEntry| match &entry.fact {
+            JournalEvent::Sending { write: sent, .. } => latest.iter().any(|later| {
                 later.operation == entry.operation
-                    && matches!(&later.fact, Fact::Answer { write, .. } if write == sent)
+                    && matches!(&later.fact, JournalEvent::Answer { write, .. } if write == sent)
             }),
             _ => false,
         };

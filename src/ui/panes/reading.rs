@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 
 use super::{details, help, history, watches};
 use crate::{
-    apply::Entry,
+    apply::JournalEntry,
     model::{Name, Uid},
     ui::{
         activity,
@@ -35,7 +35,7 @@ pub enum Topic {
     #[strum(to_string = "Command output")]
     Output,
     /// `None` while the journal is being read.
-    History(Option<Result<Vec<Entry>, String>>),
+    History(Option<Result<Vec<JournalEntry>, String>>),
     Watches,
 }
 

@@ -15,14 +15,14 @@ pub fn write(page: &mut Page, scene: Scene) {
     let mut sources: Vec<_> = scene.view.sources.iter().collect();
     sources.sort_by_key(|(_, freshness)| matches!(freshness, Freshness::Live | Freshness::Absent));
     let widest = sources.iter().map(|(_, freshness)| state(freshness, scene.clock).0.width()).max();
-    for (source, freshness) in sources {
+    for (watch_key, freshness) in sources {
         let (state, cause) = state(freshness, scene.clock);
-        let cluster = match &source.side {
+        let cluster = match &watch_key.side {
             ClusterRef::Current => String::new(),
             ClusterRef::Workload(cluster) => format!("in cluster {cluster}"),
         };
-        let scope = [source.namespace.as_str(), &source.labels, &cluster].map(muted);
-        let what = [plain(source.resource.plural)].into_iter().chain(scope).chain([plain(cause)]);
+        let scope = [watch_key.namespace.as_str(), &watch_key.labels, &cluster].map(muted);
+        let what = [plain(watch_key.resource.plural)].into_iter().chain(scope).chain([plain(cause)]);
         page.hanging(state.padded(widest.unwrap_or(0) + 2), Phrase::joined(what, "  "));
     }
 }

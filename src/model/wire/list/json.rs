@@ -10,7 +10,7 @@ use crate::model::{
 };
 
 #[derive(Clone, Copy)]
-pub enum Place {
+pub enum DecoderState {
     Start,
     Key,
     Value(Field),
@@ -25,7 +25,7 @@ pub enum Field {
     Other,
 }
 
-impl Place {
+impl DecoderState {
     /// Consumes one token or value. False when that takes more bytes.
     pub fn step(
         &mut self,

@@ -33,46 +33,47 @@ pub struct ListMeta {
 pub struct ListDecoder {
     resource: Resource,
     pending: BytesMut,
-    place: Place,
+    state: DecoderState,
     page: Page,
 }
 
-enum Place {
+enum DecoderState {
     Start,
-    Json(json::Place),
-    Protobuf(protobuf::Place),
+    Json(json::DecoderState),
+    Protobuf(protobuf::DecoderState),
 }
 
 impl ListDecoder {
     pub fn new(resource: Resource) -> Self {
-        Self { resource, pending: BytesMut::new(), place: Place::Start, page: Page::default() }
+        Self { resource, pending: BytesMut::new(), state: DecoderState::Start, page: Page::default() }
     }
 
     pub fn feed(&mut self, chunk: &[u8]) -> Result<(), DecodeError> {
-        let Self { resource, pending, place, page } = self;
+        let Self { resource, pending, state, page } = self;
         pending.extend_from_slice(chunk);
         if pending.len() > MOST_PENDING {
             return Err(DecodeError("an object of over 64 MiB".into()));
         }
-        if matches!(place, Place::Start) && pending.len() >= MAGIC.len() {
-            *place = if pending.starts_with(MAGIC) {
-                Place::Protobuf(protobuf::Place::Magic)
+        if matches!(state, DecoderState::Start) && pending.len() >= MAGIC.len() {
+            *state = if pending.starts_with(MAGIC) {
+                DecoderState::Protobuf(protobuf::DecoderState::Magic)
             } else {
-                Place::Json(json::Place::Start)
+                DecoderState::Json(json::DecoderState::Start)
             };
         }
-        match place {
-            Place::Start => {}
-            Place::Json(place) => while place.step(resource, pending, page)? {},
-            Place::Protobuf(place) => while place.step(resource, pending, page)? {},
+        match state {
+            DecoderState::Start => {}
+            DecoderState::Json(state) => while state.step(resource, pending, page)? {},
+            DecoderState::Protobuf(state) => while state.step(resource, pending, page)? {},
         }
         Ok(())
     }
 
     /// Fails unless the list was whole: half a list would pass for a cluster with half its pods.
     pub fn finish(self) -> Result<Page, DecodeError> {
-        match self.place {
-            Place::Json(json::Place::End) | Place::Protobuf(protobuf::Place::End) => {
+        match self.state {
+            DecoderState::Json(json::DecoderState::End)
+            | DecoderState::Protobuf(protobuf::DecoderState::End) => {
                 if self.page.meta.resource_version.is_empty() {
                     Err(DecodeError("not a Kubernetes list".into()))
                 } else {

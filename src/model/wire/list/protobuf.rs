@@ -17,14 +17,14 @@ const FIELD_2: u8 = 2 << 3 | 2;
 const LONGEST_LENGTH: usize = 10;
 
 #[derive(Clone, Copy)]
-pub enum Place {
+pub enum DecoderState {
     Magic,
     Envelope,
     List { left: usize },
     End,
 }
 
-impl Place {
+impl DecoderState {
     /// Consumes one field. False when that takes more bytes.
     pub fn step(
         &mut self,

@@ -1,6 +1,6 @@
 //! The way to one API server: a client, made anew whenever its login runs out.
 
-mod origin;
+mod credential_source;
 
 use std::{sync::Arc, time::Duration};
 
@@ -12,19 +12,19 @@ use tokio::{
 };
 
 use super::{
-    Access, Call, ConnectError, Reply, Unanswered,
+    Access, Call, ConnectError, Reply, RequestError,
     call::JSON,
-    clock::Clock,
-    kubeconfig::{ResolvedContext, Session, Terminal},
+    clock::ServerClock,
+    kubeconfig::{LoggedInClient, Prompting, ResolvedContext},
 };
 use crate::model::Key;
-use origin::Origin;
+use credential_source::CredentialSource;
 
 /// Every watch meets the same 401, and a plugin should not run once for each.
 const BETWEEN_LOGINS: Duration = Duration::from_secs(5);
 
-pub struct Link {
-    pub clock: Clock,
+pub struct Connection {
+    pub clock: ServerClock,
     login: Arc<Mutex<Login>>,
     interruptions: Arc<()>,
 }
@@ -35,37 +35,37 @@ pub struct Interruption {
 }
 
 struct Login {
-    origin: Origin,
-    session: Result<Arc<Session>, Unanswered>,
+    credentials: CredentialSource,
+    session: Result<Arc<LoggedInClient>, RequestError>,
     renewed: Option<Instant>,
 }
 
-impl Link {
+impl Connection {
     pub async fn open(
         access: &Access,
         resolved: ResolvedContext,
-        terminal: Terminal,
+        prompting: Prompting,
     ) -> Result<Arc<Self>, ConnectError> {
-        let session = Session::open(&resolved, terminal).await?;
+        let session = LoggedInClient::open(&resolved, prompting).await?;
         let access = Access { context: Some(resolved.context.clone()), ..access.clone() };
-        Ok(Self::new(Origin::Files { access, resolved: Box::new(resolved) }, Ok(Arc::new(session))))
+        Ok(Self::new(CredentialSource::Files { access, resolved: Box::new(resolved) }, Ok(Arc::new(session))))
     }
 
     pub fn fixed(client: kube::Client, server: &str) -> Arc<Self> {
-        let origin = Origin::Fixed { client: client.clone(), server: server.to_owned() };
-        Self::new(origin, Ok(Arc::new(Session::lasting(client, server))))
+        let credentials = CredentialSource::Fixed { client: client.clone(), server: server.to_owned() };
+        Self::new(credentials, Ok(Arc::new(LoggedInClient::lasting(client, server))))
     }
 
-    pub fn through_secret(home: Arc<Self>, cluster: &Key, patience: Duration) -> Arc<Self> {
+    pub fn through_secret(home: Arc<Self>, cluster: &Key, request_timeout: Duration) -> Arc<Self> {
         let secret = Key::new(&cluster.namespace, &format!("{}-kubeconfig", cluster.name));
-        let unread = Unanswered::NoWayIn(format!("Secret {secret} has not been read"));
-        Self::new(Origin::Secret { home, secret, patience }, Err(unread))
+        let unread = RequestError::NoAccess(format!("Secret {secret} has not been read"));
+        Self::new(CredentialSource::Secret { home, secret, request_timeout }, Err(unread))
     }
 
-    fn new(origin: Origin, session: Result<Arc<Session>, Unanswered>) -> Arc<Self> {
-        let login = Login { origin, session, renewed: None };
+    fn new(credentials: CredentialSource, session: Result<Arc<LoggedInClient>, RequestError>) -> Arc<Self> {
+        let login = Login { credentials, session, renewed: None };
         Arc::new(Self {
-            clock: Clock::default(),
+            clock: ServerClock::default(),
             login: Arc::new(Mutex::new(login)),
             interruptions: Arc::default(),
         })
@@ -79,17 +79,17 @@ impl Link {
         Arc::strong_count(&self.interruptions) > 1
     }
 
-    pub async fn send(&self, call: Call, patience: Duration) -> Result<Reply, Unanswered> {
+    pub async fn send(&self, call: Call, request_timeout: Duration) -> Result<Reply, RequestError> {
         let exchange = async { Reply::read(self.request(call, JSON).await?).await };
-        timeout(patience, exchange).await.map_err(|_| {
+        timeout(request_timeout, exchange).await.map_err(|_| {
             self.reconnect();
-            self.timed_out(patience)
+            self.timed_out(request_timeout)
         })?
     }
 
-    pub fn timed_out(&self, patience: Duration) -> Unanswered {
+    pub fn timed_out(&self, request_timeout: Duration) -> RequestError {
         let server = self.current().map_or_else(|| "the API server".into(), |session| session.server.clone());
-        Unanswered::Timeout { server, patience }
+        RequestError::Timeout { server, request_timeout }
     }
 
     /// For when a connection has gone silent. The idle ones have probably died with it, as when a
@@ -101,18 +101,18 @@ impl Link {
     }
 
     /// There is none while a login is under way.
-    fn current(&self) -> Option<Arc<Session>> {
+    fn current(&self) -> Option<Arc<LoggedInClient>> {
         self.login.try_lock().ok()?.session.clone().ok()
     }
 
     /// Returns once the headers are in. The deadline is the caller's to set.
-    pub async fn request(&self, call: Call, accept: &str) -> Result<Response<Body>, Unanswered> {
+    pub async fn request(&self, call: Call, accept: &str) -> Result<Response<Body>, RequestError> {
         let session = self.session().await?;
         let sent = Instant::now();
         let response = session.client().send(call.into_request(accept)?).await.map_err(|error| {
-            let failure = Unanswered::from_client(&session.server, &error);
+            let failure = RequestError::from_client(&session.server, &error);
             // A server that dislikes a client certificate says so in the handshake.
-            if matches!(failure, Unanswered::Login(_)) || failure.to_string().contains("alert") {
+            if matches!(failure, RequestError::Login(_)) || failure.to_string().contains("alert") {
                 session.reject();
             }
             failure
@@ -124,7 +124,7 @@ impl Link {
         Ok(response)
     }
 
-    async fn session(&self) -> Result<Arc<Session>, Unanswered> {
+    async fn session(&self) -> Result<Arc<LoggedInClient>, RequestError> {
         let login = self.login.clone().lock_owned().await;
         let is_good = login.session.as_ref().is_ok_and(|session| !session.is_rejected() && !session.is_due());
         if is_good || login.renewed.is_some_and(|renewed| renewed.elapsed() < BETWEEN_LOGINS) {
@@ -132,16 +132,16 @@ impl Link {
         }
         // In a task of its own, so that a caller who gives up does not end a login half way.
         let renewal = tokio::spawn(renew(login));
-        renewal.await.unwrap_or_else(|_| Err(Unanswered::Login("renewing it was interrupted".into())))
+        renewal.await.unwrap_or_else(|_| Err(RequestError::Login("renewing it was interrupted".into())))
     }
 }
 
 // Boxed, since reading a Secret goes through another link's `session`.
 fn renew(
     mut login: tokio::sync::OwnedMutexGuard<Login>,
-) -> futures::future::BoxFuture<'static, Result<Arc<Session>, Unanswered>> {
+) -> futures::future::BoxFuture<'static, Result<Arc<LoggedInClient>, RequestError>> {
     Box::pin(async move {
-        let renewed = login.origin.log_in().await.map(Arc::new);
+        let renewed = login.credentials.log_in().await.map(Arc::new);
         if let Err(error) = &renewed {
             tracing::warn!("cannot log in: {error}");
         }

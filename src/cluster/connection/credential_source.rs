@@ -4,16 +4,16 @@ use std::{sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
-use super::Link;
+use super::Connection;
 use crate::{
     cluster::{
-        Access, Call, Unanswered,
-        kubeconfig::{Kubeconfig, ResolvedContext, Session, Terminal},
+        Access, Call, RequestError,
+        kubeconfig::{Kubeconfig, LoggedInClient, Prompting, ResolvedContext},
     },
     model::{Key, Resource, wire},
 };
 
-pub enum Origin {
+pub enum CredentialSource {
     Fixed {
         client: kube::Client,
         server: String,
@@ -25,40 +25,42 @@ pub enum Origin {
     },
     /// Where Cluster API keeps a workload cluster's kubeconfig.
     Secret {
-        home: Arc<Link>,
+        home: Arc<Connection>,
         secret: Key,
-        patience: Duration,
+        request_timeout: Duration,
     },
 }
 
-impl Origin {
-    pub async fn log_in(&mut self) -> Result<Session, Unanswered> {
+impl CredentialSource {
+    pub async fn log_in(&mut self) -> Result<LoggedInClient, RequestError> {
         match self {
-            Self::Fixed { client, server } => Ok(Session::lasting(client.clone(), server)),
+            Self::Fixed { client, server } => Ok(LoggedInClient::lasting(client.clone(), server)),
             Self::Files { access, resolved } => {
                 read_again(access, resolved)?;
-                Session::open(resolved, Terminal::Taken)
+                LoggedInClient::open(resolved, Prompting::Forbidden)
                     .await
-                    .map_err(|error| Unanswered::Login(error.to_string()))
+                    .map_err(|error| RequestError::Login(error.to_string()))
             }
-            Self::Secret { home, secret, patience } => {
+            Self::Secret { home, secret, request_timeout } => {
                 let unusable = |cause| {
-                    Unanswered::NoWayIn(format!("the kubeconfig in Secret {secret} is unusable: {cause}"))
+                    RequestError::NoAccess(format!("the kubeconfig in Secret {secret} is unusable: {cause}"))
                 };
-                let text = read_secret(home, secret, *patience).await?;
+                let text = read_secret(home, secret, *request_timeout).await?;
                 let resolved = Kubeconfig::resolve_untrusted(&text).map_err(unusable)?;
-                Session::open(&resolved, Terminal::Taken).await.map_err(|error| unusable(error.to_string()))
+                LoggedInClient::open(&resolved, Prompting::Forbidden)
+                    .await
+                    .map_err(|error| unusable(error.to_string()))
             }
         }
     }
 }
 
 /// A file that is half written or gone leaves the context as it was.
-fn read_again(access: &Access, resolved: &mut ResolvedContext) -> Result<(), Unanswered> {
+fn read_again(access: &Access, resolved: &mut ResolvedContext) -> Result<(), RequestError> {
     let Some(Ok(newer)) = access.can_be_read_again().then(|| access.resolve()) else { return Ok(()) };
     if newer.server() != resolved.server() {
         let (context, old, new) = (&resolved.context, resolved.server(), newer.server());
-        return Err(Unanswered::Login(format!(
+        return Err(RequestError::Login(format!(
             "context {context} now leads to {new}, and rollgate stays with {old}"
         )));
     }
@@ -66,12 +68,16 @@ fn read_again(access: &Access, resolved: &mut ResolvedContext) -> Result<(), Una
     Ok(())
 }
 
-async fn read_secret(home: &Link, secret: &Key, patience: Duration) -> Result<String, Unanswered> {
-    let reply = home.send(Call::get(Resource::SECRETS.path(secret)), patience).await?;
+async fn read_secret(
+    home: &Connection,
+    secret: &Key,
+    request_timeout: Duration,
+) -> Result<String, RequestError> {
+    let reply = home.send(Call::get(Resource::SECRETS.path(secret)), request_timeout).await?;
     let unread = || format!("cannot read Secret {secret}: {}", reply.status().message);
     match reply.code {
-        403 | 404 => return Err(Unanswered::NoWayIn(unread())),
-        _ if !reply.is_success() => return Err(Unanswered::Connection(unread())),
+        403 | 404 => return Err(RequestError::NoAccess(unread())),
+        _ if !reply.is_success() => return Err(RequestError::Connection(unread())),
         _ => {}
     }
     let value = wire::document(&reply.body)
@@ -79,6 +85,6 @@ async fn read_secret(home: &Link, secret: &Key, patience: Duration) -> Result<St
         .and_then(|found| BASE64_STANDARD.decode(found.text("/data/value")?).ok());
     let text = value.and_then(|bytes| String::from_utf8(bytes).ok());
     text.ok_or_else(|| {
-        Unanswered::NoWayIn(format!("Secret {secret} has no kubeconfig under the key `value`"))
+        RequestError::NoAccess(format!("Secret {secret} has no kubeconfig under the key `value`"))
     })
 }
