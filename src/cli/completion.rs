@@ -24,7 +24,7 @@ use crate::{
 
 /// The variable by which a shell asks for candidates.
 pub const VARIABLE: &str = "ROLLGATE_COMPLETE";
-const PATIENCE: Duration = Duration::from_secs(3);
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The codes that can be a `confirm`. A test holds this to the reference.
 const ACCEPTABLE: &[Code] = &[
@@ -72,17 +72,17 @@ pub fn codes(typed: &OsStr) -> Vec<CompletionCandidate> {
 }
 
 pub fn contexts(typed: &OsStr) -> Vec<CompletionCandidate> {
-    offer(typed, Line::read().global.access().contexts().unwrap_or_default())
+    offer(typed, CommandLine::read().global.access().contexts().unwrap_or_default())
 }
 
 pub fn workload_contexts(typed: &OsStr) -> Vec<CompletionCandidate> {
-    let global = Line::read().global;
+    let global = CommandLine::read().global;
     let access = Access { kubeconfig: global.workload_kubeconfig.or(global.kubeconfig), ..Access::default() };
     offer(typed, access.contexts().unwrap_or_default())
 }
 
 pub fn namespaces(typed: &OsStr) -> Vec<CompletionCandidate> {
-    offer(typed, ask(async |_, handle| Ok(handle.namespaces().await)))
+    offer(typed, look_up(async |_, handle| Ok(handle.namespaces().await)))
 }
 
 /// The kinds, and after a slash the live names.
@@ -95,7 +95,7 @@ pub fn targets(typed: &OsStr) -> Vec<CompletionCandidate> {
         };
         return offer(typed, profiles.map(spell));
     };
-    let names = ask(async |line, handle| {
+    let names = look_up(async |line, handle| {
         let target = line.global.target(&format!("{spelling}/any"), handle)?;
         let rows = handle.query(move |reader| kinds::of(&target).list(reader, &target.key.namespace)).await?;
         Ok(rows.into_iter().map(|row| row.target.key.name).collect())
@@ -105,7 +105,7 @@ pub fn targets(typed: &OsStr) -> Vec<CompletionCandidate> {
 
 /// The units of the target that is on the line.
 pub fn units(typed: &OsStr) -> Vec<CompletionCandidate> {
-    let names = ask(async |line, handle| {
+    let names = look_up(async |line, handle| {
         let target = line.global.target(line.target().context("no target yet")?, handle)?;
         let rollout = handle.query(move |reader| kinds::of(&target).read_summary(reader, &target)).await??;
         let can_be_named = |unit: &&Unit| !unit.id.0.is_empty();
@@ -116,7 +116,7 @@ pub fn units(typed: &OsStr) -> Vec<CompletionCandidate> {
 
 /// Every node for `drain`, and for `uncordon` those whose cordon it would lift.
 pub fn nodes(typed: &OsStr) -> Vec<CompletionCandidate> {
-    let names = ask(async |line, handle| {
+    let names = look_up(async |line, handle| {
         let only_ours = line.matches.subcommand_name() == Some("uncordon");
         let names = handle.query(move |reader| {
             let all = reader.list::<Node>(WatchKey::all(Resource::NODES)).unwrap_or_default();
@@ -139,31 +139,32 @@ fn offer(typed: &OsStr, words: impl IntoIterator<Item = impl ToString>) -> Vec<C
 }
 
 /// A shell has no place for an error, so any trouble gives no names.
-fn ask(read: impl AsyncFnOnce(&Line, &Handle) -> anyhow::Result<Vec<Name>>) -> Vec<Name> {
-    let line = Line::read();
+fn look_up(read: impl AsyncFnOnce(&CommandLine, &Handle) -> anyhow::Result<Vec<Name>>) -> Vec<Name> {
+    let line = CommandLine::read();
     let names = async {
         let setup = Setup { readonly: true, journal: Journal::in_memory(), notify: None };
         let handle = engine::spawn(Clusters::connect_quietly(&line.global.access()).await?, setup);
         read(&line, &handle).await
     };
-    super::block_on(async { tokio::time::timeout(PATIENCE, names).await? }).unwrap_or_default()
+    super::block_on(async { tokio::time::timeout(LOOKUP_TIMEOUT, names).await? }).unwrap_or_default()
 }
 
 /// The command line so far, whose `-n`, `--context` and target apply.
 #[derive(Default)]
-struct Line {
+struct CommandLine {
     global: Global,
     matches: ArgMatches,
 }
 
-impl Line {
+impl CommandLine {
     /// The shell passes it after `--`.
     fn read() -> Self {
         Self::parse(std::env::args_os().skip_while(|word| word != "--").skip(1)).unwrap_or_default()
     }
 
     fn parse(words: impl Iterator<Item = OsString>) -> Option<Self> {
-        let matches = Arguments::command().ignore_errors(true).try_get_matches_from(mend(words)).ok()?;
+        let matches =
+            Arguments::command().ignore_errors(true).try_get_matches_from(rejoin_words(words)).ok()?;
         Some(Self { global: Global::from_arg_matches(&matches).unwrap_or_default(), matches })
     }
 
@@ -174,19 +175,19 @@ impl Line {
 
 /// clap reads no further than the first bad value. So this joins what bash has split at `=` and `:`, and fills in
 /// the word that is yet to be typed.
-fn mend(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
-    let mut mended = Vec::<OsString>::new();
+fn rejoin_words(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let mut joined = Vec::<OsString>::new();
     let mut after_joint = false;
     for word in words {
         let is_joint = word == "=" || word == ":";
         let word = if word.is_empty() { "x".into() } else { word };
-        match mended.last_mut().filter(|_| is_joint || after_joint) {
+        match joined.last_mut().filter(|_| is_joint || after_joint) {
             Some(last) => last.push(word),
-            None => mended.push(word),
+            None => joined.push(word),
         }
         after_joint = is_joint;
     }
-    mended
+    joined
 }
 
 #[cfg(test)]
@@ -196,7 +197,7 @@ mod tests {
     #[test]
     fn flags_count_after_a_word_that_bash_split_or_that_is_still_empty() {
         let typed = "rollgate start ds/a --image c = i : 2 -n '' --context arn : prod";
-        let line = Line::parse(shlex::split(typed).unwrap().into_iter().map(OsString::from)).unwrap();
+        let line = CommandLine::parse(shlex::split(typed).unwrap().into_iter().map(OsString::from)).unwrap();
         assert_eq!(line.target().unwrap(), "ds/a");
         assert_eq!(line.global.context.unwrap(), "arn:prod");
     }

@@ -1,6 +1,5 @@
 //! The command line: a client of the engine, and the way into the console.
 
-mod act;
 mod args;
 mod completion;
 mod man;
@@ -12,6 +11,7 @@ mod report;
 mod request;
 mod session;
 mod status;
+mod write_command;
 
 use std::{panic, process::ExitCode, time::Duration};
 
@@ -90,12 +90,12 @@ async fn run(
 ) -> anyhow::Result<Exit> {
     match command {
         None => session::console(&global, console, shutdown).await?,
-        Some(Command::Demo(look)) => session::demo(&global, look, demo(), shutdown).await?,
+        Some(Command::Demo(display)) => session::demo(&global, display, demo(), shutdown).await?,
         Some(Command::Status(options)) => status::run(&global, options).await?,
         Some(Command::Report(options)) => report::run(&global, options).await?,
         Some(Command::Completions { shell }) => completion::print_script(&shell)?,
         Some(Command::Man) => man::print()?,
-        Some(Command::Write(command)) => return act::run(&global, *command, &shutdown).await,
+        Some(Command::Write(command)) => return write_command::run(&global, *command, &shutdown).await,
     }
     Ok(Exit::Reached)
 }

@@ -17,7 +17,7 @@ pub fn arguments() -> Result<Arguments, clap::Error> {
     let mut command = Arguments::command().bin_name(name).override_usage(usage);
     let matches = command
         .try_get_matches_from_mut(std::env::args_os())
-        .map_err(|error| slip(&mut command, &error).unwrap_or(error))?;
+        .map_err(|error| explain_typo(&mut command, &error).unwrap_or(error))?;
     let is_no_kind = |word: &&String| {
         ["", "/any"].iter().all(|rest| parse_target(&format!("{word}{rest}"), "", None).is_err())
     };
@@ -40,7 +40,7 @@ pub fn arguments() -> Result<Arguments, clap::Error> {
 }
 
 /// A mistyped command passes for a target, and `ds agent` for two, so clap blames the word after it.
-fn slip(command: &mut clap::Command, error: &clap::Error) -> Option<clap::Error> {
+fn explain_typo(command: &mut clap::Command, error: &clap::Error) -> Option<clap::Error> {
     let blamed =
         error.get(ContextKind::InvalidArg).or(error.get(ContextKind::InvalidSubcommand))?.to_string();
     let words: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();

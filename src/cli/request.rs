@@ -2,7 +2,7 @@
 
 use super::{
     Usage,
-    args::{Consent, DrainFlags, Global, Nodes, Pace, StartFlags, Subject, Window, WriteCommand},
+    args::{Consent, DrainFlags, Global, NodeArgs, Pace, StartFlags, TargetArgs, Window, WriteCommand},
 };
 use crate::{
     files::{self, Defaults},
@@ -12,7 +12,7 @@ use crate::{
     rollout::Code,
 };
 
-pub struct Asked {
+pub struct WriteArgs {
     /// As typed.
     pub target: String,
     pub intent: Intent,
@@ -42,22 +42,28 @@ pub fn options(pace: Pace, window: &Window, defaults: &Defaults) -> Options {
     }
 }
 
-pub fn read(command: WriteCommand, global: &Global) -> anyhow::Result<Asked> {
-    let about =
-        |Subject { target, consent }, intent, pace| Asked { target, intent, pace, consent, reason: None };
-    let pool = |consent, intent, pace| Asked { target: "nodes".into(), intent, pace, consent, reason: None };
+pub fn read(command: WriteCommand, global: &Global) -> anyhow::Result<WriteArgs> {
+    let about = |TargetArgs { target, consent }, intent, pace| WriteArgs {
+        target,
+        intent,
+        pace,
+        consent,
+        reason: None,
+    };
+    let pool =
+        |consent, intent, pace| WriteArgs { target: "nodes".into(), intent, pace, consent, reason: None };
     Ok(match command {
         WriteCommand::Start { on, start, pace } => about(on, starting(*start)?, pace),
         WriteCommand::Approve { on, hand_off: true, pace, .. } => about(on, Intent::HandOff, pace),
         WriteCommand::Approve { on, to, pace, .. } => about(on, Intent::Approve { reach: to }, pace),
         WriteCommand::Replace { on, units, pace } => about(on, Intent::Replace(units), pace),
-        WriteCommand::Hold { on, reason } => Asked { reason, ..about(on, Intent::Hold, Pace::default()) },
+        WriteCommand::Hold { on, reason } => WriteArgs { reason, ..about(on, Intent::Hold, Pace::default()) },
         WriteCommand::Abort { on, width } => about(on, Intent::Abort, Pace { width, ..Pace::default() }),
         WriteCommand::Release(on) => about(on, Intent::Release, Pace::default()),
-        WriteCommand::Uncordon(Nodes { names, consent }) => {
+        WriteCommand::Uncordon(NodeArgs { names, consent }) => {
             pool(consent, Intent::Uncordon(nodes(names, global)?), Pace::default())
         }
-        WriteCommand::Drain { nodes: Nodes { names, mut consent }, drain } => {
+        WriteCommand::Drain { nodes: NodeArgs { names, mut consent }, drain } => {
             let DrainFlags { width, delete_emptydir_data, force, grace_period, pod_selector, .. } = drain;
             let accepted = [(force, Code::UnmanagedPod), (delete_emptydir_data, Code::EmptyDir)];
             consent

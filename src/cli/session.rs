@@ -6,7 +6,7 @@ use futures::FutureExt;
 
 use super::{
     Usage,
-    args::{Console, Global, Look},
+    args::{Console, DisplayFlags, Global},
     request,
 };
 use crate::{
@@ -81,7 +81,7 @@ impl Global {
     }
 }
 
-impl Look {
+impl DisplayFlags {
     fn over(&self, defaults: Defaults) -> Defaults {
         Defaults {
             theme: self.theme.clone().or(defaults.theme),
@@ -93,23 +93,23 @@ impl Look {
 
 pub async fn console(
     global: &Global,
-    Console { target, look, pace, window }: Console,
+    Console { target, display, pace, window }: Console,
     shutdown: Shutdown,
 ) -> anyhow::Result<()> {
     global.check_target(target.as_deref())?;
     let config = Arc::new(Config::load()?);
     let access = global.access();
-    let labels = look.columns.label_columns.clone();
+    let labels = display.columns.label_columns.clone();
     // A console follows its watches, so its first lists may come from the cache that feeds them.
     let clusters = Clusters::connect(&access).await?.with_cached_first_lists();
     let (handle, defaults) = global.start_engine(clusters, &config, window.notify.clone());
-    let (defaults, options) = (look.over(defaults.clone()), request::options(pace, &window, &defaults));
+    let (defaults, options) = (display.over(defaults.clone()), request::options(pace, &window, &defaults));
 
-    let shared = Arc::new((global.clone(), config, look, window.notify));
+    let shared = Arc::new((global.clone(), config, display, window.notify));
     let connect: ui::Connect = Arc::new(move |context| {
         let shared = shared.clone();
         async move {
-            let (global, config, look, notify) = &*shared;
+            let (global, config, display, notify) = &*shared;
             // A workload cluster belongs to the context that it was named for.
             let access = Access {
                 context: Some(context),
@@ -119,7 +119,7 @@ pub async fn console(
             };
             let clusters = Clusters::connect_quietly(&access).await?.with_cached_first_lists();
             let (handle, defaults) = global.start_engine(clusters, config, notify.clone());
-            Ok((handle, look.over(defaults)))
+            Ok((handle, display.over(defaults)))
         }
         .boxed()
     });
@@ -132,17 +132,17 @@ pub async fn console(
 
 pub async fn demo(
     global: &Global,
-    look: Look,
+    display: DisplayFlags,
     client: kube::Client,
     shutdown: Shutdown,
 ) -> anyhow::Result<()> {
     const SOAK: jiff::SignedDuration = jiff::SignedDuration::from_secs(10);
     let setup = Setup { readonly: global.readonly, journal: Journal::in_memory(), notify: None };
     let handle = engine::spawn(Clusters::from_client(client, "demo", "in-process"), setup);
-    let defaults = look.over(Defaults { soak: Some(SOAK), ..Config::load()?.for_context("demo") });
+    let defaults = display.over(Defaults { soak: Some(SOAK), ..Config::load()?.for_context("demo") });
     let options = crate::plan::Options { default_soak: defaults.soak, ..Default::default() };
     let namespace = global.namespace.as_deref().unwrap_or_default().into();
-    let labels = look.columns.label_columns;
+    let labels = display.columns.label_columns;
     let launch = ui::Launch {
         handle,
         defaults,

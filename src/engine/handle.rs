@@ -13,7 +13,8 @@ use jiff::Timestamp;
 use tokio::sync::{broadcast, mpsc, oneshot, watch};
 
 use super::{
-    Focus, Message, Notice, OperationId, View, drafting, lifecycle, operation::Control, query::Query,
+    EngineMessage, Focus, Notice, OperationId, View, lifecycle, operation::OperationCommand, proposing,
+    query::Query,
 };
 use crate::{
     apply::{Journal, JournalEntry, Writer},
@@ -32,7 +33,7 @@ pub struct Handle {
     pub(super) journal: Journal,
     /// `--notify`.
     pub(super) notify: Option<Arc<str>>,
-    pub(super) messages: mpsc::UnboundedSender<Message>,
+    pub(super) messages: mpsc::UnboundedSender<EngineMessage>,
     pub(super) views: watch::Receiver<Arc<View>>,
     pub(super) notices: broadcast::Sender<Notice>,
     /// Counts the operations from before they take their lease until they have released it and notified.
@@ -86,12 +87,12 @@ impl Handle {
     }
 
     pub fn focus(&self, focus: Focus) {
-        self.send(Message::Focus(focus));
+        self.send(EngineMessage::Focus(focus));
     }
 
     /// Sets the units of the focused rollout that the what-if is about.
     pub fn mark(&self, units: Vec<Name>) {
-        self.send(Message::Mark(units));
+        self.send(EngineMessage::Mark(units));
     }
 
     /// A large batch of old units that is safe together, spread across zones.
@@ -118,8 +119,12 @@ impl Handle {
         self.query(names).await.unwrap_or_default()
     }
 
-    pub fn logs(&self, side: &ClusterRef, request: LogRequest) -> BoxStream<'static, Result<String, String>> {
-        self.clusters.logs(side, request)
+    pub fn logs(
+        &self,
+        cluster: &ClusterRef,
+        request: LogRequest,
+    ) -> BoxStream<'static, Result<String, String>> {
+        self.clusters.logs(cluster, request)
     }
 
     /// This server's latest journal entries, oldest first.
@@ -131,7 +136,7 @@ impl Handle {
 
     /// Works out what a request would do. It changes nothing.
     pub async fn propose(&self, request: Request) -> Result<Proposal, Error> {
-        drafting::propose(self, request).await
+        proposing::propose(self, request).await
     }
 
     /// Begins an operation, and returns its id and a future for its end; it runs whether or not that is awaited.
@@ -147,23 +152,23 @@ impl Handle {
 
     /// A greater width is a new approval, which the caller must have had confirmed.
     pub fn set_width(&self, id: OperationId, width: usize) {
-        self.send(Message::Control(Some(id), Control::Width(width.max(1))));
+        self.send(EngineMessage::OperationCommand(Some(id), OperationCommand::Width(width.max(1))));
     }
 
     pub fn stop(&self, id: OperationId) {
-        self.send(Message::Control(Some(id), Control::Stop));
+        self.send(EngineMessage::OperationCommand(Some(id), OperationCommand::Stop));
     }
 
     /// Takes picks that have not begun out of a running queue.
     pub fn dequeue(&self, id: OperationId, units: Vec<Name>) {
-        self.send(Message::Control(Some(id), Control::Dequeue(units)));
+        self.send(EngineMessage::OperationCommand(Some(id), OperationCommand::Dequeue(units)));
     }
 
     /// Stops every operation with its gate closed, and returns once each has released its lease. None
     /// begins afterwards.
     pub async fn shut_down(&self) {
         self.is_shutting_down.store(true, Ordering::SeqCst);
-        self.send(Message::Control(None, Control::Stop));
+        self.send(EngineMessage::OperationCommand(None, OperationCommand::Stop));
         let _ = self.unfinished.subscribe().wait_for(|count| *count == 0).await;
     }
 
@@ -177,11 +182,11 @@ impl Handle {
         read: impl FnMut(&Reader) -> T + Send + 'static,
     ) -> Result<T, Error> {
         let (reply, answer) = oneshot::channel();
-        self.send(Message::Query(Query::new(read, reply)));
+        self.send(EngineMessage::Query(Query::new(read, reply)));
         answer.await.map_err(|_| Error::Failed("the engine has stopped".into()))?.map_err(Error::Failed)
     }
 
-    pub(super) fn send(&self, message: Message) {
+    pub(super) fn send(&self, message: EngineMessage) {
         // The engine outlives every handle.
         let _ = self.messages.send(message);
     }

@@ -7,8 +7,8 @@ use serde_json::json;
 use tokio::sync::{oneshot, watch};
 
 use super::{
-    Alert, Error, Handle, Message, Notice, NoticeKind, OperationId,
-    operation::{Begin, Offer, Reception},
+    Alert, EngineMessage, Error, Handle, Notice, NoticeKind, OperationId,
+    operation::{Begin, Submission, SubmitResult},
 };
 use crate::{
     apply::{self, JournalEvent, JournalWriter, Lease, Writer},
@@ -45,11 +45,11 @@ pub fn begin(handle: Handle, approved: Approved) -> BoxFuture<'static, Result<Be
         }
         let writer = handle.writer.clone().ok_or(Error::Refused("this is read-only mode".into()))?;
         let approval = JournalEvent::approval(approved.plan(), approved.summary.clone(), &approved.raised);
-        let (reply, reception) = oneshot::channel();
-        handle.send(Message::Offer(Box::new(Offer { approved, reply })));
-        let (id, approved, superseded) = match reception.await.map_err(|_| stopped())? {
-            Reception::Begin(id, approved, superseded) => (id, *approved, superseded),
-            Reception::Joined(id, journal, ended) => {
+        let (reply, submitted) = oneshot::channel();
+        handle.send(EngineMessage::Submission(Box::new(Submission { approved, reply })));
+        let (id, approved, superseded) = match submitted.await.map_err(|_| stopped())? {
+            SubmitResult::Begin(id, approved, superseded) => (id, *approved, superseded),
+            SubmitResult::Joined(id, journal, ended) => {
                 journal.record_or_log(approval);
                 return Ok((id, ended));
             }
@@ -79,7 +79,7 @@ pub fn begin(handle: Handle, approved: Approved) -> BoxFuture<'static, Result<Be
             format!("{} approved {} with rollgate: {}", plan.user, plan.verb, approved.summary);
         let (ended, outcome) = oneshot::channel();
         let (report, reported) = oneshot::channel();
-        handle.send(Message::Begin(Box::new(Begin {
+        handle.send(EngineMessage::Begin(Box::new(Begin {
             id,
             approved,
             writer: writer.clone(),

@@ -1,12 +1,12 @@
 //! One task that owns the store, runs operations, takes messages and publishes views. It never awaits
 //! I/O: watches and writes are spawned, and report back as messages.
 
-mod drafting;
+mod dependencies;
 mod handle;
 mod lifecycle;
-mod memo;
 mod operation;
 mod overview;
+mod proposing;
 mod query;
 mod screen;
 mod shutdown;
@@ -28,7 +28,7 @@ pub use shutdown::{EngineGuard, Shutdown};
 pub use view::{Alert, Focus, Notice, NoticeKind, OperationId, OperationView, RolloutView, Screen, View};
 
 use self::{
-    operation::{Begin, Control, Offer, Operations},
+    operation::{Begin, OperationCommand, Operations, Submission},
     query::Query,
     screen::Panels,
     watches::Watches,
@@ -50,16 +50,16 @@ pub struct Setup {
     pub notify: Option<String>,
 }
 
-enum Message {
+enum EngineMessage {
     /// From the watch of that number. One that has been dropped may still have spoken.
     Update(Arc<WatchKey>, u64, Update),
     Focus(Focus),
     Mark(Vec<Name>),
     Query(Query),
-    Offer(Box<Offer>),
+    Submission(Box<Submission>),
     Begin(Box<Begin>),
     /// For one operation, or for all.
-    Control(Option<OperationId>, Control),
+    OperationCommand(Option<OperationId>, OperationCommand),
     Answer(OperationId, Permit, Result<(), WriteError>),
 }
 
@@ -104,7 +104,11 @@ struct Engine {
 }
 
 impl Engine {
-    async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Message>, mut handles: mpsc::Receiver<()>) {
+    async fn run(
+        mut self,
+        mut inbox: mpsc::UnboundedReceiver<EngineMessage>,
+        mut handles: mpsc::Receiver<()>,
+    ) {
         let mut batch = Vec::new();
         loop {
             let wakes = [self.panels.next_due(), self.operations.next_due(), self.watches.next_expiry()];
@@ -116,40 +120,42 @@ impl Engine {
                 _ = handles.recv() => return,
             }
             for watch_key in self.watches.begin_again_if_woken(&mut self.store) {
-                self.touch(&watch_key, true);
+                self.note_change(&watch_key, true);
             }
             batch.drain(..).for_each(|message| self.take(message));
             self.catch_up();
         }
     }
 
-    fn take(&mut self, message: Message) {
+    fn take(&mut self, message: EngineMessage) {
         match message {
-            Message::Update(watch_key, number, update) if self.watches.is_current(&watch_key, number) => {
+            EngineMessage::Update(watch_key, number, update)
+                if self.watches.is_current(&watch_key, number) =>
+            {
                 let urgent = matches!(update, Update::Listed(_) | Update::Became(_));
                 self.watches.apply(&watch_key, update, &mut self.store);
-                self.touch(&watch_key, urgent);
+                self.note_change(&watch_key, urgent);
             }
-            Message::Update(..) => {}
-            Message::Focus(focus) => self.panels.focus(focus),
-            Message::Mark(units) => self.panels.mark(units),
-            Message::Query(query) => self.queries.push(query),
-            Message::Offer(offer) => self.operations.offer(*offer),
-            Message::Begin(begin) => self.operations.begin(*begin),
-            Message::Control(id, control) => self.operations.control(id, &control),
-            Message::Answer(id, permit, result) => {
+            EngineMessage::Update(..) => {}
+            EngineMessage::Focus(focus) => self.panels.focus(focus),
+            EngineMessage::Mark(units) => self.panels.mark(units),
+            EngineMessage::Query(query) => self.queries.push(query),
+            EngineMessage::Submission(submission) => self.operations.submit(*submission),
+            EngineMessage::Begin(begin) => self.operations.begin(*begin),
+            EngineMessage::OperationCommand(id, control) => self.operations.control(id, &control),
+            EngineMessage::Answer(id, permit, result) => {
                 self.operations.answer(id, &permit, result, self.clusters.now())
             }
         }
     }
 
-    fn touch(&mut self, watch_key: &WatchKey, urgent: bool) {
-        let needs = self
+    fn note_change(&mut self, watch_key: &WatchKey, urgent: bool) {
+        let dependencies = self
             .panels
-            .needs()
-            .chain(self.operations.needs())
-            .chain(self.queries.iter_mut().map(Query::needs));
-        needs.for_each(|needs| needs.touch(watch_key, urgent));
+            .dependencies()
+            .chain(self.operations.dependencies())
+            .chain(self.queries.iter_mut().map(Query::dependencies));
+        dependencies.for_each(|dependencies| dependencies.note_change(watch_key, urgent));
     }
 
     /// Recomputes only what has had an input change, and starts the watches that this asked for.
@@ -161,11 +167,11 @@ impl Engine {
         if self.operations.take_changed() || redrawn {
             self.publisher.send_replace(Arc::new(self.panels.view(self.operations.views())));
         }
-        let needs = self
+        let dependencies = self
             .panels
-            .needs()
-            .chain(self.operations.needs())
-            .chain(self.queries.iter_mut().map(Query::needs));
-        self.watches.keep(needs.flat_map(|needs| needs.sources()), &mut self.store);
+            .dependencies()
+            .chain(self.operations.dependencies())
+            .chain(self.queries.iter_mut().map(Query::dependencies));
+        self.watches.keep(dependencies.flat_map(|dependencies| dependencies.watch_keys()), &mut self.store);
     }
 }

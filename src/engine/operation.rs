@@ -10,8 +10,8 @@ use tokio::{
 };
 
 use super::{
-    Message, Notice, NoticeKind, OperationId, OperationView,
-    memo::{Needs, Pacing},
+    EngineMessage, Notice, NoticeKind, OperationId, OperationView,
+    dependencies::{Dependencies, Pacing},
 };
 use crate::{
     apply::{JournalEvent, JournalWriter, Lease, Writer},
@@ -27,19 +27,19 @@ const PACING: Pacing =
 const TICK: Duration = Duration::from_millis(200);
 const MOST_ENDED: usize = 20;
 
-pub enum Control {
+pub enum OperationCommand {
     Width(usize),
     Dequeue(Vec<Name>),
     Stop,
 }
 
 /// A new approval, which may join or supersede what is running.
-pub struct Offer {
+pub struct Submission {
     pub approved: Approved,
-    pub reply: oneshot::Sender<Reception>,
+    pub reply: oneshot::Sender<SubmitResult>,
 }
 
-pub enum Reception {
+pub enum SubmitResult {
     Joined(OperationId, JournalWriter, oneshot::Receiver<Outcome>),
     /// It may begin once any operation that it supersedes has ended, with that one's lease.
     Begin(OperationId, Box<Approved>, Option<(oneshot::Receiver<Outcome>, Option<Arc<Lease>>)>),
@@ -61,8 +61,8 @@ struct Operation {
     journal: JournalWriter,
     lease: Option<Arc<Lease>>,
     listeners: Vec<oneshot::Sender<Outcome>>,
-    progress: OperationState,
-    needs: Needs,
+    state: OperationState,
+    dependencies: Dependencies,
     /// Dropping these ends any command that still runs.
     writes: JoinSet<()>,
 }
@@ -72,21 +72,21 @@ pub struct Operations {
     ended: VecDeque<OperationView>,
     count: u64,
     changed: bool,
-    messages: UnboundedSender<Message>,
+    messages: UnboundedSender<EngineMessage>,
     notices: broadcast::Sender<Notice>,
 }
 
 impl Operations {
-    pub fn new(messages: UnboundedSender<Message>, notices: broadcast::Sender<Notice>) -> Self {
+    pub fn new(messages: UnboundedSender<EngineMessage>, notices: broadcast::Sender<Notice>) -> Self {
         Self { running: Vec::new(), ended: VecDeque::new(), count: 0, changed: false, messages, notices }
     }
 
-    pub fn needs(&mut self) -> impl Iterator<Item = &mut Needs> {
-        self.running.iter_mut().map(|operation| &mut operation.needs)
+    pub fn dependencies(&mut self) -> impl Iterator<Item = &mut Dependencies> {
+        self.running.iter_mut().map(|operation| &mut operation.dependencies)
     }
 
     pub fn next_due(&self) -> Option<Instant> {
-        self.running.iter().filter_map(|operation| operation.needs.next_due()).min()
+        self.running.iter().filter_map(|operation| operation.dependencies.next_due()).min()
     }
 
     pub fn take_changed(&mut self) -> bool {
@@ -97,7 +97,7 @@ impl Operations {
         self.ended.iter().cloned().chain(self.running.iter().map(Operation::view)).collect()
     }
 
-    pub fn offer(&mut self, Offer { mut approved, reply }: Offer) {
+    pub fn submit(&mut self, Submission { mut approved, reply }: Submission) {
         let target = approved.plan().target.clone();
         let drives = approved.plan().takes_lease();
         let driver = self
@@ -108,29 +108,31 @@ impl Operations {
         if let Some(driver) = driver {
             let (listener, ended) = oneshot::channel();
             driver.listeners.push(listener);
-            driver.needs.hurry();
-            approved = if driver.progress.is_ending() {
+            driver.dependencies.invalidate_now();
+            approved = if driver.state.is_ending() {
                 approved
             } else {
                 match driver.approved.absorb(approved) {
                     Ok(()) => {
-                        return drop(reply.send(Reception::Joined(driver.id, driver.journal.clone(), ended)));
+                        return drop(reply.send(SubmitResult::Joined(
+                            driver.id,
+                            driver.journal.clone(),
+                            ended,
+                        )));
                     }
                     Err(approved) => *approved,
                 }
             };
-            driver
-                .progress
-                .stop(Outcome::new(Ending::Stopped, format!("gave way to {}", approved.plan().verb)));
+            driver.state.stop(Outcome::new(Ending::Stopped, format!("gave way to {}", approved.plan().verb)));
             superseded = Some((ended, driver.lease.clone()));
         }
         self.count += 1;
-        drop(reply.send(Reception::Begin(OperationId(self.count), Box::new(approved), superseded)));
+        drop(reply.send(SubmitResult::Begin(OperationId(self.count), Box::new(approved), superseded)));
     }
 
     pub fn begin(&mut self, Begin { id, approved, writer, journal, lease, ended }: Begin) {
-        let progress = OperationState::default();
-        let needs = Needs::new(PACING);
+        let state = OperationState::default();
+        let dependencies = Dependencies::new(PACING);
         let writes = JoinSet::new();
         self.running.push(Operation {
             id,
@@ -139,34 +141,34 @@ impl Operations {
             journal,
             lease,
             listeners: vec![ended],
-            progress,
-            needs,
+            state,
+            dependencies,
             writes,
         });
         self.changed = true;
     }
 
-    pub fn control(&mut self, id: Option<OperationId>, control: &Control) {
+    pub fn control(&mut self, id: Option<OperationId>, control: &OperationCommand) {
         for operation in self.running.iter_mut().filter(|operation| id.is_none_or(|id| id == operation.id)) {
             let summary = match control {
-                Control::Width(width) => {
+                OperationCommand::Width(width) => {
                     operation.approved.set_width(*width);
                     format!("Go on at a width of {width}.")
                 }
-                Control::Dequeue(units) => {
+                OperationCommand::Dequeue(units) => {
                     let queued: Vec<_> =
-                        units.iter().filter(|unit| !operation.progress.has_begun(unit)).cloned().collect();
+                        units.iter().filter(|unit| !operation.state.has_begun(unit)).cloned().collect();
                     operation.approved.dequeue(&queued);
                     format!("Leave out {}.", text::names(queued))
                 }
-                Control::Stop => {
-                    operation.progress.stop(Outcome::stopped());
-                    operation.needs.hurry();
+                OperationCommand::Stop => {
+                    operation.state.stop(Outcome::stopped());
+                    operation.dependencies.invalidate_now();
                     continue;
                 }
             };
             operation.journal.record_or_log(JournalEvent::approval(operation.approved.plan(), summary, &[]));
-            operation.needs.hurry();
+            operation.dependencies.invalidate_now();
             self.changed = true;
         }
     }
@@ -187,8 +189,8 @@ impl Operations {
                 write.unit().map_or(write.summary.clone(), |unit| format!("--exec succeeded on {unit}")),
             );
         }
-        operation.progress.settle(write, result, now);
-        operation.needs.spoil();
+        operation.state.settle(write, result, now);
+        operation.dependencies.invalidate();
     }
 
     pub fn step(&mut self, store: &Store, now: Timestamp) {
@@ -203,7 +205,7 @@ impl Operations {
             let mut operation = self.running.remove(at);
             let ending = outcome.ending;
             let message = outcome.message();
-            let left_changed = std::mem::take(&mut operation.progress.left_changed);
+            let left_changed = std::mem::take(&mut operation.state.left_changed);
             operation.journal.record_or_log(JournalEvent::Outcome { ending, message, left_changed });
             self.ended.push_back(OperationView {
                 outcome: Some(outcome.clone()),
@@ -224,26 +226,27 @@ impl Operation {
         &mut self,
         store: &Store,
         now: Timestamp,
-        messages: &UnboundedSender<Message>,
+        messages: &UnboundedSender<EngineMessage>,
         notices: &broadcast::Sender<Notice>,
     ) -> (Option<Outcome>, bool) {
-        if self.needs.next_due().is_none_or(|due| due > Instant::now()) {
+        if self.dependencies.next_due().is_none_or(|due| due > Instant::now()) {
             return (None, false);
         }
         if let Some(Err(WriteError::Final(cause))) = self.lease.as_ref().map(|lease| lease.may_write()) {
-            self.progress.abandon(format!("the lease was lost: {cause}"), now);
+            self.state.abandon(format!("the lease was lost: {cause}"), now);
         }
-        let read_before = self.needs.sources().to_vec();
-        let waits_before = self.progress.waits.clone();
-        let next =
-            self.needs.refresh(store, now, |reader| plan::next(&self.approved, &mut self.progress, reader));
-        self.needs.retain(read_before);
-        self.needs.expire_in(TICK.max(self.needs.cost * 20));
+        let read_before = self.dependencies.watch_keys().to_vec();
+        let waits_before = self.state.waits.clone();
+        let next = self
+            .dependencies
+            .refresh(store, now, |reader| plan::next(&self.approved, &mut self.state, reader));
+        self.dependencies.retain(read_before);
+        self.dependencies.expire_in(TICK.max(self.dependencies.cost * 20));
 
         let announce = self.announcer(notices, now);
-        let finished = std::mem::take(&mut self.progress.finished_lately);
+        let finished = std::mem::take(&mut self.state.finished_lately);
         let changed =
-            !finished.is_empty() || waits_before != self.progress.waits || !matches!(next, Some(Next::Wait));
+            !finished.is_empty() || waits_before != self.state.waits || !matches!(next, Some(Next::Wait));
         for unit in finished {
             announce(
                 NoticeKind::Step,
@@ -254,7 +257,7 @@ impl Operation {
             );
             self.journal.record_or_log(JournalEvent::UnitDone { unit });
         }
-        for wait in self.progress.waits.iter().filter(|wait| !waits_before.contains(wait)) {
+        for wait in self.state.waits.iter().filter(|wait| !waits_before.contains(wait)) {
             announce(NoticeKind::Wait, wait.clone());
         }
         match next {
@@ -270,7 +273,7 @@ impl Operation {
     fn spawn(
         &mut self,
         permit: Permit,
-        messages: UnboundedSender<Message>,
+        messages: UnboundedSender<EngineMessage>,
         announce: impl Fn(NoticeKind, String) + Send + Sync + 'static,
     ) {
         let id = self.id;
@@ -282,7 +285,7 @@ impl Operation {
             let unit = permit.write().unit().unwrap_or_default().to_owned();
             let output = |line| announce(NoticeKind::Output, format!("{unit}: {line}"));
             let result = writer.apply(&permit, &journal, lease.as_ref(), output).await;
-            drop(messages.send(Message::Answer(id, permit, result)));
+            drop(messages.send(EngineMessage::Answer(id, permit, result)));
         });
     }
 
@@ -310,12 +313,12 @@ impl Operation {
             verb: plan.verb,
             options: plan.options.clone(),
             width: plan.width,
-            queue: self.progress.queue(plan),
-            done: self.progress.done().min(plan.planned),
+            queue: self.state.queue(plan),
+            done: self.state.done().min(plan.planned),
             planned: plan.planned,
-            waits: self.progress.waits.clone(),
+            waits: self.state.waits.clone(),
             until: plan.until,
-            estimate: self.progress.estimate(plan),
+            estimate: self.state.estimate(plan),
             if_stopped: plan.if_stopped(),
             outcome: None,
         }

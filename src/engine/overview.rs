@@ -18,7 +18,9 @@ impl Overview {
     pub fn rows(&mut self, reader: &Reader, namespace: &str) -> Vec<Summary> {
         let mut rows = Vec::new();
         for (kind, kept) in kinds::ALL.iter().zip(&mut self.0) {
-            kept.take_if(|(rows, read_set)| rows.iter().any(ages) || !reader.revalidate(read_set));
+            kept.take_if(|(rows, read_set)| {
+                rows.iter().any(is_time_dependent) || !reader.revalidate(read_set)
+            });
             rows.extend_from_slice(
                 &kept.get_or_insert_with(|| reader.tracking(|| kind.list(reader, namespace))).0,
             );
@@ -38,7 +40,7 @@ impl Overview {
 }
 
 /// Whether time alone could change it.
-fn ages(row: &Summary) -> bool {
+fn is_time_dependent(row: &Summary) -> bool {
     row.situation.is_some() && row.phase != Phase::Complete
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::sync::oneshot;
 
-use super::memo::{Needs, Pacing};
+use super::dependencies::{Dependencies, Pacing};
 use crate::model::{Reader, Store};
 
 /// Only a list's arrival can complete a query, and that is taken up at once.
@@ -15,7 +15,7 @@ const PACING: Pacing =
 pub struct Query {
     /// Returns whether it is over.
     attempt: Box<dyn FnMut(&Reader) -> bool + Send>,
-    needs: Needs,
+    dependencies: Dependencies,
 }
 
 impl Query {
@@ -31,14 +31,14 @@ impl Query {
             let answer = reader.unreachable().map(Err).or_else(|| reader.has_answers().then_some(Ok(value)));
             answer.map(|answer| reply.take().map(|reply| reply.send(answer))).is_some() || abandoned
         };
-        Self { attempt: Box::new(attempt), needs: Needs::new(PACING) }
+        Self { attempt: Box::new(attempt), dependencies: Dependencies::new(PACING) }
     }
 
-    pub fn needs(&mut self) -> &mut Needs {
-        &mut self.needs
+    pub fn dependencies(&mut self) -> &mut Dependencies {
+        &mut self.dependencies
     }
 
     pub fn try_answer(&mut self, store: &Store, now: Timestamp) -> bool {
-        self.needs.refresh(store, now, &mut self.attempt).unwrap_or(false)
+        self.dependencies.refresh(store, now, &mut self.attempt).unwrap_or(false)
     }
 }

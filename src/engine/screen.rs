@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::{
     Focus, OperationView, Overview, RolloutView, Screen, View,
-    memo::{Needs, Pacing},
+    dependencies::{Dependencies, Pacing},
 };
 use crate::{
     kinds,
@@ -22,15 +22,15 @@ const PACING: Pacing =
 pub struct Panels {
     focus: Focus,
     marks: Vec<Name>,
-    main: Needs,
+    main: Dependencies,
     screen: Screen,
     /// The rollout that was shown before this one. No client holds it by the next change, so it can be taken apart.
     spare: Option<Arc<Rollout>>,
     overview: Overview,
     freshness: Freshness,
-    sources: Vec<(WatchKey, Freshness)>,
-    traffic: (Needs, Arc<[Traffic]>),
-    what_if: (Needs, Option<Arc<WhatIf>>),
+    watches: Vec<(WatchKey, Freshness)>,
+    traffic: (Dependencies, Arc<[Traffic]>),
+    what_if: (Dependencies, Option<Arc<WhatIf>>),
 }
 
 impl Default for Panels {
@@ -38,14 +38,14 @@ impl Default for Panels {
         Self {
             focus: Focus::Nothing,
             marks: Vec::new(),
-            main: Needs::new(PACING),
+            main: Dependencies::new(PACING),
             screen: Screen::Loading,
             spare: None,
             overview: Overview::default(),
             freshness: Freshness::Syncing,
-            sources: Vec::new(),
-            traffic: (Needs::new(PACING), Arc::default()),
-            what_if: (Needs::new(PACING), None),
+            watches: Vec::new(),
+            traffic: (Dependencies::new(PACING), Arc::default()),
+            what_if: (Dependencies::new(PACING), None),
         }
     }
 }
@@ -59,15 +59,15 @@ impl Panels {
 
     pub fn mark(&mut self, marks: Vec<Name>) {
         self.marks = marks;
-        self.what_if.0.hurry();
+        self.what_if.0.invalidate_now();
     }
 
-    pub fn needs(&mut self) -> impl Iterator<Item = &mut Needs> {
+    pub fn dependencies(&mut self) -> impl Iterator<Item = &mut Dependencies> {
         [&mut self.main, &mut self.traffic.0, &mut self.what_if.0].into_iter()
     }
 
     pub fn next_due(&self) -> Option<Instant> {
-        [&self.main, &self.traffic.0, &self.what_if.0].into_iter().filter_map(Needs::next_due).min()
+        [&self.main, &self.traffic.0, &self.what_if.0].into_iter().filter_map(Dependencies::next_due).min()
     }
 
     /// Whether anything was computed.
@@ -77,18 +77,18 @@ impl Panels {
             (read(reader, &self.focus, &mut self.overview, spare), reader.freshness(), reader.required())
         });
         let redrawn = main.is_some();
-        if let Some((screen, freshness, sources)) = main {
+        if let Some((screen, freshness, watches)) = main {
             // Half a rollout would mislead, where half an overview does not.
             let is_whole = freshness == Freshness::Live
                 || matches!(screen, Screen::Overview(_))
-                || !is_loading(&sources);
+                || !is_loading(&watches);
             if is_whole && let Screen::Rollout(before) = std::mem::replace(&mut self.screen, screen) {
                 self.spare = Some(before.rollout);
             }
-            (self.freshness, self.sources) = (freshness, sources);
-            self.wind_clock();
-            self.traffic.0.spoil();
-            self.what_if.0.spoil();
+            (self.freshness, self.watches) = (freshness, watches);
+            self.schedule_refresh();
+            self.traffic.0.invalidate();
+            self.what_if.0.invalidate();
         }
         let rollout = if let Screen::Rollout(shown) = &self.screen { Some(&*shown.rollout) } else { None };
         let traffic = self.traffic.0.refresh(store, now, |reader| {
@@ -104,7 +104,7 @@ impl Panels {
     }
 
     /// Soaks, deadlines and leases run out with no event to say so.
-    fn wind_clock(&mut self) {
+    fn schedule_refresh(&mut self) {
         let is_timed = |phase| matches!(phase, Phase::Soaking | Phase::Progressing);
         let timed = match &self.screen {
             Screen::Rollout(shown) => is_timed(shown.rollout.phase) || shown.rollout.driver.is_some(),
@@ -128,14 +128,14 @@ impl Panels {
             focus: self.focus.clone(),
             screen,
             freshness: self.freshness.clone(),
-            sources: self.sources.clone(),
+            watches: self.watches.clone(),
             operations,
         }
     }
 }
 
-fn is_loading(sources: &[(WatchKey, Freshness)]) -> bool {
-    sources.iter().any(|(_, state)| *state == Freshness::Syncing)
+fn is_loading(watches: &[(WatchKey, Freshness)]) -> bool {
+    watches.iter().any(|(_, state)| *state == Freshness::Syncing)
 }
 
 fn read(reader: &Reader, focus: &Focus, overview: &mut Overview, spare: Option<Rollout>) -> Screen {

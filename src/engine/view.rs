@@ -27,9 +27,9 @@ pub struct View {
     /// The focus that `screen` answers, which lags a moment behind a new one.
     pub focus: Focus,
     pub screen: Screen,
-    /// `Syncing`, `Live` or `Stale`: the worst of `sources`.
+    /// `Syncing`, `Live` or `Stale`: the worst of `watches`.
     pub freshness: Freshness,
-    pub sources: Vec<(WatchKey, Freshness)>,
+    pub watches: Vec<(WatchKey, Freshness)>,
     /// Those that run and the last few that ended, oldest first.
     pub operations: Vec<OperationView>,
 }

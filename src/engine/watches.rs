@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use tokio::{sync::mpsc::UnboundedSender, time::Instant};
 
-use super::Message;
+use super::EngineMessage;
 use crate::{
     cluster::{Clusters, RequestError, WakeEpoch, WatchGuard},
     model::{Freshness, Store, Update, WatchKey},
@@ -15,7 +15,7 @@ const LINGER: Duration = Duration::from_secs(45);
 
 pub struct Watches {
     clusters: Clusters,
-    messages: UnboundedSender<Message>,
+    messages: UnboundedSender<EngineMessage>,
     open: HashMap<WatchKey, Watch>,
     opened: u64,
     /// The one in which the open watches began.
@@ -30,7 +30,7 @@ struct Watch {
 }
 
 impl Watches {
-    pub fn new(clusters: Clusters, messages: UnboundedSender<Message>) -> Self {
+    pub fn new(clusters: Clusters, messages: UnboundedSender<EngineMessage>) -> Self {
         Self { epoch: clusters.sleep().epoch(), clusters, messages, open: HashMap::new(), opened: 0 }
     }
 
@@ -105,6 +105,6 @@ impl Watches {
         let number = self.opened;
         let messages = self.messages.clone();
         let name = Arc::new(watch_key.clone());
-        (number, move |update| drop(messages.send(Message::Update(name.clone(), number, update))))
+        (number, move |update| drop(messages.send(EngineMessage::Update(name.clone(), number, update))))
     }
 }

@@ -116,7 +116,7 @@ fn elsewhere(scene: Scene, open: Option<&Target>) -> Phrase {
 }
 
 fn forbidden(scene: Scene) -> Phrase {
-    match scene.view.sources.iter().filter(|(_, state)| matches!(state, Freshness::Forbidden(_))).count() {
+    match scene.view.watches.iter().filter(|(_, state)| matches!(state, Freshness::Forbidden(_))).count() {
         0 => Phrase::default(),
         count => say(Role::Warning, format!("? {} forbidden", text::count(count, "list"))),
     }

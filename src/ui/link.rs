@@ -218,10 +218,10 @@ async fn hold(handle: Handle, request: Request) -> Message {
 
 async fn follow(
     handle: Handle,
-    (ticket, side, request): (Ticket, ClusterRef, LogRequest),
+    (ticket, cluster, request): (Ticket, ClusterRef, LogRequest),
     sender: mpsc::Sender<Reply>,
 ) {
-    let mut lines = handle.logs(&side, request);
+    let mut lines = handle.logs(&cluster, request);
     let last = loop {
         match lines.next().await {
             Some(Ok(line)) => drop(sender.send(Reply::Message(Message::LogLine(ticket, line))).await),

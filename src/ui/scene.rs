@@ -87,8 +87,8 @@ impl<'a> Scene<'a> {
 
     /// The resources whose watches are in some state: "pods, nodes".
     fn resources(self, wanted: impl Fn(&Freshness) -> bool) -> String {
-        let sources = self.view.sources.iter().filter(|(_, freshness)| self.answered && wanted(freshness));
-        let mut plurals: Vec<_> = sources.map(|(watch_key, _)| watch_key.resource.plural).collect();
+        let watches = self.view.watches.iter().filter(|(_, freshness)| self.answered && wanted(freshness));
+        let mut plurals: Vec<_> = watches.map(|(watch_key, _)| watch_key.resource.plural).collect();
         plurals.sort_by_key(|plural| (plural.len(), *plural));
         plurals.dedup();
         text::names(plurals)

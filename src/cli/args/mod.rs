@@ -9,7 +9,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use clap_complete::ArgValueCompleter;
 use jiff::SignedDuration;
 
-pub use writes::{Consent, DrainFlags, Nodes, Pace, StartFlags, Subject, Window, WriteCommand};
+pub use writes::{Consent, DrainFlags, NodeArgs, Pace, StartFlags, TargetArgs, Window, WriteCommand};
 
 use super::completion;
 use crate::model::text::parse_duration;
@@ -81,7 +81,7 @@ pub struct Console {
     #[arg(add = ArgValueCompleter::new(completion::targets))]
     pub target: Option<String>,
     #[command(flatten)]
-    pub look: Look,
+    pub display: DisplayFlags,
     #[command(flatten)]
     pub pace: Pace,
     #[command(flatten)]
@@ -90,7 +90,7 @@ pub struct Console {
 
 #[derive(Args)]
 #[command(next_help_heading = "Console")]
-pub struct Look {
+pub struct DisplayFlags {
     /// A built-in or user theme, or the path of a theme or a k9s skin
     #[arg(long, value_name = "NAME")]
     pub theme: Option<String>,
@@ -112,7 +112,7 @@ pub struct Columns {
 pub enum Command {
     /// Open the console on a built-in cluster; no kubeconfig is read
     #[command(after_help = "Example:\n  rollgate demo --theme light")]
-    Demo(Look),
+    Demo(DisplayFlags),
     /// Print how rollouts stand; never writes
     #[command(after_help = "Examples:\n  rollgate status -A\n  rollgate status ds/agent -o json --watch")]
     Status(Status),

@@ -32,7 +32,7 @@ Examples:
     )]
     Start {
         #[command(flatten)]
-        on: Subject,
+        on: TargetArgs,
         #[command(flatten)]
         start: Box<StartFlags>,
         #[command(flatten)]
@@ -44,7 +44,7 @@ Examples:
     )]
     Approve {
         #[command(flatten)]
-        on: Subject,
+        on: TargetArgs,
         /// Stop once this many units are new, canaries included
         #[arg(long, value_name = "N|P%", value_parser = positive, help_heading = "Reach")]
         to: Option<IntOrPercent>,
@@ -58,7 +58,7 @@ Examples:
     #[command(after_help = "Example:\n  rollgate replace md/workers workers-x7k2p workers-9qf4d")]
     Replace {
         #[command(flatten)]
-        on: Subject,
+        on: TargetArgs,
         /// The units, as `status` names them
         #[arg(required = true, value_name = "UNIT", help_heading = None)]
         #[arg(add = ArgValueCompleter::new(completion::units))]
@@ -70,7 +70,7 @@ Examples:
     #[command(after_help = "Example:\n  rollgate hold ds/agent --reason 'errors on the dashboard' --yes")]
     Hold {
         #[command(flatten)]
-        on: Subject,
+        on: TargetArgs,
         /// Say why; whoever resumes is shown this
         #[arg(long, value_name = "TEXT", help_heading = "Hold")]
         reason: Option<String>,
@@ -79,31 +79,31 @@ Examples:
     #[command(after_help = "Example:\n  rollgate abort ds/agent")]
     Abort {
         #[command(flatten)]
-        on: Subject,
+        on: TargetArgs,
         /// How many units go back at once
         #[arg(long, value_name = "N|P%", value_parser = positive, help_heading = "Pace")]
         width: Option<IntOrPercent>,
     },
     /// Restore the settings and hand the rollout back to its controller
     #[command(after_help = "Example:\n  rollgate release ds/agent --accept old-units-left")]
-    Release(Subject),
+    Release(TargetArgs),
     /// Preview, cordon and evict, within every budget; the cordon stays
     #[command(
         after_help = "Examples:\n  rollgate drain node-3 node-7 --dry-run\n  rollgate drain -l pool=a --width 3"
     )]
     Drain {
         #[command(flatten)]
-        nodes: Nodes,
+        nodes: NodeArgs,
         #[command(flatten)]
         drain: DrainFlags,
     },
     /// Lift a cordon that rollgate set
     #[command(after_help = "Example:\n  rollgate uncordon node-3 node-7")]
-    Uncordon(Nodes),
+    Uncordon(NodeArgs),
 }
 
 #[derive(Args)]
-pub struct Subject {
+pub struct TargetArgs {
     /// KIND/NAME, or `nodes` with -l
     #[arg(add = ArgValueCompleter::new(completion::targets))]
     pub target: String,
@@ -112,7 +112,7 @@ pub struct Subject {
 }
 
 #[derive(Args)]
-pub struct Nodes {
+pub struct NodeArgs {
     /// The nodes, unless -l chooses them
     #[arg(value_name = "NODE", add = ArgValueCompleter::new(completion::nodes))]
     pub names: Vec<Name>,

@@ -4,11 +4,11 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde::Serialize;
 
-use super::survey::Subject;
+use super::survey::RolloutKey;
 use crate::{engine::Handle, kinds, model::Name, rollout::Target};
 
 /// A report is most wanted when things have gone wrong, so it does not wait long for the cluster.
-const PATIENCE: Duration = Duration::from_secs(8);
+const READ_TIMEOUT: Duration = Duration::from_secs(8);
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -24,29 +24,29 @@ pub struct LeftChanged {
 /// The rollout that was `named` is looked at even if the journal has nothing against it.
 pub async fn read(
     handle: &Handle,
-    last_words: &BTreeMap<Subject, Vec<String>>,
+    last_known: &BTreeMap<RolloutKey, Vec<String>>,
     named: Option<Target>,
 ) -> Vec<LeftChanged> {
-    if let Some(target) = named.filter(|_| last_words.is_empty()) {
-        return Vec::from_iter(look(handle, target, &[]).await);
+    if let Some(target) = named.filter(|_| last_known.is_empty()) {
+        return Vec::from_iter(read_one(handle, target, &[]).await);
     }
-    let looks = last_words.iter().filter_map(|((kind, namespace, name), last_word)| {
+    let reads = last_known.iter().filter_map(|((kind, namespace, name), journaled)| {
         let profile = kinds::ALL.iter().map(|kind| kind.profile()).find(|profile| profile.name == kind)?;
-        Some(look(handle, Target::new(profile, namespace, name), last_word))
+        Some(read_one(handle, Target::new(profile, namespace, name), journaled))
     });
-    futures::future::join_all(looks).await.into_iter().flatten().collect()
+    futures::future::join_all(reads).await.into_iter().flatten().collect()
 }
 
-async fn look(handle: &Handle, target: Target, last_word: &[String]) -> Option<LeftChanged> {
+async fn read_one(handle: &Handle, target: Target, journaled: &[String]) -> Option<LeftChanged> {
     let kind = target.kind.name.to_owned();
     let key = target.key.clone();
     let read = handle.query(move |reader| {
         kinds::of(&target).read_summary(reader, &target).map(|rollout| kinds::left_changed(&rollout))
     });
-    let (what, live) = match tokio::time::timeout(PATIENCE, read).await {
+    let (what, live) = match tokio::time::timeout(READ_TIMEOUT, read).await {
         Ok(Ok(Ok(what))) => (what, true),
         Ok(Ok(Err(kinds::Unavailable::NotFound(_)))) => (Vec::new(), true),
-        _ => (last_word.to_vec(), false),
+        _ => (journaled.to_vec(), false),
     };
     (!what.is_empty()).then_some(LeftChanged { kind, namespace: key.namespace, name: key.name, what, live })
 }

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use jiff::Timestamp;
 
 use super::{
-    Ticket,
-    operation::{Operation, Written},
+    ChangeReport,
+    operation::{OperationReport, Written},
 };
 use crate::model::text;
 
@@ -25,18 +25,18 @@ fn title(kind: &str, namespace: &str, name: &str) -> String {
     escape(&parts.join(" / "))
 }
 
-pub fn write(out: &mut impl Write, ticket: Ticket, context: &str) -> anyhow::Result<()> {
-    writeln!(out, "# Changes to {} since {}\n\n## Left changed\n", escape(context), stamp(ticket.since))?;
-    for left in &ticket.left_changed {
+pub fn write(out: &mut impl Write, report: ChangeReport, context: &str) -> anyhow::Result<()> {
+    writeln!(out, "# Changes to {} since {}\n\n## Left changed\n", escape(context), stamp(report.since))?;
+    for left in &report.left_changed {
         let source = if left.live { "" } else { " (from the journal; the cluster could not be read)" };
         for what in &left.what {
             writeln!(out, "- {}: {}{source}", title(&left.kind, &left.namespace, &left.name), escape(what))?;
         }
     }
-    if ticket.left_changed.is_empty() {
+    if report.left_changed.is_empty() {
         writeln!(out, "Nothing: every borrowed setting is back.")?;
     }
-    let mut operations = ticket.operations.into_inner().peekable();
+    let mut operations = report.operations.into_inner().peekable();
     if operations.peek().is_none() {
         writeln!(out, "\nThe journal has no operation in that time; --since goes further back.")?;
     }
@@ -46,8 +46,8 @@ pub fn write(out: &mut impl Write, ticket: Ticket, context: &str) -> anyhow::Res
     Ok(())
 }
 
-fn write_operation(out: &mut impl Write, operation: &Operation) -> io::Result<()> {
-    let Operation { verb, kind, namespace, name, .. } = operation;
+fn write_operation(out: &mut impl Write, operation: &OperationReport) -> io::Result<()> {
+    let OperationReport { verb, kind, namespace, name, .. } = operation;
     writeln!(out, "\n## {verb} {}\n", title(kind, namespace, name))?;
     let took = text::duration(jiff::SignedDuration::from_secs(operation.seconds));
     let outcome = match operation.ending {

@@ -16,7 +16,7 @@ use std::{cell::RefCell, io::Write};
 use jiff::Timestamp;
 use serde::{Serialize, Serializer, ser::SerializeSeq};
 
-use self::{left_changed::LeftChanged, operation::Operation, printer::Printer, survey::Survey};
+use self::{left_changed::LeftChanged, operation::OperationReport, printer::Printer, survey::Survey};
 use super::args::{Global, Report, ReportFormat};
 use crate::{
     apply::{Journal, JournalEntry, JournalEvent},
@@ -24,19 +24,19 @@ use crate::{
     rollout::Target,
 };
 
-type Operations = RefCell<Box<dyn Iterator<Item = Result<Operation, String>>>>;
+type OperationReports = RefCell<Box<dyn Iterator<Item = Result<OperationReport, String>>>>;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Ticket {
+struct ChangeReport {
     schema: u32,
     since: Timestamp,
     #[serde(serialize_with = "one_at_a_time")]
-    operations: Operations,
+    operations: OperationReports,
     left_changed: Vec<LeftChanged>,
 }
 
-fn one_at_a_time<S: Serializer>(operations: &Operations, serializer: S) -> Result<S::Ok, S::Error> {
+fn one_at_a_time<S: Serializer>(operations: &OperationReports, serializer: S) -> Result<S::Ok, S::Error> {
     let mut list = serializer.serialize_seq(None)?;
     for operation in &mut *operations.borrow_mut() {
         list.serialize_element(&operation.map_err(serde::ser::Error::custom)?)?;
@@ -61,15 +61,16 @@ pub async fn run(global: &Global, options: Report) -> anyhow::Result<()> {
     let journal = Journal::in_state_folder();
     let survey = read_journal(&journal, 0).and_then(|entries| Survey::of(entries, since, is_wanted));
     let survey = survey.map_err(anyhow::Error::msg)?;
-    let left_changed = left_changed::read(&handle, &survey.last_words, target).await;
+    let left_changed = left_changed::read(&handle, &survey.last_known, target).await;
     let entries = read_journal(&journal, survey.start).map_err(anyhow::Error::msg)?;
-    let operations: Operations = RefCell::new(Box::new(operation::gather(entries, survey.last_offsets)));
-    let ticket = Ticket { schema: 1, since, operations, left_changed };
+    let operations: OperationReports =
+        RefCell::new(Box::new(operation::gather(entries, survey.last_offsets)));
+    let report = ChangeReport { schema: 1, since, operations, left_changed };
 
     let mut printer = Printer::default();
     let printed = match options.output {
-        ReportFormat::Markdown => markdown::write(&mut printer, ticket, handle.context()),
-        ReportFormat::Json => write_json(&mut printer, &ticket),
+        ReportFormat::Markdown => markdown::write(&mut printer, report, handle.context()),
+        ReportFormat::Json => write_json(&mut printer, &report),
     };
     let _ = printer.flush();
     if printer.reader_left { Ok(()) } else { printed }
@@ -104,7 +105,7 @@ fn strip_console_keys(fact: &mut JournalEvent) {
     }
 }
 
-fn write_json(out: &mut impl Write, ticket: &Ticket) -> anyhow::Result<()> {
-    serde_json::to_writer_pretty(&mut *out, ticket)?;
+fn write_json(out: &mut impl Write, report: &ChangeReport) -> anyhow::Result<()> {
+    serde_json::to_writer_pretty(&mut *out, report)?;
     Ok(writeln!(out)?)
 }

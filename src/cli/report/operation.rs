@@ -14,7 +14,7 @@ use crate::{
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Operation {
+pub struct OperationReport {
     pub context: String,
     pub kind: String,
     pub namespace: Name,
@@ -54,9 +54,9 @@ pub struct Written {
 pub fn gather(
     mut entries: impl Iterator<Item = Result<(u64, JournalEntry), String>>,
     mut last_offsets: HashMap<String, u64>,
-) -> impl Iterator<Item = Result<Operation, String>> {
+) -> impl Iterator<Item = Result<OperationReport, String>> {
     // Both by the offset of the operation's first entry.
-    let mut held = BTreeMap::<u64, (Operation, bool)>::new();
+    let mut held = BTreeMap::<u64, (OperationReport, bool)>::new();
     let mut first_offsets = HashMap::<String, u64>::new();
     std::iter::from_fn(move || {
         while !last_offsets.is_empty() && !held.values().next().is_some_and(|(_, is_whole)| *is_whole) {
@@ -67,7 +67,7 @@ pub fn gather(
             };
             let Some(&last) = last_offsets.get(&entry.operation) else { continue };
             if !first_offsets.contains_key(&entry.operation)
-                && let Some(operation) = Operation::begun_by(&entry)
+                && let Some(operation) = OperationReport::begun_by(&entry)
             {
                 first_offsets.insert(entry.operation.clone(), offset);
                 held.insert(offset, (operation, false));
@@ -85,7 +85,7 @@ pub fn gather(
     })
 }
 
-impl Operation {
+impl OperationReport {
     fn begun_by(entry: &JournalEntry) -> Option<Self> {
         let JournalEvent::Approval { verb, images, .. } = &entry.fact else { return None };
         Some(Self {

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// A rollout's kind, namespace and name.
-pub type Subject = (String, Name, Name);
+pub type RolloutKey = (String, Name, Name);
 
 pub struct Survey {
     /// The offset of the first entry to print.
@@ -19,7 +19,7 @@ pub struct Survey {
     /// For each operation to print, the offset of its last entry.
     pub last_offsets: HashMap<String, u64>,
     /// What was left changed, for each rollout that is recent or was not seen to finish, however long ago.
-    pub last_words: BTreeMap<Subject, Vec<String>>,
+    pub last_known: BTreeMap<RolloutKey, Vec<String>>,
 }
 
 struct Span {
@@ -37,7 +37,7 @@ impl Survey {
         since: Timestamp,
         is_wanted: impl Fn(&JournalEntry) -> bool,
     ) -> Result<Self, String> {
-        let (mut spans, mut last_words) = (HashMap::<String, Span>::new(), BTreeMap::new());
+        let (mut spans, mut last_known) = (HashMap::<String, Span>::new(), BTreeMap::new());
         for found in entries {
             let (offset, entry) = found?;
             if !is_wanted(&entry) {
@@ -52,7 +52,7 @@ impl Survey {
             match fact {
                 JournalEvent::Approval { .. } => {
                     spans.entry(operation).or_insert(Span { first: offset, last: offset, is_recent });
-                    last_words.insert(subject, vec![UNENDED.to_owned()]);
+                    last_known.insert(subject, vec![UNENDED.to_owned()]);
                 }
                 JournalEvent::Outcome { ending, mut left_changed, .. } => {
                     if !is_recent {
@@ -63,9 +63,9 @@ impl Survey {
                         left_changed.push(UNSEEN.to_owned());
                     }
                     if ending == Ending::Finished && left_changed.is_empty() && !is_recent {
-                        last_words.remove(&subject);
+                        last_known.remove(&subject);
                     } else {
-                        last_words.insert(subject, left_changed);
+                        last_known.insert(subject, left_changed);
                     }
                 }
                 _ => {}
@@ -74,6 +74,6 @@ impl Survey {
         spans.retain(|_, span| span.is_recent);
         let start = spans.values().map(|span| span.first).min().unwrap_or(0);
         let last_offsets = spans.into_iter().map(|(operation, span)| (operation, span.last)).collect();
-        Ok(Self { start, last_offsets, last_words })
+        Ok(Self { start, last_offsets, last_known })
     }
 }

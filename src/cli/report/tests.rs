@@ -34,7 +34,7 @@ fn operations_that_overlap_come_whole_and_in_the_order_in_which_they_began() {
         entry(14, "long", "outcome gated"),
     ];
     let survey = Survey::of(numbered(&journal), at(5), |_| true).unwrap();
-    let brief = |operation: Result<Operation, String>| {
+    let brief = |operation: Result<OperationReport, String>| {
         let operation = json!(operation.unwrap());
         json!([operation["name"], operation["writes"][0]["result"], operation["ending"]])
     };
@@ -61,6 +61,6 @@ fn of_what_is_old_only_the_rollouts_that_did_not_finish_are_kept() {
         journal.extend([entry(0, ending, "approval"), entry(1, ending, &format!("outcome {ending}"))]);
     }
     let survey = Survey::of(numbered(&journal), at(100), |_| true).unwrap();
-    let kept: Vec<_> = survey.last_words.keys().map(|(_, _, name)| name.as_str()).collect();
+    let kept: Vec<_> = survey.last_known.keys().map(|(_, _, name)| name.as_str()).collect();
     assert_eq!((kept, survey.last_offsets.len()), (vec!["gated", "halted", "killed"], 0));
 }

@@ -9,13 +9,13 @@ use crate::{
 
 /// Programs rely on these names. Fields may be added, and none removed.
 #[derive(Serialize)]
-pub struct Document<'a> {
+pub struct StatusJson<'a> {
     schema: u32,
     context: &'a str,
     rollouts: Vec<RolloutJson<'a>>,
 }
 
-impl<'a> Document<'a> {
+impl<'a> StatusJson<'a> {
     pub fn new(context: &'a str, rollouts: &'a [Rollout]) -> Self {
         Self { schema: 1, context, rollouts: rollouts.iter().map(RolloutJson::from).collect() }
     }

@@ -4,7 +4,7 @@ mod json;
 mod text;
 
 use self::{
-    json::Document,
+    json::StatusJson,
     text::{overview, plain},
 };
 use super::{
@@ -29,9 +29,9 @@ pub async fn run(global: &Global, options: Status) -> anyhow::Result<()> {
         handle.focus(target.clone().map_or(Focus::Overview(scope.clone()), Focus::Rollout));
     }
     loop {
-        let (page, essence) = render(&handle, target.clone(), scope.clone(), &options).await?;
+        let (page, change_key) = render(&handle, target.clone(), scope.clone(), &options).await?;
         let stale = matches!(views.borrow_and_update().freshness, Freshness::Stale { .. });
-        if shown.replace((essence.clone(), stale)) != Some((essence, stale)) {
+        if shown.replace((change_key.clone(), stale)) != Some((change_key, stale)) {
             if stale {
                 warn("stale: the API server is not answering");
             } else if !say(&page) {
@@ -66,7 +66,7 @@ async fn render(
         handle.query(move |reader| (read(reader, target.as_ref(), &scope), hidden(reader))).await?;
     let rollouts = rollouts?;
     tell_hidden(hidden.filter(|_| is_all), rollouts.is_empty())?;
-    let essence = |rollout: &Rollout| {
+    let change_key = |rollout: &Rollout| {
         let units: Vec<_> = rollout
             .units
             .iter()
@@ -76,7 +76,7 @@ async fn render(
         let Rollout { target, phase, canary, .. } = rollout;
         format!("{target} {phase} {} {} {units:?} {budgets:?}", rollout.gate_status(), canary.verdict)
     };
-    let document = Document::new(handle.context(), &rollouts);
+    let document = StatusJson::new(handle.context(), &rollouts);
     let page = match (options.output, options.watch) {
         (None, _) => {
             rollouts.iter().map(|rollout| plain(rollout, &options.columns.label_columns, handle)).collect()
@@ -85,7 +85,7 @@ async fn render(
         (Some(StatusFormat::Json), true) => serde_json::to_string(&document)?,
         (Some(StatusFormat::Yaml), _) => format!("---\n{}", serde_saphyr::to_string(&document)?.trim_end()),
     };
-    Ok((page, rollouts.iter().map(essence).collect()))
+    Ok((page, rollouts.iter().map(change_key).collect()))
 }
 
 fn read(reader: &Reader, target: Option<&Target>, scope: &str) -> Result<Vec<Rollout>, Unavailable> {

@@ -42,8 +42,8 @@ pub fn overview(rows: &[Summary], with_sentences: bool) -> String {
     let titles =
         ["NAMESPACE", "ROLLOUT", "UPDATED", "PHASE", "CANARY", "TIGHTEST BUDGET"].map(String::from).into();
     let rows_text = table(&[titles].into_iter().chain(rows.iter().map(row)).collect::<Vec<_>>());
-    let needy = rows.iter().filter(|row| with_sentences && row.phase <= Phase::Progressing);
-    let sentences = needy
+    let active = rows.iter().filter(|row| with_sentences && row.phase <= Phase::Progressing);
+    let sentences = active
         .filter_map(|row| Some(format!("\n{}: {}", row.target, text::printable(row.situation.as_ref()?))));
     let sentences: String = sentences.collect();
     format!("{rows_text}{}{sentences}", if sentences.is_empty() { "" } else { "\n" })

@@ -12,10 +12,10 @@ use crate::{
 };
 
 pub fn write(page: &mut Page, scene: Scene) {
-    let mut sources: Vec<_> = scene.view.sources.iter().collect();
-    sources.sort_by_key(|(_, freshness)| matches!(freshness, Freshness::Live | Freshness::Absent));
-    let widest = sources.iter().map(|(_, freshness)| state(freshness, scene.clock).0.width()).max();
-    for (watch_key, freshness) in sources {
+    let mut watches: Vec<_> = scene.view.watches.iter().collect();
+    watches.sort_by_key(|(_, freshness)| matches!(freshness, Freshness::Live | Freshness::Absent));
+    let widest = watches.iter().map(|(_, freshness)| state(freshness, scene.clock).0.width()).max();
+    for (watch_key, freshness) in watches {
         let (state, cause) = state(freshness, scene.clock);
         let cluster = match &watch_key.side {
             ClusterRef::Current => String::new(),

@@ -134,7 +134,7 @@ fn a_filter_that_keeps_nothing_says_so_everywhere() {
 fn an_overview_that_may_not_be_read_is_unknown_and_not_empty() {
     let mut empty = View { screen: Screen::Overview(Default::default()), ..overview() };
     console(empty.clone()).sees("No rollout in");
-    empty.sources[0].1 = Freshness::Forbidden("no right to list".into());
+    empty.watches[0].1 = Freshness::Forbidden("no right to list".into());
     console(empty).sees("Unknown").sees("Cannot read pods").lacks("No rollout in");
 }
 

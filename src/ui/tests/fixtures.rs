@@ -119,9 +119,9 @@ pub fn view(rollout: Rollout) -> View {
 }
 
 fn live(focus: Focus, screen: Screen) -> View {
-    let sources =
+    let watches =
         [Resource::PODS, Resource::NODES].map(|resource| (WatchKey::all(resource), Freshness::Live)).into();
-    View { focus, screen, freshness: Freshness::Live, sources, ..View::default() }
+    View { focus, screen, freshness: Freshness::Live, watches, ..View::default() }
 }
 
 pub fn with_what_if(mut view: View) -> View {

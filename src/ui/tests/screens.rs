@@ -70,7 +70,7 @@ fn stale() -> View {
 
 fn loading() -> View {
     let mut view = View { freshness: Freshness::Syncing, screen: Screen::Loading, ..view(waiting()) };
-    view.sources[0].1 = Freshness::Syncing;
+    view.watches[0].1 = Freshness::Syncing;
     view
 }
 

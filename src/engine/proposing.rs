@@ -13,7 +13,7 @@ use crate::{
 
 const PAUSE: Duration = Duration::from_millis(200);
 /// How long a controller, or an object that keeps changing, is waited for.
-const PATIENCE: Duration = Duration::from_secs(30);
+const MAX_WAIT: Duration = Duration::from_secs(30);
 
 pub async fn propose(handle: &Handle, request: Request) -> Result<Proposal, Error> {
     let mut facts = Facts::default();
@@ -53,12 +53,12 @@ pub async fn propose(handle: &Handle, request: Request) -> Result<Proposal, Erro
             (Proposed::Unavailable(Unavailable::Unreadable(cause)), _) => {
                 return Err(Error::Refused(format!("{cause}; docs/rbac has a role that may")));
             }
-            (Proposed::Needs(need), Some(writer)) => meet(need, writer, &mut facts).await?,
+            (Proposed::Needs(need), Some(writer)) => satisfy(need, writer, &mut facts).await?,
             (Proposed::Needs(_), None) => return Err(Error::Refused("this is read-only mode".into())),
         };
         if let Some(obstacle) = obstacle {
             waited += PAUSE;
-            if waited > PATIENCE {
+            if waited > MAX_WAIT {
                 return Err(Error::Refused(obstacle));
             }
             tokio::time::sleep(PAUSE).await;
@@ -67,7 +67,7 @@ pub async fn propose(handle: &Handle, request: Request) -> Result<Proposal, Erro
 }
 
 /// Returns what has to pass first, if the need cannot be met yet.
-async fn meet(need: Need, writer: &Writer, facts: &mut Facts) -> Result<Option<String>, Error> {
+async fn satisfy(need: Need, writer: &Writer, facts: &mut Facts) -> Result<Option<String>, Error> {
     match need {
         Need::Patience => {
             return Ok(Some(

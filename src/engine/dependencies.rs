@@ -16,12 +16,12 @@ pub struct Pacing {
     pub longest_gap: Duration,
 }
 
-pub struct Needs {
+pub struct Dependencies {
     pacing: Pacing,
-    sources: Vec<WatchKey>,
+    watch_keys: Vec<WatchKey>,
     changed: bool,
     /// When its allowance is back to nothing owed.
-    paid_up: Instant,
+    throttled_until: Instant,
     gap: Duration,
     /// When the passing of time alone may change the result.
     expires: Option<Instant>,
@@ -29,38 +29,38 @@ pub struct Needs {
     pub cost: Duration,
 }
 
-impl Needs {
+impl Dependencies {
     /// How many changes in quick succession are each taken up at once.
     const BURST: u32 = 2;
 
     pub fn new(pacing: Pacing) -> Self {
         Self {
             pacing,
-            sources: Vec::new(),
+            watch_keys: Vec::new(),
             changed: true,
-            paid_up: Instant::now(),
+            throttled_until: Instant::now(),
             gap: Duration::default(),
             expires: None,
             cost: Duration::default(),
         }
     }
 
-    pub fn sources(&self) -> &[WatchKey] {
-        &self.sources
+    pub fn watch_keys(&self) -> &[WatchKey] {
+        &self.watch_keys
     }
 
-    pub fn touch(&mut self, watch_key: &WatchKey, urgent: bool) {
-        if !self.sources.contains(watch_key) {
+    pub fn note_change(&mut self, watch_key: &WatchKey, urgent: bool) {
+        if !self.watch_keys.contains(watch_key) {
             return;
         }
-        if urgent { self.hurry() } else { self.spoil() }
+        if urgent { self.invalidate_now() } else { self.invalidate() }
     }
 
-    pub fn hurry(&mut self) {
-        (self.changed, self.paid_up) = (true, Instant::now());
+    pub fn invalidate_now(&mut self) {
+        (self.changed, self.throttled_until) = (true, Instant::now());
     }
 
-    pub fn spoil(&mut self) {
+    pub fn invalidate(&mut self) {
         self.changed = true;
     }
 
@@ -69,7 +69,8 @@ impl Needs {
     }
 
     pub fn next_due(&self) -> Option<Instant> {
-        let affordable = self.paid_up.checked_sub(self.gap * Self::BURST).unwrap_or(self.paid_up);
+        let affordable =
+            self.throttled_until.checked_sub(self.gap * Self::BURST).unwrap_or(self.throttled_until);
         if self.changed { Some(affordable) } else { self.expires }
     }
 
@@ -84,16 +85,16 @@ impl Needs {
         self.next_due().filter(|due| *due <= began)?;
         let reader = Reader::new(store, now);
         let value = compute(&reader);
-        (self.sources, self.changed, self.expires, self.cost) =
+        (self.watch_keys, self.changed, self.expires, self.cost) =
             (reader.sources(), false, None, began.elapsed());
         self.gap = (self.cost * self.pacing.share).clamp(self.pacing.shortest_gap, self.pacing.longest_gap);
-        self.paid_up = self.paid_up.max(began) + self.gap;
+        self.throttled_until = self.throttled_until.max(began) + self.gap;
         Some(value)
     }
 
     /// Keeps watching these too.
     pub fn retain(&mut self, mut earlier: Vec<WatchKey>) {
-        earlier.retain(|watch_key| !self.sources.contains(watch_key));
-        self.sources.append(&mut earlier);
+        earlier.retain(|watch_key| !self.watch_keys.contains(watch_key));
+        self.watch_keys.append(&mut earlier);
     }
 }

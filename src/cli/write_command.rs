@@ -8,7 +8,7 @@ use super::{
     output::{say, warn},
     plan_text,
     progress::Progress,
-    request::{self, Asked},
+    request::{self, WriteArgs},
 };
 use crate::{
     engine::{Handle, Shutdown},
@@ -18,7 +18,7 @@ use crate::{
 };
 
 pub async fn run(global: &Global, command: WriteCommand, shutdown: &Shutdown) -> anyhow::Result<Exit> {
-    let Asked { target, intent, pace, consent, reason } = request::read(command, global)?;
+    let WriteArgs { target, intent, pace, consent, reason } = request::read(command, global)?;
     let asked = request::options(pace, &consent.window, &Defaults::default());
     let asked = Options { timeout: consent.timeout, reason, ..asked };
     intent.check_options(&asked).map_err(Usage)?;
@@ -48,8 +48,8 @@ pub async fn run(global: &Global, command: WriteCommand, shutdown: &Shutdown) ->
     if !consent.yes && !agrees(&proposal).await? {
         return Ok(Exit::Refused);
     }
-    let outcome = carry_out(&handle, approved, shutdown).await?;
-    let (lead, exit) = match outcome.ending {
+    let outcome = run_with_progress(&handle, approved, shutdown).await?;
+    let (prefix, exit) = match outcome.ending {
         Ending::Finished | Ending::Gated => {
             say(&outcome.message());
             return Ok(Exit::Reached);
@@ -57,7 +57,7 @@ pub async fn run(global: &Global, command: WriteCommand, shutdown: &Shutdown) ->
         Ending::Refused => (REFUSED, Exit::Refused),
         Ending::UnitFailed | Ending::Halted | Ending::Stopped => ("halted", Exit::Halted),
     };
-    warn(&format!("{lead}: {}", outcome.message()));
+    warn(&format!("{prefix}: {}", outcome.message()));
     Ok(exit)
 }
 
@@ -102,7 +102,11 @@ async fn agrees(proposal: &Proposal) -> anyhow::Result<bool> {
 }
 
 /// Runs the operation and shows its progress, until it ends or a second interrupt gives up on it.
-async fn carry_out(handle: &Handle, approved: Approved, shutdown: &Shutdown) -> anyhow::Result<Outcome> {
+async fn run_with_progress(
+    handle: &Handle,
+    approved: Approved,
+    shutdown: &Shutdown,
+) -> anyhow::Result<Outcome> {
     let _guard = shutdown.guard(handle);
     shutdown.listen()?;
     let mut notices = handle.notices();
