@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use jiff::Timestamp;
 
 use super::{
-    look,
-    phrase::{Phrase, plain, say},
+    display,
+    styled_text::{StyledText, plain, styled},
     theme::Role,
 };
 use crate::{
@@ -38,14 +38,14 @@ impl Activity {
     }
 
     /// The latest steps and events of one rollout, oldest first.
-    pub fn latest(&self, rollout: &Rollout, most: usize) -> Vec<(Timestamp, Phrase)> {
+    pub fn latest(&self, rollout: &Rollout, most: usize) -> Vec<(Timestamp, StyledText)> {
         let steps = self.steps.iter().rev().filter(|notice| notice.target == rollout.target).take(most);
         // A failure is also announced to the cluster, and comes back as an event.
         let failures = steps.clone().filter(|notice| notice.kind == NoticeKind::Alert(Alert::UnitFailed));
         let failures: Vec<_> = failures.map(|notice| notice.text.as_str()).collect();
         let events =
             rollout.events.iter().filter(|event| !failures.iter().any(|told| event.message.ends_with(told)));
-        let events = events.take(most).map(|event| (event.at, look::event(event)));
+        let events = events.take(most).map(|event| (event.at, display::event(event)));
         let steps = steps.map(|notice| (notice.at, describe(notice)));
         let mut all: Vec<_> = steps.chain(events).collect();
         all.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
@@ -55,7 +55,7 @@ impl Activity {
     }
 }
 
-pub fn describe(notice: &Notice) -> Phrase {
+pub fn describe(notice: &Notice) -> StyledText {
     let (role, symbol) = match notice.kind {
         NoticeKind::Step | NoticeKind::Output => return plain(&notice.text),
         NoticeKind::Wait | NoticeKind::Stopped | NoticeKind::Alert(Alert::Halted) => (Role::Warning, "‖"),
@@ -63,5 +63,5 @@ pub fn describe(notice: &Notice) -> Phrase {
         NoticeKind::Alert(Alert::UnitFailed) => (Role::Danger, "✗"),
         NoticeKind::Alert(Alert::Finished) => (Role::Good, "✓"),
     };
-    say(role, format!("{symbol} ")).then(look::prose(&notice.text))
+    styled(role, format!("{symbol} ")).then(display::prose(&notice.text))
 }

@@ -9,8 +9,8 @@ use ratatui::{
 
 use super::{
     fit,
-    keys::Action,
-    phrase::{Phrase, strong},
+    keys::KeyAction,
+    styled_text::{StyledText, strong},
     theme::{Role, Theme},
 };
 use crate::model::Name;
@@ -21,7 +21,7 @@ pub enum Hit {
     Row(usize),
     /// A unit on the map.
     Unit(Name),
-    Hint(Action),
+    Hint(KeyAction),
 }
 
 #[derive(Debug, Default)]
@@ -89,14 +89,14 @@ impl<'a> Canvas<'a> {
     }
 
     /// Writes on the first row of `area`, and cuts what does not fit.
-    pub fn line(&mut self, area: Rect, phrase: &Phrase) {
+    pub fn line(&mut self, area: Rect, text: &StyledText) {
         if area.is_empty() {
             return;
         }
-        let cut = phrase.width() > usize::from(area.width);
+        let cut = text.width() > usize::from(area.width);
         let (mut x, end) = (area.x, area.right() - u16::from(cut));
-        for piece in phrase.pieces() {
-            let mut style = self.theme.ink(piece.role);
+        for piece in text.pieces() {
+            let mut style = self.theme.text_style(piece.role);
             style = if style.has_modifier(Modifier::DIM) { style } else { style.not_dim() };
             style = if piece.bold { style.bold() } else { style };
             let room = usize::from(end - x);
@@ -109,22 +109,22 @@ impl<'a> Canvas<'a> {
     }
 
     /// Writes at the right end of `area`, and takes that part and a gap off it.
-    pub fn line_right(&mut self, area: &mut Rect, phrase: &Phrase) {
-        if !phrase.is_empty() {
-            self.line(take_right(area, cells(phrase.width())), phrase);
+    pub fn line_right(&mut self, area: &mut Rect, text: &StyledText) {
+        if !text.is_empty() {
+            self.line(take_right(area, cells(text.width())), text);
             take_right(area, 2);
         }
     }
 
-    pub fn lines<'p>(&mut self, area: Rect, phrases: impl IntoIterator<Item = &'p Phrase>) {
-        for (row, phrase) in area.rows().zip(phrases) {
-            self.line(row, phrase);
+    pub fn lines<'p>(&mut self, area: Rect, texts: impl IntoIterator<Item = &'p StyledText>) {
+        for (row, text) in area.rows().zip(texts) {
+            self.line(row, text);
         }
     }
 
     /// A short message in the middle of an empty place.
-    pub fn centred(&mut self, mut area: Rect, phrase: &Phrase) {
-        let lines = phrase.wrap(usize::from(area.width).min(72));
+    pub fn centred(&mut self, mut area: Rect, text: &StyledText) {
+        let lines = text.wrap(usize::from(area.width).min(72));
         let above = area.height.saturating_sub(cells(lines.len())) / 2;
         take_top(&mut area, above);
         for (mut row, line) in area.rows().zip(&lines) {
@@ -134,21 +134,22 @@ impl<'a> Canvas<'a> {
     }
 
     /// Draws a frame with a title and a remark on its top edge, and returns the inside.
-    pub fn frame(&mut self, area: Rect, edge: Role, title: Phrase, remark: Phrase) -> Rect {
-        let block = Block::bordered().border_type(BorderType::Rounded).border_style(self.theme.ink(edge));
+    pub fn frame(&mut self, area: Rect, edge: Role, title: StyledText, remark: StyledText) -> Rect {
+        let block =
+            Block::bordered().border_type(BorderType::Rounded).border_style(self.theme.text_style(edge));
         let inside = block.inner(area);
         block.render(area, self.buffer);
         self.caption(padded(area), title, remark);
         inside
     }
 
-    pub fn panel(&mut self, area: Rect, title: &str, remark: Phrase) -> Rect {
+    pub fn panel(&mut self, area: Rect, title: &str, remark: StyledText) -> Rect {
         self.frame(area, Role::Border, strong(Role::Accent, title), remark)
     }
 
     /// Writes over an edge: one phrase at its left end, and one at its right if there is room.
-    pub fn caption(&mut self, mut edge: Rect, left: Phrase, right: Phrase) {
-        let spaced = |phrase: Phrase| Phrase::default().plain(" ").then(phrase).plain(" ");
+    pub fn caption(&mut self, mut edge: Rect, left: StyledText, right: StyledText) {
+        let spaced = |text: StyledText| StyledText::default().plain(" ").then(text).plain(" ");
         if !left.is_empty() {
             let left = spaced(left.cut(usize::from(edge.width).saturating_sub(2)));
             self.line(take_left(&mut edge, cells(left.width())), &left);
@@ -159,27 +160,27 @@ impl<'a> Canvas<'a> {
     }
 
     /// A rule across a panel, with a caption. `row` is a row of the panel's inside.
-    pub fn divider(&mut self, row: Rect, left: Phrase, right: Phrase) {
+    pub fn divider(&mut self, row: Rect, left: StyledText, right: StyledText) {
         self.divider_in(Role::Border, row, left, right);
     }
 
-    pub fn divider_in(&mut self, edge: Role, row: Rect, left: Phrase, right: Phrase) {
+    pub fn divider_in(&mut self, edge: Role, row: Rect, left: StyledText, right: StyledText) {
         if !row.is_empty() {
             let rule = format!("├{}┤", "─".repeat(row.width.into()));
-            self.buffer.set_string(row.x.saturating_sub(1), row.y, rule, self.theme.ink(edge));
+            self.buffer.set_string(row.x.saturating_sub(1), row.y, rule, self.theme.text_style(edge));
             self.caption(row, left, right);
         }
     }
 
     /// Shows where text can be typed. The text is drawn afterwards.
-    pub fn well(&mut self, area: Rect) {
-        self.buffer.set_style(area, self.theme.ink(Role::Border).underlined());
+    pub fn input_box(&mut self, area: Rect) {
+        self.buffer.set_style(area, self.theme.text_style(Role::Border).underlined());
     }
 
     /// Fades `behind`, which no longer takes clicks, and clears `area` for something in front of it.
-    pub fn raise(&mut self, behind: Rect, area: Rect) {
+    pub fn overlay(&mut self, behind: Rect, area: Rect) {
         self.hits = Hits::default();
-        self.buffer.set_style(behind, self.theme.ink(Role::Border).not_bold().not_reversed());
+        self.buffer.set_style(behind, self.theme.text_style(Role::Border).not_bold().not_reversed());
         self.buffer.set_style(behind, Style::new().bg(self.theme.color(Role::Background)));
         // A wide character that began just left of `area` would hide its edge.
         let margin = Rect { x: area.x.saturating_sub(1), width: area.width + 2, ..area }.intersection(behind);
@@ -202,7 +203,7 @@ impl<'a> Canvas<'a> {
             let top = (first * (height - length)).div_ceil(total - height).min(height - length);
             for y in top..top + length {
                 if let Some(cell) = self.buffer.cell_mut((beside.right(), beside.y + cells(y))) {
-                    cell.set_symbol("┃").set_style(self.theme.ink(Role::Muted));
+                    cell.set_symbol("┃").set_style(self.theme.text_style(Role::Muted));
                 }
             }
         }

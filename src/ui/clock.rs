@@ -10,14 +10,14 @@ use crate::model::text;
 const SHOWS_SECONDS: SignedDuration = SignedDuration::from_mins(11);
 
 #[derive(Debug)]
-pub struct Clock {
+pub struct DisplayClock {
     /// The API server's time.
     pub now: Timestamp,
     zone: TimeZone,
     shows_seconds: Cell<bool>,
 }
 
-impl Clock {
+impl DisplayClock {
     pub fn new(now: Timestamp, zone: TimeZone) -> Self {
         Self { now, zone, shows_seconds: Cell::new(false) }
     }
@@ -45,7 +45,7 @@ impl Clock {
     }
 
     /// How long the frame just drawn stays true.
-    pub fn take_shelf_life(&self) -> Duration {
+    pub fn take_redraw_delay(&self) -> Duration {
         Duration::from_secs(if self.shows_seconds.take() { 1 } else { 20 })
     }
 

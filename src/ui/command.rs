@@ -1,6 +1,6 @@
 //! What can be typed after `:`.
 
-use super::keys::{Action, BINDINGS, Group};
+use super::keys::{BINDINGS, KeyAction, KeyGroup};
 use crate::{
     kinds,
     model::text,
@@ -33,16 +33,21 @@ pub enum Command {
     Ascii,
     Watches,
     Guide,
-    Do(Action),
+    Do(KeyAction),
 }
 
 const SETTINGS: [&str; 7] = ["ns", "ctx", "theme", "label", "ascii", "watches", "guide"];
 
-fn actions() -> impl Iterator<Item = (&'static str, Action)> {
-    let named =
-        BINDINGS.iter().filter(|binding| matches!(binding.group, Group::Act | Group::Look | Group::Anywhere));
-    let aliases =
-        [("q", Action::Quit), ("q!", Action::Quit), ("pdb", Action::Budgets), ("report", Action::History)];
+fn actions() -> impl Iterator<Item = (&'static str, KeyAction)> {
+    let named = BINDINGS
+        .iter()
+        .filter(|binding| matches!(binding.group, KeyGroup::Act | KeyGroup::Look | KeyGroup::Anywhere));
+    let aliases = [
+        ("q", KeyAction::Quit),
+        ("q!", KeyAction::Quit),
+        ("pdb", KeyAction::Budgets),
+        ("report", KeyAction::History),
+    ];
     named.map(|binding| (binding.hint, binding.action)).chain(aliases)
 }
 

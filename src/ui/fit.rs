@@ -46,14 +46,14 @@ pub fn middle(text: &str, room: usize) -> Cow<'_, str> {
 
 /// What a list of names shares at each end, in bytes. That is cut first, since it tells none apart.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Shared {
+pub struct CommonAffixes {
     prefix: usize,
     suffix: usize,
     /// Whether the last word is enough to tell them apart, as with generated names.
     by_last_word: bool,
 }
 
-impl Shared {
+impl CommonAffixes {
     pub fn among<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
         fn common(a: impl Iterator<Item = char>, b: impl Iterator<Item = char>) -> usize {
             a.zip(b).take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum()
@@ -103,7 +103,7 @@ mod tests {
     use super::*;
 
     fn cut_all<const N: usize>(names: [&str; N], room: usize) -> [String; N] {
-        let shared = Shared::among(names);
+        let shared = CommonAffixes::among(names);
         names.map(|name| shared.cut(name, room).into_owned())
     }
 

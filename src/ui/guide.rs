@@ -1,7 +1,7 @@
 //! Takes a newcomer through the demo: a first approval, a first hand-picked Machine and a first abort.
 
 use super::{
-    phrase::{Phrase, muted, strong},
+    styled_text::{StyledText, muted, strong},
     theme::Role,
 };
 use crate::{engine::View, kinds::Verb, rollout::Target};
@@ -52,7 +52,7 @@ impl Guide {
         }
     }
 
-    pub fn advice(&self, open: Option<&Target>) -> Phrase {
+    pub fn advice(&self, open: Option<&Target>) -> StyledText {
         let here = LESSONS.iter().position(|lesson| open.is_some_and(|open| open.key.name == lesson.rollout));
         let (at, text) = match (here, self.learned.iter().position(|learned| !learned)) {
             (Some(at), _) if self.learned[at] => (at, LESSONS[at].afterwards),
@@ -65,6 +65,6 @@ impl Guide {
         };
         strong(Role::Mark, "Guide")
             .then(muted(format!(" {}/{}  ", at + 1, LESSONS.len())))
-            .then(Phrase::keyed(text))
+            .then(StyledText::highlight_keys(text))
     }
 }

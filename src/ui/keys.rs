@@ -7,7 +7,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use super::widgets::Motion;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
+pub enum KeyAction {
     Go(Motion),
     Open,
     Cancel,
@@ -52,7 +52,7 @@ pub enum Action {
 
 /// Where a key applies, which is also its heading in the help.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumIter)]
-pub enum Group {
+pub enum KeyGroup {
     Act,
     Pick,
     Look,
@@ -63,7 +63,7 @@ pub enum Group {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Key {
+pub enum Keystroke {
     Char(char),
     Ctrl(char),
     Named(KeyCode, &'static str),
@@ -71,18 +71,18 @@ pub enum Key {
 
 #[derive(Debug)]
 pub struct Binding {
-    pub group: Group,
-    pub keys: &'static [Key],
-    pub action: Action,
+    pub group: KeyGroup,
+    pub keys: &'static [Keystroke],
+    pub action: KeyAction,
     /// For the hint bar.
     pub hint: &'static str,
     pub help: &'static str,
 }
 
 const fn bind(
-    group: Group,
-    keys: &'static [Key],
-    action: Action,
+    group: KeyGroup,
+    keys: &'static [Keystroke],
+    action: KeyAction,
     hint: &'static str,
     help: &'static str,
 ) -> Binding {
@@ -91,7 +91,7 @@ const fn bind(
 
 #[rustfmt::skip]
 pub static BINDINGS: &[Binding] = {
-    use {Action::*, Group::{Act, Anywhere, Look, Move, Pick}, Key::*, KeyCode as Code};
+    use {KeyAction::*, KeyGroup::{Act, Anywhere, Look, Move, Pick}, Keystroke::*, KeyCode as Code};
     &[
         bind(Act, &[Char('s')], Start, "start", "start a gated change"),
         bind(Act, &[Char('a')], Approve, "approve", "approve, or resume"),
@@ -135,13 +135,13 @@ pub static BINDINGS: &[Binding] = {
         bind(Anywhere, &[Char('?')], Help, "help", "help"),
         bind(Anywhere, &[Ctrl('z')], Suspend, "suspend", "suspend"),
         bind(Anywhere, &[Ctrl('c')], Quit, "quit", "quit"),
-        bind(Group::Logs, &[Char('f')], Follow, "follow", "follow the end, or stop"),
-        bind(Group::Logs, &[Char('P')], Previous, "previous", "the run before the last restart"),
-        bind(Group::Logs, &[Named(Code::Tab, "tab")], Container, "container", "the next container"),
+        bind(KeyGroup::Logs, &[Char('f')], Follow, "follow", "follow the end, or stop"),
+        bind(KeyGroup::Logs, &[Char('P')], Previous, "previous", "the run before the last restart"),
+        bind(KeyGroup::Logs, &[Named(Code::Tab, "tab")], Container, "container", "the next container"),
     ]
 };
 
-impl Action {
+impl KeyAction {
     pub fn of(press: KeyEvent) -> Option<Self> {
         let bound = BINDINGS.iter().find(|binding| binding.keys.iter().any(|key| key.is(press)));
         bound.map(|binding| binding.action)
@@ -153,12 +153,12 @@ impl Action {
 
     /// The name of its first key.
     pub fn key(self) -> String {
-        self.binding().and_then(|binding| binding.keys.first()).map(Key::to_string).unwrap_or_default()
+        self.binding().and_then(|binding| binding.keys.first()).map(Keystroke::to_string).unwrap_or_default()
     }
 
     /// Whether it concerns the open rollout, and so works while a pane lies over that.
     pub fn passes_through_panes(self) -> bool {
-        self.binding().is_some_and(|binding| matches!(binding.group, Group::Act | Group::Look))
+        self.binding().is_some_and(|binding| matches!(binding.group, KeyGroup::Act | KeyGroup::Look))
     }
 
     pub fn hint(self) -> &'static str {
@@ -166,7 +166,7 @@ impl Action {
     }
 }
 
-impl Key {
+impl Keystroke {
     pub fn is(self, press: KeyEvent) -> bool {
         let held = press.modifiers - KeyModifiers::SHIFT;
         match self {
@@ -177,7 +177,7 @@ impl Key {
     }
 }
 
-impl fmt::Display for Key {
+impl fmt::Display for Keystroke {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match *self {
             Self::Char(' ') => f.write_str("space"),

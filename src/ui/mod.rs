@@ -1,7 +1,7 @@
 //! The console: a client of the engine.
 //!
 //! `app` holds all state. Its `update` takes a message and returns effects, and its `draw` paints a frame;
-//! neither waits for anything. `link` carries the effects out on the engine, and `run` joins both to the terminal.
+//! neither waits for anything. `engine_client` carries the effects out on the engine, and `run` joins both to the terminal.
 
 mod activity;
 mod app;
@@ -10,20 +10,20 @@ mod ascii;
 mod canvas;
 mod clock;
 mod command;
+mod display;
+mod engine_client;
 mod fit;
 mod guide;
 mod header;
 mod keys;
-mod link;
-mod look;
 mod modal;
 mod overview;
 mod page;
 mod panes;
-mod phrase;
 mod rollout;
 mod run;
-mod scene;
+mod screen_data;
+mod styled_text;
 mod terminal;
 #[cfg(test)]
 mod tests;

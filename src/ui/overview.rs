@@ -4,10 +4,10 @@ use ratatui::layout::Rect;
 
 use super::{
     canvas::{Canvas, cells, take_bottom},
+    display::{self, DisplayPhase},
     fit,
-    look::{self, DisplayPhase},
     page::Page,
-    phrase::{Phrase, muted, plain, say, strong},
+    styled_text::{StyledText, muted, plain, strong, styled},
     theme::Role,
     widgets::{Card, Column, Filter, Row, Table, progress},
 };
@@ -20,17 +20,17 @@ const WIDEST_IMAGE: usize = 30;
 const WIDEST_BUDGET: usize = 18;
 
 #[derive(Debug)]
-pub struct Overview {
+pub struct OverviewScreen {
     pub table: Table<Target>,
     pub filter: Filter,
     /// Places in the engine's list.
     rows: Vec<usize>,
 }
 
-impl Overview {
+impl OverviewScreen {
     pub fn new() -> Self {
         let mut table = Table::default();
-        table.cursor.riding_top = true;
+        table.cursor.pinned_to_top = true;
         Self { table, filter: Filter::default(), rows: Vec::new() }
     }
 
@@ -38,7 +38,7 @@ impl Overview {
         let kept = |at: &usize| {
             let summary @ Summary { target, image, .. } = &summaries[*at];
             let fields = [&target.key.name, &target.key.namespace, image].map(|field| field.as_str());
-            let words = [target.kind.name, target.kind.short_name(), DisplayPhase::of(summary).look().2];
+            let words = [target.kind.name, target.kind.short_name(), DisplayPhase::of(summary).indicator().2];
             self.filter.keeps(fields.into_iter().chain(words))
         };
         self.rows = (0..summaries.len()).filter(kept).collect();
@@ -62,12 +62,12 @@ impl Overview {
         let names = unfinished.iter().map(|summary| fit::width(name(&summary.target))).max().unwrap_or(0);
         let names = names.min(page.width / 4);
         for summary in unfinished {
-            let (role, symbol, _) = DisplayPhase::of(summary).look();
-            let lead = say(role, format!("{symbol} ")).plain(fit::middle(name(&summary.target), names));
-            page.hanging(lead.padded(names + 4), muted(situation(summary)));
+            let (role, symbol, _) = DisplayPhase::of(summary).indicator();
+            let prefix = styled(role, format!("{symbol} ")).plain(fit::middle(name(&summary.target), names));
+            page.hanging(prefix.padded(names + 4), muted(situation(summary)));
         }
         let place = take_bottom(area, cells(spare));
-        Card::stack(canvas, place, vec![Card::new("Under way", Phrase::default(), page.lines)]);
+        Card::stack(canvas, place, vec![Card::new("Under way", StyledText::default(), page.lines)]);
     }
 
     /// `empty` is what to say when there is no rollout at all.
@@ -77,7 +77,7 @@ impl Overview {
         mut area: Rect,
         summaries: &[Summary],
         driven: &[&Target],
-        empty: &Phrase,
+        empty: &StyledText,
     ) {
         let spare = usize::from(area.height).saturating_sub(summaries.len() + 3);
         self.draw_waiting(canvas, &mut area, summaries, spare);
@@ -97,7 +97,7 @@ impl Overview {
         let rows = &self.rows;
         self.table.draw(canvas, inside, &columns, |at| row(&summaries[rows[at]], driven, area.width));
         if self.rows.is_empty() {
-            let unmatched = look::no_match("rollout");
+            let unmatched = display::no_match("rollout");
             canvas.centred(inside, if summaries.is_empty() { empty } else { &unmatched });
         }
     }
@@ -109,7 +109,8 @@ pub fn name(target: &Target) -> &str {
 
 pub fn situation(summary: &Summary) -> String {
     let Summary { ready, total, .. } = summary;
-    let by_phase = || format!("It is {}, with {ready} of {total} ready.", DisplayPhase::of(summary).look().2);
+    let by_phase =
+        || format!("It is {}, with {ready} of {total} ready.", DisplayPhase::of(summary).indicator().2);
     summary.situation.clone().unwrap_or_else(by_phase)
 }
 
@@ -117,17 +118,17 @@ fn row(summary: &Summary, driven: &[&Target], width: u16) -> Row {
     let narrow = width < 104;
     let bar = usize::from(width.saturating_sub(96) / 4).clamp(4, 24);
     // Under its heading, a cell's first word or shape says enough.
-    let brief = |cell: Phrase| if narrow { cell.first_word() } else { cell };
+    let brief = |cell: StyledText| if narrow { cell.first_word() } else { cell };
     let Summary { target, phase, updated, total, .. } = summary;
     let name = name(target);
     let at_rest = *phase == Phase::Complete;
     let (allowance, budget) = match &summary.budget {
-        None => (say(Role::Warning, "? unknown"), ""),
+        None => (styled(Role::Warning, "? unknown"), ""),
         Some(None) => (muted("-"), ""),
-        Some(Some(budget)) => (look::allowance(budget), budget.meta.name().as_str()),
+        Some(Some(budget)) => (display::allowance(budget), budget.meta.name().as_str()),
     };
     let display_phase = DisplayPhase::of(summary);
-    let (role, symbol, phase) = display_phase.look();
+    let (role, symbol, phase) = display_phase.indicator();
     let phase = if narrow { display_phase.word() } else { phase };
     let cells = vec![
         muted(target.kind.name),
@@ -135,8 +136,8 @@ fn row(summary: &Summary, driven: &[&Target], width: u16) -> Row {
         if at_rest { plain(name) } else { strong(Role::Text, name) },
         progress(*updated, *total, if at_rest { Role::Muted } else { Role::New }, bar)
             .plain(format!(" {updated}/{total}")),
-        say(role, format!("{symbol} ")).and(if at_rest { Role::Muted } else { role }, phase),
-        brief(summary.verdict.map_or_else(|| muted("…"), look::verdict)),
+        styled(role, format!("{symbol} ")).and(if at_rest { Role::Muted } else { role }, phase),
+        brief(summary.verdict.map_or_else(|| muted("…"), display::verdict)),
         brief(allowance),
         muted(fit::middle(budget, WIDEST_BUDGET)),
         muted(fit::middle(
@@ -144,20 +145,20 @@ fn row(summary: &Summary, driven: &[&Target], width: u16) -> Row {
             WIDEST_IMAGE,
         )),
     ];
-    Row { mark: say(Role::Busy, if driven.contains(&target) { "●" } else { "" }), cells }
+    Row { mark: styled(Role::Busy, if driven.contains(&target) { "●" } else { "" }), cells }
 }
 
 /// "12 rollouts  ✗ 1 failed  ▶ 2 awaiting approval", in fewer words if that is wider than `room`.
-pub fn tally(summaries: &[Summary], room: usize) -> Phrase {
+pub fn tally(summaries: &[Summary], room: usize) -> StyledText {
     let mut phases: Vec<_> = summaries.iter().map(DisplayPhase::of).collect();
     phases.sort_unstable();
     let worded = |name: fn(DisplayPhase) -> &'static str| {
         let counts = phases.chunk_by(PartialEq::eq).map(|same| {
-            let (role, symbol, _) = same[0].look();
-            say(role, symbol).plain(format!(" {} ", same.len())).muted(name(same[0]))
+            let (role, symbol, _) = same[0].indicator();
+            styled(role, symbol).plain(format!(" {} ", same.len())).muted(name(same[0]))
         });
-        Phrase::joined([plain(text::count(summaries.len(), "rollout"))].into_iter().chain(counts), "  ")
+        StyledText::joined([plain(text::count(summaries.len(), "rollout"))].into_iter().chain(counts), "  ")
     };
-    let full = worded(|display_phase| display_phase.look().2);
+    let full = worded(|display_phase| display_phase.indicator().2);
     if full.width() <= room { full } else { worded(DisplayPhase::word) }
 }

@@ -1,8 +1,8 @@
 //! A longer text, laid out for a width: headings, labelled facts and hanging paragraphs.
 
 use super::{
-    look,
-    phrase::{Phrase, muted, plain, strong},
+    display,
+    styled_text::{StyledText, muted, plain, strong},
     theme::Role,
 };
 use crate::rollout::Finding;
@@ -12,7 +12,7 @@ const LABEL: usize = 12;
 #[derive(Debug)]
 pub struct Page {
     pub width: usize,
-    pub lines: Vec<Phrase>,
+    pub lines: Vec<StyledText>,
 }
 
 impl Page {
@@ -23,7 +23,7 @@ impl Page {
     /// A blank line, unless there is one.
     pub fn gap(&mut self) {
         if self.lines.last().is_some_and(|line| !line.is_empty()) {
-            self.lines.push(Phrase::default());
+            self.lines.push(StyledText::default());
         }
     }
 
@@ -32,26 +32,26 @@ impl Page {
         self.text(strong(Role::Accent, title));
     }
 
-    pub fn text(&mut self, text: Phrase) {
+    pub fn text(&mut self, text: StyledText) {
         self.lines.extend(text.wrap(self.width));
     }
 
-    /// Wraps `text` clear of `lead`.
-    pub fn hanging(&mut self, lead: Phrase, text: Phrase) {
-        let indent = lead.width();
-        let mut lead = Some(lead);
+    /// Wraps `text` clear of `prefix`.
+    pub fn hanging(&mut self, prefix: StyledText, text: StyledText) {
+        let indent = prefix.width();
+        let mut prefix = Some(prefix);
         for line in text.wrap(self.width.saturating_sub(indent)) {
-            self.lines.push(lead.take().unwrap_or_else(|| plain(" ".repeat(indent))).then(line));
+            self.lines.push(prefix.take().unwrap_or_else(|| plain(" ".repeat(indent))).then(line));
         }
     }
 
     /// Something that happened, after the time that it did.
-    pub fn dated(&mut self, stamp: String, what: Phrase) {
+    pub fn dated(&mut self, stamp: String, what: StyledText) {
         self.hanging(muted(stamp).plain("  "), what);
     }
 
     /// A label and its value. With no value, nothing is written.
-    pub fn fact(&mut self, label: &str, value: Phrase) {
+    pub fn fact(&mut self, label: &str, value: StyledText) {
         if !value.is_empty() {
             self.hanging(muted(label).plain(" ").padded(LABEL), value);
         }
@@ -63,11 +63,11 @@ impl Page {
     }
 
     /// A fact that is one of a list.
-    pub fn item(&mut self, label: &str, value: Phrase) {
+    pub fn item(&mut self, label: &str, value: StyledText) {
         self.hanging(muted(label).padded(LABEL).muted("· "), value);
     }
 
     pub fn finding(&mut self, finding: &Finding) {
-        self.hanging(look::severity(finding.severity), look::prose(&finding.message));
+        self.hanging(display::severity(finding.severity), display::prose(&finding.message));
     }
 }

@@ -10,10 +10,10 @@ use super::{
     app::{App, Effect, Message},
     appearance::Appearance,
     ascii,
-    clock::Clock,
-    link::Link,
+    clock::DisplayClock,
+    engine_client::EngineClient,
     panes::own_log,
-    scene::Session,
+    screen_data::Session,
     terminal::{Input, Inputs, Terminal},
     theme::{Catalog, Depth},
 };
@@ -34,18 +34,19 @@ pub async fn run(launch: Launch, shutdown: Shutdown) -> anyhow::Result<()> {
         contexts: contexts.unwrap_or_default(),
         ..Session::of(&handle, &defaults, options)?
     };
-    let mut app = App::new(session, appearance, Clock::new(handle.now(), TimeZone::system()), target, guide);
+    let mut app =
+        App::new(session, appearance, DisplayClock::new(handle.now(), TimeZone::system()), target, guide);
     own_log::collect();
 
-    let mut link = Link::new(handle, connect, shutdown.clone());
+    let mut client = EngineClient::new(handle, connect, shutdown.clone());
     shutdown.listen()?;
     let mut terminal = Terminal::open()?;
     let mut inputs = Input::listen()?;
-    let ended = event_loop(&mut app, &mut link, &mut terminal, &mut inputs, &shutdown).await;
+    let ended = event_loop(&mut app, &mut client, &mut terminal, &mut inputs, &shutdown).await;
     // First, since giving the terminal back may block.
     shutdown.request();
     terminal.close();
-    Terminal::say(&app.exit_messages());
+    Terminal::print_lines(&app.exit_messages());
     // A server that does not answer must not hold up the shell: a Lease that is not released lapses.
     tokio::select! {
         () = shutdown.completed() => {}
@@ -56,7 +57,7 @@ pub async fn run(launch: Launch, shutdown: Shutdown) -> anyhow::Result<()> {
 
 async fn event_loop(
     app: &mut App,
-    link: &mut Link,
+    client: &mut EngineClient,
     terminal: &mut Terminal,
     inputs: &mut Inputs,
     shutdown: &Shutdown,
@@ -73,13 +74,13 @@ async fn event_loop(
                 }
                 Effect::Suspend => terminal.suspend()?,
                 Effect::Alert(message) => terminal.alert(&message),
-                Effect::Ask(command) => link.send(command),
+                Effect::Ask(command) => client.send(command),
             }
         }
         if due <= Instant::now() {
-            app.world.clock.now = link.now();
+            app.shared.clock.now = client.now();
             terminal.draw(|frame| app.draw(frame))?;
-            due = Instant::now() + app.world.clock.take_shelf_life();
+            due = Instant::now() + app.shared.clock.take_redraw_delay();
         }
         let (message, wanted_by) = tokio::select! {
             biased;
@@ -94,7 +95,7 @@ async fn event_loop(
                     Some(Input::Closed) | None => return Ok(()),
                 }, next_update)
             }
-            message = link.next() => {
+            message = client.next() => {
                 let message = message?;
                 let now = Instant::now();
                 if next_update <= now || app.is_waiting() {
@@ -106,7 +107,7 @@ async fn event_loop(
             }
             () = sleep_until(due) => (Message::Nothing, due),
         };
-        app.world.clock.now = link.now();
+        app.shared.clock.now = client.now();
         effects = app.update(message);
         due = due.min(wanted_by);
     }

@@ -9,14 +9,14 @@ use crate::{
     rollout::{Addressing, Profile, Unit},
     ui::{
         command::{self, Command},
-        link::EngineCommand,
+        engine_client::EngineCommand,
         modal::{
             Modal,
-            picker::{Picker, Subject},
+            picker::{Picker, PickerKind},
             question::Question,
         },
         panes::{Pane, Topic},
-        phrase::say,
+        styled_text::styled,
         theme::Role,
         widgets::Filter,
     },
@@ -29,16 +29,16 @@ impl App {
     pub(super) fn run_command(&mut self, line: &str) {
         let (subject, name) = match command::parse(line) {
             _ if line.is_empty() => return,
-            Err(mistake) => return self.complain(&mistake),
+            Err(mistake) => return self.flash_error(&mistake),
             Ok(Command::Do(action)) => return self.act(action),
             Ok(Command::Open(kind, name)) => return self.open_by_name(kind, &name),
             Ok(Command::Ascii) => return self.appearance.ascii ^= true,
-            Ok(Command::Watches) => return self.pane = Some(Pane::reading(Topic::Watches)),
+            Ok(Command::Watches) => return self.pane = Some(Pane::text(Topic::Watches)),
             Ok(Command::Guide) => return self.guide = None,
-            Ok(Command::Namespace(name)) => (Subject::Namespace, name),
-            Ok(Command::Context(name)) => (Subject::Context, name),
-            Ok(Command::Theme(name)) => (Subject::Theme, name),
-            Ok(Command::Label(name)) => (Subject::Label, name),
+            Ok(Command::Namespace(name)) => (PickerKind::Namespace, name),
+            Ok(Command::Context(name)) => (PickerKind::Context, name),
+            Ok(Command::Theme(name)) => (PickerKind::Theme, name),
+            Ok(Command::Label(name)) => (PickerKind::Label, name),
         };
         match name {
             Some(name) => self.choose(subject, &name),
@@ -46,53 +46,57 @@ impl App {
         }
     }
 
-    fn pick(&mut self, subject: Subject) {
-        let session = &self.world.session;
+    fn pick(&mut self, subject: PickerKind) {
+        let session = &self.shared.session;
         let (choices, current) = match subject {
-            Subject::Namespace if session.namespace.is_empty() => (vec![ALL.into()], vec![ALL.into()]),
-            Subject::Namespace => (vec![ALL.into()], vec![session.namespace.to_string()]),
-            Subject::Context if session.contexts.is_empty() => {
-                return self.remark("There is no other context.");
+            PickerKind::Namespace if session.namespace.is_empty() => (vec![ALL.into()], vec![ALL.into()]),
+            PickerKind::Namespace => (vec![ALL.into()], vec![session.namespace.to_string()]),
+            PickerKind::Context if session.contexts.is_empty() => {
+                return self.flash_message("There is no other context.");
             }
-            Subject::Context => (session.contexts.clone(), vec![session.context.clone()]),
-            Subject::Theme => {
+            PickerKind::Context => (session.contexts.clone(), vec![session.context.clone()]),
+            PickerKind::Theme => {
                 (self.appearance.names(), vec![self.appearance.chosen().unwrap_or("auto").into()])
             }
-            Subject::Label => match self.rollout.as_ref().and_then(|screen| screen.selected()) {
+            PickerKind::Label => match self.rollout.as_ref().and_then(|screen| screen.selected()) {
                 Some(unit) => (label_keys(unit, &session.labels), session.labels.clone()),
-                None => return self.remark("Labels are columns of a rollout's table. Open one first."),
+                None => {
+                    return self.flash_message("Labels are columns of a rollout's table. Open one first.");
+                }
             },
         };
         self.modal = Some(Modal::Picker(Picker::new(subject, choices, current)));
-        if subject == Subject::Namespace {
+        if subject == PickerKind::Namespace {
             self.send(EngineCommand::ListNamespaces);
         }
     }
 
-    pub(super) fn choose(&mut self, subject: Subject, name: &str) {
-        let running = self.world.scene().running().next().is_some();
-        let session = &mut self.world.session;
+    pub(super) fn choose(&mut self, subject: PickerKind, name: &str) {
+        let running = self.shared.screen_data().running().next().is_some();
+        let session = &mut self.shared.session;
         match subject {
-            Subject::Namespace if !is_namespace(name) => {
-                self.complain(&format!("{name:?} cannot be a namespace's name"))
+            PickerKind::Namespace if !is_namespace(name) => {
+                self.flash_error(&format!("{name:?} cannot be a namespace's name"))
             }
-            Subject::Namespace => {
+            PickerKind::Namespace => {
                 session.namespace = if name == ALL { Name::default() } else { name.into() };
                 self.show_overview_afresh();
             }
-            Subject::Context if session.contexts.is_empty() => self.remark("There is no other context."),
-            Subject::Context if name == session.context => {}
-            Subject::Context if running => {
+            PickerKind::Context if session.contexts.is_empty() => {
+                self.flash_message("There is no other context.")
+            }
+            PickerKind::Context if name == session.context => {}
+            PickerKind::Context if running => {
                 self.modal = Some(Modal::Question(Question::Switch(name.to_owned())))
             }
-            Subject::Context => self.connect(name.to_owned()),
-            Subject::Theme => {
+            PickerKind::Context => self.connect(name.to_owned()),
+            PickerKind::Theme => {
                 if let Err(error) = self.appearance.choose(name) {
                     self.appearance.revert();
-                    self.complain(&format!("{error:#}"));
+                    self.flash_error(&format!("{error:#}"));
                 }
             }
-            Subject::Label => match session.labels.iter().position(|key| key == name) {
+            PickerKind::Label => match session.labels.iter().position(|key| key == name) {
                 Some(at) => drop(session.labels.remove(at)),
                 None => session.labels.push(name.to_owned()),
             },
@@ -100,13 +104,13 @@ impl App {
     }
 
     pub(super) fn connect(&mut self, context: String) {
-        self.flash = Some(Flash::Remark(say(Role::Busy, "◐ ").plain(format!("Connecting to {context}…"))));
+        self.flash = Some(Flash::Remark(styled(Role::Busy, "◐ ").plain(format!("Connecting to {context}…"))));
         self.send(EngineCommand::Connect(context));
     }
 
     /// `name` may be `NAMESPACE/NAME`. With none, the overview is narrowed to the kind.
     fn open_by_name(&mut self, kind: &'static Profile, name: &str) {
-        let session = &self.world.session;
+        let session = &self.shared.session;
         let short = kind.short_name();
         let target = if kind.addressing == Addressing::Selector {
             kinds::parse_target(short, "", Some(name))
@@ -135,7 +139,7 @@ impl App {
         };
         match target {
             Ok(target) => self.open(target),
-            Err(mistake) => self.complain(&mistake),
+            Err(mistake) => self.flash_error(&mistake),
         }
     }
 }

@@ -8,10 +8,10 @@ use crate::{
     ui::{
         ascii,
         canvas::{Canvas, cells, padded, take_bottom, take_top},
-        header, look,
+        display, header,
         modal::{self, Modal},
         panes::Pane,
-        phrase::{Phrase, muted, plain, say},
+        styled_text::{StyledText, muted, plain, styled},
         theme::Role,
     },
 };
@@ -44,18 +44,24 @@ impl App {
 
     fn draw_all(&mut self, canvas: &mut Canvas, mut area: Rect) {
         let open = self.open_target().filter(|_| !matches!(self.pane, Some(Pane::Budgets(_))));
-        header::draw(canvas, padded(take_top(&mut area, 1)), self.world.scene(), open, &self.appearance);
+        header::draw(
+            canvas,
+            padded(take_top(&mut area, 1)),
+            self.shared.screen_data(),
+            open,
+            &self.appearance,
+        );
         let mut below_header = area;
-        self.draw_lead(canvas, &mut area);
+        self.draw_summary_lines(canvas, &mut area);
         let last_line = padded(take_bottom(&mut area, 1));
         let advice =
             self.guide.as_ref().filter(|_| self.pane.is_none()).map(|guide| guide.advice(self.open_target()));
-        let has_sentence = self.pane.is_none() && self.world.scene().is_live();
+        let has_sentence = self.pane.is_none() && self.shared.screen_data().is_live();
         let told = self.rollout.as_ref().and_then(|screen| screen.rollout()).filter(|_| has_sentence);
         let remark = self
             .flash
             .as_ref()
-            .map(|flash| flash.phrase(told))
+            .map(|flash| flash.text(told))
             .or(advice)
             .map(|remark| remark.wrap(last_line.width.into()))
             .unwrap_or_default();
@@ -65,12 +71,12 @@ impl App {
             // There is room for a dialog to leave the guide readable.
             below_header.height = area.bottom() - below_header.y;
         }
-        let scene = self.world.scene();
+        let data = self.shared.screen_data();
         match &mut self.modal {
             None => self.draw_hints(canvas, last_line),
             Some(Modal::Prompt(prompt)) => prompt.draw(canvas, last_line),
-            Some(Modal::Question(question)) => question.draw(canvas, below_header, scene, &self.appearance),
-            Some(Modal::Write(dialog)) => dialog.draw(canvas, below_header, scene, &self.appearance),
+            Some(Modal::Question(question)) => question.draw(canvas, below_header, data, &self.appearance),
+            Some(Modal::Write(dialog)) => dialog.draw(canvas, below_header, data, &self.appearance),
             Some(Modal::Picker(picker)) => {
                 picker.draw(canvas, area);
                 canvas
@@ -80,27 +86,29 @@ impl App {
     }
 
     fn draw_front(&mut self, canvas: &mut Canvas, area: Rect) {
-        let scene = self.world.scene();
-        let nothing = match &scene.view.screen {
-            Screen::Unavailable(cause) if scene.answered => say(Role::Warning, "! ").then(look::prose(cause)),
-            _ if scene.is_live()
-                && let Some(unreadable) = scene.unreadable() =>
-            {
-                say(Role::Warning, "? Unknown: no rollout is in sight. ").then(unreadable)
+        let data = self.shared.screen_data();
+        let nothing = match &data.view.screen {
+            Screen::Unavailable(cause) if data.matches_focus => {
+                styled(Role::Warning, "! ").then(display::prose(cause))
             }
-            _ if scene.is_live() => plain(format!("No rollout in {}. ", scene.session.scope()))
-                .then(Phrase::keyed("`:ns` looks elsewhere.")),
-            _ => muted(scene.loading()),
+            _ if data.is_live()
+                && let Some(unreadable) = data.unreadable() =>
+            {
+                styled(Role::Warning, "? Unknown: no rollout is in sight. ").then(unreadable)
+            }
+            _ if data.is_live() => plain(format!("No rollout in {}. ", data.session.scope()))
+                .then(StyledText::highlight_keys("`:ns` looks elsewhere.")),
+            _ => muted(data.loading()),
         };
         match (&mut self.pane, &mut self.rollout) {
-            (Some(pane), screen) => pane.draw(canvas, area, scene, screen.as_ref()),
-            (None, Some(screen)) if screen.shown.is_some() => screen.draw(canvas, area, scene),
+            (Some(pane), screen) => pane.draw(canvas, area, data, screen.as_ref()),
+            (None, Some(screen)) if screen.shown.is_some() => screen.draw(canvas, area, data),
             (None, Some(_)) => {
-                let inside = canvas.panel(area, "", Phrase::default());
+                let inside = canvas.panel(area, "", StyledText::default());
                 canvas.centred(padded(inside), &nothing);
             }
             (None, None) => {
-                let driven: Vec<_> = scene.running().map(|operation| &operation.target).collect();
+                let driven: Vec<_> = data.running().map(|operation| &operation.target).collect();
                 self.overview.draw(canvas, area, &self.summaries, &driven, &nothing);
             }
         }

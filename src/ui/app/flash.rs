@@ -4,14 +4,14 @@ use crate::{
     engine::Notice,
     rollout::Rollout,
     ui::{
-        activity, look,
-        phrase::{Phrase, plain},
+        activity, display,
+        styled_text::{StyledText, plain},
     },
 };
 
 #[derive(Debug)]
 pub enum Flash {
-    Remark(Phrase),
+    Remark(StyledText),
     /// Replaced by the notice that the drain has stopped.
     StoppingDrain,
     /// A halt or a failure of the rollout that is open.
@@ -20,12 +20,12 @@ pub enum Flash {
 
 impl Flash {
     /// A halt leaves out its cause for as long as the sentence at the top gives it.
-    pub fn phrase(&self, sentence_of: Option<&Rollout>) -> Phrase {
+    pub fn text(&self, sentence_of: Option<&Rollout>) -> StyledText {
         match self {
             Self::Remark(remark) => remark.clone(),
             Self::StoppingDrain => plain("Stopping the drain…"),
             Self::Halt(notice) => {
-                let whole = look::capitalised(&notice.text);
+                let whole = display::capitalised(&notice.text);
                 let rest =
                     sentence_of.and_then(|rollout| whole.strip_prefix(&format!("{} ", rollout.situation())));
                 activity::describe(&Notice { text: rest.unwrap_or(&whole).to_owned(), ..notice.clone() })

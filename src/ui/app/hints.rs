@@ -5,44 +5,49 @@ use ratatui::layout::Rect;
 use super::App;
 use crate::ui::{
     canvas::{Canvas, Hit, cells, take_left, take_right},
-    keys::Action,
+    keys::KeyAction,
     modal,
 };
 
 impl App {
     pub(super) fn draw_hints(&self, canvas: &mut Canvas, mut line: Rect) {
         let filtered = self.filter().is_some_and(|filter| !filter.is_empty());
-        let (offers, leave) = match (&self.pane, &self.rollout) {
-            (Some(pane), _) => (pane.offers(), Action::Cancel),
-            (None, Some(screen)) => (screen.offers(self.world.scene()), Action::Cancel),
+        let (available_actions, leave) = match (&self.pane, &self.rollout) {
+            (Some(pane), _) => (pane.available_actions(), KeyAction::Cancel),
+            (None, Some(screen)) => (screen.available_actions(self.shared.screen_data()), KeyAction::Cancel),
             (None, None) => {
-                let open = self.overview.table.cursor.selected().map(|_| Action::Open);
-                let always =
-                    [Action::Filter, Action::Nodes, Action::Budgets, Action::History, Action::Command];
+                let open = self.overview.table.cursor.selected().map(|_| KeyAction::Open);
+                let always = [
+                    KeyAction::Filter,
+                    KeyAction::Nodes,
+                    KeyAction::Budgets,
+                    KeyAction::History,
+                    KeyAction::Command,
+                ];
                 (
                     open.into_iter().chain(always).collect(),
-                    if filtered { Action::Cancel } else { Action::Back },
+                    if filtered { KeyAction::Cancel } else { KeyAction::Back },
                 )
             }
         };
-        let hint = |action: Action| {
+        let hint = |action: KeyAction| {
             let word = match action {
-                Action::Cancel if filtered => "clear",
-                Action::Open if self.rollout.is_some() => "pods",
+                KeyAction::Cancel if filtered => "clear",
+                KeyAction::Open if self.rollout.is_some() => "pods",
                 _ => action.hint(),
             };
             modal::hints([(action.key().as_str(), word)])
         };
         let gap = if line.width < 100 { 2 } else { 3 };
-        let mut put = |place: Rect, action: Action| {
+        let mut put = |place: Rect, action: KeyAction| {
             canvas.line(place, &hint(action));
             canvas.hits.add(place, Hit::Hint(action));
         };
-        for action in [Action::Help, leave] {
+        for action in [KeyAction::Help, leave] {
             put(take_right(&mut line, cells(hint(action).width())), action);
             take_right(&mut line, gap);
         }
-        for action in offers {
+        for action in available_actions {
             let width = cells(hint(action).width());
             if width > line.width {
                 break;

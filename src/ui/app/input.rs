@@ -3,15 +3,15 @@
 use crossterm::event::{Event, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
-use super::{App, Effect, acts::TYPING_PAUSE};
+use super::{App, Effect, writes::TYPING_PAUSE};
 use crate::ui::{
     canvas::Hit,
-    keys::Action,
-    link::EngineCommand,
+    engine_client::EngineCommand,
+    keys::KeyAction,
     modal::{
-        Modal, Press, Reply,
-        picker::Subject,
-        prompt::{Prompt, Purpose},
+        Modal, ModalResponse, Press,
+        picker::PickerKind,
+        prompt::{Prompt, PromptKind},
         question::Question,
     },
     widgets::{Filter, Motion},
@@ -24,21 +24,21 @@ impl App {
         let mut refilter = false;
         for event in events {
             let typing =
-                |modal: &Modal| matches!(modal, Modal::Prompt(Prompt { purpose: Purpose::Filter, .. }));
+                |modal: &Modal| matches!(modal, Modal::Prompt(Prompt { purpose: PromptKind::Filter, .. }));
             let reply = match event {
                 Event::Key(key) if key.kind != KeyEventKind::Release => {
                     self.on_press(Press { key, deliberate })
                 }
                 Event::Paste(text) => self.on_paste(&text),
                 Event::Mouse(mouse) => self.on_mouse(mouse),
-                _ => Reply::Stay,
+                _ => ModalResponse::Stay,
             };
             match reply {
-                Reply::Changed if self.modal.as_ref().is_some_and(typing) => refilter = true,
-                Reply::Changed => self.on_change(),
-                Reply::Confirm => self.on_confirm(),
-                Reply::Cancel => self.on_cancel(),
-                Reply::Stay => {}
+                ModalResponse::Changed if self.modal.as_ref().is_some_and(typing) => refilter = true,
+                ModalResponse::Changed => self.on_change(),
+                ModalResponse::Confirm => self.on_confirm(),
+                ModalResponse::Cancel => self.on_cancel(),
+                ModalResponse::Stay => {}
             }
         }
         if refilter {
@@ -46,57 +46,63 @@ impl App {
         }
     }
 
-    fn on_press(&mut self, press: Press) -> Reply {
+    fn on_press(&mut self, press: Press) -> ModalResponse {
         self.flash = None;
-        match (Action::of(press.key), &mut self.modal) {
-            (Some(Action::Quit), Some(Modal::Question(Question::Quit))) => return Reply::Confirm,
-            (Some(action @ (Action::Quit | Action::Suspend)), _) | (Some(action), None) => self.act(action),
+        match (KeyAction::of(press.key), &mut self.modal) {
+            (Some(KeyAction::Quit), Some(Modal::Question(Question::Quit))) => return ModalResponse::Confirm,
+            (Some(action @ (KeyAction::Quit | KeyAction::Suspend)), _) | (Some(action), None) => {
+                self.act(action)
+            }
             (None, None) => {}
             (_, Some(Modal::Prompt(prompt))) => return prompt.press(press.key),
             (_, Some(Modal::Picker(picker))) => return picker.press(press.key),
             (_, Some(Modal::Question(question))) => return question.press(press),
             (_, Some(Modal::Write(dialog))) => return dialog.press(press),
         }
-        Reply::Stay
+        ModalResponse::Stay
     }
 
-    fn on_paste(&mut self, text: &str) -> Reply {
+    fn on_paste(&mut self, text: &str) -> ModalResponse {
         match &mut self.modal {
             Some(Modal::Prompt(prompt)) => prompt.field.paste(text),
             Some(Modal::Picker(picker)) => picker.paste(text),
             Some(Modal::Write(dialog)) => return dialog.paste(text),
-            Some(Modal::Question(_)) | None => return Reply::Stay,
+            Some(Modal::Question(_)) | None => return ModalResponse::Stay,
         }
-        Reply::Changed
+        ModalResponse::Changed
     }
 
-    fn on_mouse(&mut self, mouse: MouseEvent) -> Reply {
+    fn on_mouse(&mut self, mouse: MouseEvent) -> ModalResponse {
         let motion = match mouse.kind {
             MouseEventKind::ScrollUp => Motion::Up,
             MouseEventKind::ScrollDown => Motion::Down,
             MouseEventKind::Down(MouseButton::Left) => {
                 let hit = self.hits.as_ref().and_then(|hits| hits.at(Position::new(mouse.column, mouse.row)));
-                return hit.cloned().map_or(Reply::Stay, |hit| self.on_click(hit));
+                return hit.cloned().map_or(ModalResponse::Stay, |hit| self.on_click(hit));
             }
-            _ => return Reply::Stay,
+            _ => return ModalResponse::Stay,
         };
         match &mut self.modal {
             Some(Modal::Picker(picker)) => {
                 picker.cursor.go(motion);
-                return Reply::Changed;
+                return ModalResponse::Changed;
             }
             Some(Modal::Write(dialog)) => dialog.scroll(motion),
             Some(Modal::Question(_)) => {}
-            Some(Modal::Prompt(_)) | None => self.act(Action::Go(motion)),
+            Some(Modal::Prompt(_)) | None => self.act(KeyAction::Go(motion)),
         }
-        Reply::Stay
+        ModalResponse::Stay
     }
 
     /// A click selects, and a click on what is selected opens it.
-    fn on_click(&mut self, hit: Hit) -> Reply {
+    fn on_click(&mut self, hit: Hit) -> ModalResponse {
         let again = match (hit, &mut self.modal, &mut self.pane, &mut self.rollout) {
             (Hit::Row(row), Some(Modal::Picker(picker)), ..) => {
-                return if picker.cursor.click(row) { Reply::Confirm } else { Reply::Changed };
+                return if picker.cursor.click(row) {
+                    ModalResponse::Confirm
+                } else {
+                    ModalResponse::Changed
+                };
             }
             (_, Some(_), ..) => false,
             (Hit::Hint(action), ..) => {
@@ -116,21 +122,21 @@ impl App {
             }
         };
         if again {
-            self.act(Action::Open);
+            self.act(KeyAction::Open);
         }
-        Reply::Stay
+        ModalResponse::Stay
     }
 
     fn on_change(&mut self) {
         match &mut self.modal {
-            Some(Modal::Prompt(Prompt { purpose: Purpose::Filter, field })) => {
+            Some(Modal::Prompt(Prompt { purpose: PromptKind::Filter, field })) => {
                 let filter = Filter::new(field.text());
                 self.set_filter(filter);
             }
             Some(Modal::Picker(picker))
-                if picker.subject == Subject::Theme && picker.cursor.selected().is_some() =>
+                if picker.subject == PickerKind::Theme && picker.cursor.selected().is_some() =>
             {
-                picker.trouble =
+                picker.error =
                     self.appearance.preview(picker.choice()).err().map(|error| format!("{error:#}"));
             }
             Some(Modal::Write(_)) => self.propose(TYPING_PAUSE),
@@ -140,10 +146,10 @@ impl App {
 
     fn on_confirm(&mut self) {
         match self.modal.take() {
-            Some(Modal::Prompt(Prompt { purpose: Purpose::Filter, field })) => {
+            Some(Modal::Prompt(Prompt { purpose: PromptKind::Filter, field })) => {
                 self.set_filter(Filter::new(field.text()))
             }
-            Some(Modal::Prompt(Prompt { purpose: Purpose::Command, field })) => {
+            Some(Modal::Prompt(Prompt { purpose: PromptKind::Command, field })) => {
                 self.run_command(field.text())
             }
             Some(Modal::Picker(picker)) => self.choose(picker.subject, picker.choice()),
@@ -154,7 +160,7 @@ impl App {
             }
             Some(Modal::Write(mut dialog)) => {
                 if let Some(approved) = dialog.take_approval() {
-                    self.send(EngineCommand::Execute(dialog.ticket, Box::new(approved)));
+                    self.send(EngineCommand::Execute(dialog.request_id, Box::new(approved)));
                 }
                 self.modal = Some(Modal::Write(dialog));
             }
@@ -164,7 +170,7 @@ impl App {
 
     fn on_cancel(&mut self) {
         match self.modal.take() {
-            Some(Modal::Prompt(Prompt { purpose: Purpose::Filter, .. })) => {
+            Some(Modal::Prompt(Prompt { purpose: PromptKind::Filter, .. })) => {
                 self.set_filter(Filter::default())
             }
             Some(Modal::Picker(_)) => self.appearance.revert(),

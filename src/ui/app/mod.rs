@@ -1,14 +1,14 @@
 //! The console's state, the messages that change it, and the effects that it asks for.
 
-mod acts;
 mod commands;
 mod draw;
 mod flash;
 mod hints;
 mod input;
-mod lead;
 mod navigate;
+mod summary;
 mod updates;
+mod writes;
 
 use std::sync::Arc;
 
@@ -19,16 +19,16 @@ use super::{
     activity::Activity,
     appearance::Appearance,
     canvas::Hits,
-    clock::Clock,
+    clock::DisplayClock,
+    display,
+    engine_client::{EngineCommand, RequestId},
     guide::Guide,
-    link::{EngineCommand, Ticket},
-    look,
     modal::Modal,
-    overview::Overview,
-    panes::{Logs, Pane, Reading, Topic},
-    phrase::{Phrase, strong},
+    overview::OverviewScreen,
+    panes::{Logs, Pane, TextPane, Topic},
     rollout::RolloutScreen,
-    scene::{Scene, Session},
+    screen_data::{ScreenData, Session},
+    styled_text::{StyledText, strong},
     theme::{Role, Shade},
 };
 use crate::{
@@ -48,16 +48,16 @@ pub enum Message {
     Background(Shade),
     View(Arc<View>),
     Notice(Notice),
-    Proposed(Ticket, Result<Box<Proposal>, String>),
-    Began(Ticket, Result<(), String>),
+    Proposed(RequestId, Result<Box<Proposal>, String>),
+    Began(RequestId, Result<(), String>),
     HoldNeedsDialog(Target),
     Suggested(Target, Vec<Name>),
     Namespaces(Vec<Name>),
     History(Result<Vec<JournalEntry>, String>),
-    LogLine(Ticket, String),
-    LogEnded(Ticket, Result<(), String>),
+    LogLine(RequestId, String),
+    LogEnded(RequestId, Result<(), String>),
     Connected(Box<Session>),
-    Trouble(String),
+    Error(String),
 }
 
 #[derive(Debug)]
@@ -70,29 +70,29 @@ pub enum Effect {
 
 /// What the engine was last told that the screen needs.
 #[derive(Debug, Default)]
-struct Wants {
+struct Subscriptions {
     focus: Focus,
     marks: Vec<Name>,
-    log: Option<(Ticket, LogRequest)>,
+    log: Option<(RequestId, LogRequest)>,
 }
 
 /// What has come from the engine. It is apart from the screens, so that they can change while they read it.
 #[derive(Debug)]
-pub struct World {
+pub struct SharedState {
     pub session: Session,
-    pub clock: Clock,
+    pub clock: DisplayClock,
     view: Arc<View>,
     activity: Activity,
-    wants: Wants,
+    subscriptions: Subscriptions,
 }
 
 /// Each of `rollout`, `pane` and `modal` lies over those before it.
 #[derive(Debug)]
 pub struct App {
-    pub world: World,
+    pub shared: SharedState,
     appearance: Appearance,
     summaries: Arc<[Summary]>,
-    overview: Overview,
+    overview: OverviewScreen,
     rollout: Option<RolloutScreen>,
     pane: Option<Pane>,
     modal: Option<Modal>,
@@ -101,17 +101,17 @@ pub struct App {
     guide: Option<Guide>,
     /// `None` when the last frame showed nothing that could be answered.
     hits: Option<Hits>,
-    tickets: Ticket,
+    request_ids: RequestId,
     effects: Vec<Effect>,
 }
 
-impl World {
-    fn scene(&self) -> Scene<'_> {
-        let answered = self.view.focus == self.wants.focus;
-        Scene {
+impl SharedState {
+    fn screen_data(&self) -> ScreenData<'_> {
+        let matches_focus = self.view.focus == self.subscriptions.focus;
+        ScreenData {
             session: &self.session,
             view: &self.view,
-            answered,
+            matches_focus,
             clock: &self.clock,
             activity: &self.activity,
         }
@@ -122,28 +122,28 @@ impl App {
     pub fn new(
         session: Session,
         appearance: Appearance,
-        clock: Clock,
+        clock: DisplayClock,
         target: Option<Target>,
         guide: bool,
     ) -> Self {
         Self {
-            world: World {
+            shared: SharedState {
                 session,
                 clock,
                 view: Arc::default(),
                 activity: Activity::default(),
-                wants: Wants::default(),
+                subscriptions: Subscriptions::default(),
             },
             appearance,
             summaries: Arc::default(),
-            overview: Overview::new(),
+            overview: OverviewScreen::new(),
             rollout: target.map(RolloutScreen::new),
             pane: None,
             modal: None,
             flash: None,
             guide: guide.then(Guide::default),
             hits: None,
-            tickets: Ticket::default(),
+            request_ids: RequestId::default(),
             effects: Vec::new(),
         }
     }
@@ -155,32 +155,32 @@ impl App {
             Message::Background(shade) => self.appearance.learn_background(shade),
             Message::View(view) => self.on_view(view),
             Message::Notice(notice) => self.on_notice(notice),
-            Message::Proposed(ticket, proposal) => self.on_proposal(ticket, proposal),
-            Message::Began(ticket, outcome) => self.on_began(ticket, outcome),
+            Message::Proposed(request_id, proposal) => self.on_proposal(request_id, proposal),
+            Message::Began(request_id, outcome) => self.on_began(request_id, outcome),
             Message::HoldNeedsDialog(target)
                 if self.open_target() == Some(&target) && self.modal.is_none() =>
             {
                 self.flash = None;
-                self.ask(Verb::Hold);
+                self.open_write_dialog(Verb::Hold);
             }
             Message::HoldNeedsDialog(target) => {
-                self.complain(&format!("{target} was not held; press p there to see why"))
+                self.flash_error(&format!("{target} was not held; press p there to see why"))
             }
             Message::Suggested(target, batch) => self.on_suggestion(&target, &batch),
             Message::Namespaces(names) => self.on_namespaces(names),
             Message::History(entries) => {
-                if let Some(Pane::Reading(Reading { topic: Topic::History(shown), .. })) = &mut self.pane {
+                if let Some(Pane::TextPane(TextPane { topic: Topic::History(shown), .. })) = &mut self.pane {
                     *shown = Some(entries);
                 }
             }
-            Message::LogLine(ticket, line) => {
-                self.logs(ticket).into_iter().for_each(|logs| logs.push(line.clone()))
+            Message::LogLine(request_id, line) => {
+                self.logs(request_id).into_iter().for_each(|logs| logs.push(line.clone()))
             }
-            Message::LogEnded(ticket, how) => {
-                self.logs(ticket).into_iter().for_each(|logs| logs.end(how.clone()))
+            Message::LogEnded(request_id, how) => {
+                self.logs(request_id).into_iter().for_each(|logs| logs.end(how.clone()))
             }
             Message::Connected(session) => self.on_connected(*session),
-            Message::Trouble(cause) => self.complain(&cause),
+            Message::Error(cause) => self.flash_error(&cause),
         }
         self.sync_subscriptions();
         std::mem::take(&mut self.effects)
@@ -188,17 +188,17 @@ impl App {
 
     /// Whether the operator is waiting for the engine's next update, which should then be drawn at once.
     pub fn is_waiting(&self) -> bool {
-        let scene = self.world.scene();
-        let loading = !scene.answered || scene.view.freshness == Freshness::Syncing;
+        let data = self.shared.screen_data();
+        let loading = !data.matches_focus || data.view.freshness == Freshness::Syncing;
         let planning = matches!(&self.modal, Some(Modal::Write(dialog)) if dialog.is_waiting());
         loading || planning
     }
 
     /// What quitting leaves behind, for the shell's scrollback.
     pub fn exit_messages(&self) -> Vec<String> {
-        let running = self.world.scene().running();
+        let running = self.shared.screen_data().running();
         running
-            .map(|it| format!("Stopped the {} of {}. {}", it.verb, it.target, look::titled(it.if_stopped)))
+            .map(|it| format!("Stopped the {} of {}. {}", it.verb, it.target, display::titled(it.if_stopped)))
             .collect()
     }
 
@@ -210,45 +210,48 @@ impl App {
         self.rollout.as_ref().map(|screen| &screen.target)
     }
 
-    fn remark(&mut self, text: &str) {
-        self.flash = Some(Flash::Remark(Phrase::keyed(text)));
+    fn flash_message(&mut self, text: &str) {
+        self.flash = Some(Flash::Remark(StyledText::highlight_keys(text)));
     }
 
-    fn complain(&mut self, cause: &str) {
-        self.flash = Some(Flash::Remark(strong(Role::Danger, "✗ ").plain(look::capitalised(cause))));
+    fn flash_error(&mut self, cause: &str) {
+        self.flash = Some(Flash::Remark(strong(Role::Danger, "✗ ").plain(display::capitalised(cause))));
     }
 
     /// Tells the engine what the screen now needs, where that has changed.
     fn sync_subscriptions(&mut self) {
-        let namespace = &self.world.session.namespace;
+        let namespace = &self.shared.session.namespace;
         let (focus, marks) = match (&self.pane, &self.rollout) {
             (Some(Pane::Budgets(_)), _) => (Focus::Budgets(namespace.clone()), &[][..]),
             (_, Some(screen)) => (Focus::Rollout(screen.target.clone()), screen.marks.names()),
             (_, None) => (Focus::Overview(namespace.clone()), &[][..]),
         };
-        let wants = &mut self.world.wants;
-        let moved = wants.focus != focus;
+        let subscriptions = &mut self.shared.subscriptions;
+        let moved = subscriptions.focus != focus;
         if moved {
-            wants.focus = focus.clone();
+            subscriptions.focus = focus.clone();
             self.effects.push(Effect::Ask(EngineCommand::Focus(focus)));
         }
-        if moved || wants.marks != marks {
-            wants.marks = marks.to_vec();
+        if moved || subscriptions.marks != marks {
+            subscriptions.marks = marks.to_vec();
             self.effects.push(Effect::Ask(EngineCommand::Mark(marks.to_vec())));
         }
         let log = if let Some(Pane::Logs(logs)) = &self.pane { Some(logs.request()) } else { None };
-        if wants.log.as_ref().map(|(_, request)| request) != log.as_ref() {
-            wants.log = log.map(|request| (self.tickets.next(), request));
+        if subscriptions.log.as_ref().map(|(_, request)| request) != log.as_ref() {
+            subscriptions.log = log.map(|request| (self.request_ids.next(), request));
             let side =
                 self.rollout.as_ref().and_then(RolloutScreen::rollout).map(|rollout| rollout.side.clone());
-            let log = wants.log.clone().map(|(ticket, request)| (ticket, side.unwrap_or_default(), request));
+            let log = subscriptions
+                .log
+                .clone()
+                .map(|(request_id, request)| (request_id, side.unwrap_or_default(), request));
             self.send(EngineCommand::Follow(log));
         }
     }
 
-    fn logs(&mut self, ticket: Ticket) -> Option<&mut Logs> {
-        match (&mut self.pane, &self.world.wants.log) {
-            (Some(Pane::Logs(logs)), Some((wanted, _))) if *wanted == ticket => Some(logs),
+    fn logs(&mut self, request_id: RequestId) -> Option<&mut Logs> {
+        match (&mut self.pane, &self.shared.subscriptions.log) {
+            (Some(Pane::Logs(logs)), Some((wanted, _))) if *wanted == request_id => Some(logs),
             _ => None,
         }
     }

@@ -7,14 +7,14 @@ use crate::{
     kinds::{Verb, nodes},
     rollout::Target,
     ui::{
-        keys::Action,
-        link::EngineCommand,
+        engine_client::EngineCommand,
+        keys::KeyAction,
         modal::{
             Modal,
-            prompt::{Prompt, Purpose},
+            prompt::{Prompt, PromptKind},
             question::Question,
         },
-        overview::Overview,
+        overview::OverviewScreen,
         panes::{Logs, Pane, Revisions, Topic},
         rollout::RolloutScreen,
         widgets::{Filter, Motion},
@@ -22,32 +22,34 @@ use crate::{
 };
 
 impl App {
-    pub(super) fn act(&mut self, action: Action) {
-        let running = self.world.scene().running().next().is_some();
+    pub(super) fn act(&mut self, action: KeyAction) {
+        let running = self.shared.screen_data().running().next().is_some();
         match action {
-            Action::Cancel if self.filter().is_some_and(|filter| !filter.is_empty()) => {
+            KeyAction::Cancel if self.filter().is_some_and(|filter| !filter.is_empty()) => {
                 self.set_filter(Filter::default())
             }
-            Action::Cancel | Action::Back if self.pane.is_some() => self.pane = None,
-            Action::Cancel | Action::Back if self.rollout.is_some() => self.rollout = None,
-            Action::Cancel => {}
-            Action::Back | Action::Quit if running => self.modal = Some(Modal::Question(Question::Quit)),
-            Action::Back | Action::Quit => self.effects.push(Effect::Quit),
-            Action::Suspend if running => {
-                self.remark("Suspending would stall what is running. Hold it with `p` first.")
+            KeyAction::Cancel | KeyAction::Back if self.pane.is_some() => self.pane = None,
+            KeyAction::Cancel | KeyAction::Back if self.rollout.is_some() => self.rollout = None,
+            KeyAction::Cancel => {}
+            KeyAction::Back | KeyAction::Quit if running => {
+                self.modal = Some(Modal::Question(Question::Quit))
             }
-            Action::Suspend => self.effects.push(Effect::Suspend),
-            Action::Filter if self.filter().is_some() => {
+            KeyAction::Back | KeyAction::Quit => self.effects.push(Effect::Quit),
+            KeyAction::Suspend if running => {
+                self.flash_message("Suspending would stall what is running. Hold it with `p` first.")
+            }
+            KeyAction::Suspend => self.effects.push(Effect::Suspend),
+            KeyAction::Filter if self.filter().is_some() => {
                 self.set_filter(Filter::default());
-                self.modal = Some(Modal::Prompt(Prompt::new(Purpose::Filter)));
+                self.modal = Some(Modal::Prompt(Prompt::new(PromptKind::Filter)));
             }
-            Action::Command => self.modal = Some(Modal::Prompt(Prompt::new(Purpose::Command))),
-            Action::Help => self.pane = Some(Pane::reading(Topic::Help)),
-            Action::OwnLog => self.pane = Some(Pane::OwnLog(Default::default())),
-            Action::Budgets => self.pane = Some(Pane::Budgets(Default::default())),
-            Action::Nodes => self.open(Target::new(&nodes::PROFILE, "", "")),
-            Action::History => {
-                self.pane = Some(Pane::reading(Topic::History(None)));
+            KeyAction::Command => self.modal = Some(Modal::Prompt(Prompt::new(PromptKind::Command))),
+            KeyAction::Help => self.pane = Some(Pane::text(Topic::Help)),
+            KeyAction::OwnLog => self.pane = Some(Pane::OwnLog(Default::default())),
+            KeyAction::Budgets => self.pane = Some(Pane::Budgets(Default::default())),
+            KeyAction::Nodes => self.open(Target::new(&nodes::PROFILE, "", "")),
+            KeyAction::History => {
+                self.pane = Some(Pane::text(Topic::History(None)));
                 self.send(EngineCommand::ReadHistory);
             }
             _ if self.act_on_pane(action) => {}
@@ -57,16 +59,16 @@ impl App {
     }
 
     /// Returns whether the key stops here. A pane lets through the acts, and the keys of other panes.
-    fn act_on_pane(&mut self, action: Action) -> bool {
+    fn act_on_pane(&mut self, action: KeyAction) -> bool {
         match (&mut self.pane, action) {
             (None, _) => return false,
-            (Some(pane), Action::Go(motion)) => pane.go(motion),
-            (Some(Pane::Logs(logs)), Action::Follow) if logs.scroll.following => {
+            (Some(pane), KeyAction::Go(motion)) => pane.go(motion),
+            (Some(Pane::Logs(logs)), KeyAction::Follow) if logs.scroll.following => {
                 logs.scroll.following = false
             }
-            (Some(Pane::Logs(logs)), Action::Follow) => logs.scroll.go(Motion::Bottom),
-            (Some(Pane::Logs(logs)), Action::Previous) => logs.toggle_previous(),
-            (Some(Pane::Logs(logs)), Action::Container) if logs.pod.containers.len() > 1 => {
+            (Some(Pane::Logs(logs)), KeyAction::Follow) => logs.scroll.go(Motion::Bottom),
+            (Some(Pane::Logs(logs)), KeyAction::Previous) => logs.toggle_previous(),
+            (Some(Pane::Logs(logs)), KeyAction::Container) if logs.pod.containers.len() > 1 => {
                 logs.next_container()
             }
             (Some(Pane::Budgets(_)), _) => {}
@@ -75,11 +77,11 @@ impl App {
         true
     }
 
-    fn act_on_overview(&mut self, action: Action) {
+    fn act_on_overview(&mut self, action: KeyAction) {
         match action {
-            Action::Go(motion) => self.overview.table.cursor.go(motion),
-            Action::Open => {
-                self.overview.table.cursor.riding_top = false;
+            KeyAction::Go(motion) => self.overview.table.cursor.go(motion),
+            KeyAction::Open => {
+                self.overview.table.cursor.pinned_to_top = false;
                 self.overview
                     .table
                     .cursor
@@ -88,46 +90,48 @@ impl App {
                     .into_iter()
                     .for_each(|target| self.open(target));
             }
-            _ if action.passes_through_panes() => self.remark("Open a rollout with `enter` first."),
+            _ if action.passes_through_panes() => self.flash_message("Open a rollout with `enter` first."),
             _ => {}
         }
     }
 
-    fn act_on_rollout(&mut self, action: Action) {
+    fn act_on_rollout(&mut self, action: KeyAction) {
         let Some(screen) = &mut self.rollout else { return };
         let Some(rollout) = screen.rollout() else { return };
         let topic = match action {
-            Action::Start => return self.ask(Verb::Start),
-            Action::Approve => return self.ask(Verb::Approve),
-            Action::Replace => return self.ask(Verb::Replace),
-            Action::Abort => return self.ask(Verb::Abort),
-            Action::Release => return self.ask(Verb::Release),
-            Action::Drain => return self.ask(Verb::Drain),
-            Action::Uncordon => return self.ask(Verb::Uncordon),
-            Action::Hold => return self.hold(),
-            Action::Wider | Action::Narrower | Action::Dequeue => return self.steer(action),
-            Action::Suggest => {
+            KeyAction::Start => return self.open_write_dialog(Verb::Start),
+            KeyAction::Approve => return self.open_write_dialog(Verb::Approve),
+            KeyAction::Replace => return self.open_write_dialog(Verb::Replace),
+            KeyAction::Abort => return self.open_write_dialog(Verb::Abort),
+            KeyAction::Release => return self.open_write_dialog(Verb::Release),
+            KeyAction::Drain => return self.open_write_dialog(Verb::Drain),
+            KeyAction::Uncordon => return self.open_write_dialog(Verb::Uncordon),
+            KeyAction::Hold => return self.hold(),
+            KeyAction::Wider | KeyAction::Narrower | KeyAction::Dequeue => {
+                return self.adjust_operation(action);
+            }
+            KeyAction::Suggest => {
                 let command = EngineCommand::Suggest(screen.target.clone());
                 return self.send(command);
             }
-            Action::Diff => return self.pane = Some(Pane::Revisions(Revisions::of(rollout))),
-            Action::Logs => {
+            KeyAction::Diff => return self.pane = Some(Pane::Revisions(Revisions::of(rollout))),
+            KeyAction::Logs => {
                 return match screen.selected_pod() {
                     Some(pod) => self.pane = Some(Pane::Logs(Logs::of(pod.clone()))),
-                    None => self.remark("There is no pod here to read the logs of."),
+                    None => self.flash_message("There is no pod here to read the logs of."),
                 };
             }
-            Action::Details => Topic::Details {
+            KeyAction::Details => Topic::Details {
                 unit: screen.selected().map(|unit| unit.name.clone()),
                 pod: screen.units.selected_row_pod(rollout).map(|pod| pod.meta.uid.clone()),
             },
-            Action::WhatIf => Topic::WhatIf,
-            Action::Events => Topic::Activity,
-            Action::Traffic => Topic::Traffic,
-            Action::Output => Topic::Output,
-            _ => return screen.act(action, self.world.scene()),
+            KeyAction::WhatIf => Topic::WhatIf,
+            KeyAction::Events => Topic::Activity,
+            KeyAction::Traffic => Topic::Traffic,
+            KeyAction::Output => Topic::Output,
+            _ => return screen.act(action, self.shared.screen_data()),
         };
-        self.pane = Some(Pane::reading(topic));
+        self.pane = Some(Pane::text(topic));
     }
 
     pub(super) fn open(&mut self, target: Target) {
@@ -138,7 +142,7 @@ impl App {
     }
 
     pub(super) fn show_overview_afresh(&mut self) {
-        (self.summaries, self.overview, self.rollout) = (Arc::default(), Overview::new(), None);
+        (self.summaries, self.overview, self.rollout) = (Arc::default(), OverviewScreen::new(), None);
         self.pane.take_if(|pane| !matches!(pane, Pane::Budgets(_)));
     }
 
@@ -157,7 +161,7 @@ impl App {
             (_, Some(pane), _) => pane.set_filter(filter),
             (_, None, Some(screen)) => {
                 screen.units.filter = filter;
-                screen.rearrange(self.world.scene());
+                screen.rearrange(self.shared.screen_data());
             }
             (_, None, None) => {
                 self.overview.filter = filter;

@@ -10,37 +10,35 @@ use crate::{
     rollout::Phase,
     ui::{
         activity,
-        link::EngineCommand,
-        modal::{Modal, picker::Subject},
-        panes::{Pane, Reading, Topic},
-        phrase::plain,
-        scene::{Scene, Session},
+        engine_client::EngineCommand,
+        modal::{Modal, picker::PickerKind},
+        panes::{Pane, TextPane, Topic},
+        screen_data::{ScreenData, Session},
+        styled_text::plain,
     },
 };
 
 impl App {
     pub(super) fn on_view(&mut self, view: Arc<View>) {
-        let before = std::mem::replace(&mut self.world.view, view);
-        if self.world.scene().is_live() {
+        let before = std::mem::replace(&mut self.shared.view, view);
+        if self.shared.screen_data().is_live() {
             // "In 90m" means from the launch, and only now is the server's time known.
-            let until = &mut self.world.session.options.until;
-            *until = until.map(|until| Until::At(until.resolve(self.world.clock.now)));
+            let until = &mut self.shared.session.options.until;
+            *until = until.map(|until| Until::At(until.resolve(self.shared.clock.now)));
         }
-        let scene = self.world.scene();
-        self.guide.iter_mut().for_each(|guide| guide.observe(scene.view));
-        match (&scene.view.screen, &mut self.rollout) {
-            _ if !scene.answered => {}
-            (Screen::Overview(summaries), _)
-                if scene.is_live() || summaries.len() >= self.summaries.len() =>
-            {
+        let data = self.shared.screen_data();
+        self.guide.iter_mut().for_each(|guide| guide.observe(data.view));
+        match (&data.view.screen, &mut self.rollout) {
+            _ if !data.matches_focus => {}
+            (Screen::Overview(summaries), _) if data.is_live() || summaries.len() >= self.summaries.len() => {
                 self.summaries = summaries.clone();
                 self.overview.refresh(summaries);
             }
             (Screen::Rollout(shown), Some(screen)) => {
-                screen.show(shown, scene);
-                self.effects.extend(alert_for_change(&before, scene).map(Effect::Alert));
+                screen.show(shown, data);
+                self.effects.extend(alert_for_change(&before, data).map(Effect::Alert));
             }
-            (Screen::Unavailable(_), Some(screen)) if matches!(scene.view.focus, Focus::Rollout(_)) => {
+            (Screen::Unavailable(_), Some(screen)) if matches!(data.view.focus, Focus::Rollout(_)) => {
                 screen.shown = None
             }
             _ => {}
@@ -57,21 +55,21 @@ impl App {
             } else if matches!(alert, Alert::Halted | Alert::UnitFailed) {
                 self.flash = Some(Flash::Halt(notice.clone()));
             }
-            if matches!(self.pane, Some(Pane::Reading(Reading { topic: Topic::History(_), .. }))) {
+            if matches!(self.pane, Some(Pane::TextPane(TextPane { topic: Topic::History(_), .. }))) {
                 self.send(EngineCommand::ReadHistory);
             }
         }
         if notice.kind == NoticeKind::Stopped && matches!(self.flash, Some(Flash::StoppingDrain)) {
             self.flash = Some(Flash::Halt(notice.clone()));
         }
-        self.world.activity.note(notice);
+        self.shared.activity.note(notice);
     }
 
     pub(super) fn on_namespaces(&mut self, names: Vec<Name>) {
         if let Some(Modal::Picker(picker)) = &mut self.modal
-            && picker.subject == Subject::Namespace
+            && picker.subject == PickerKind::Namespace
         {
-            picker.trouble = names.is_empty().then(|| "Namespaces cannot be listed; type a name.".to_owned());
+            picker.error = names.is_empty().then(|| "Namespaces cannot be listed; type a name.".to_owned());
             picker.offer(
                 [commands::ALL.to_owned()].into_iter().chain(names.into_iter().map(String::from)).collect(),
             );
@@ -79,20 +77,20 @@ impl App {
     }
 
     pub(super) fn on_connected(&mut self, new: Session) {
-        let old = std::mem::take(&mut self.world.session);
-        let world = &mut self.world;
+        let old = std::mem::take(&mut self.shared.session);
+        let shared = &mut self.shared;
         let Options { default_soak, default_width, .. } = new.options;
         let options = Options { default_soak, default_width, ..old.options };
         let namespace = if old.namespace.is_empty() { old.namespace } else { new.namespace.clone() };
-        world.session = Session { namespace, labels: old.labels, contexts: old.contexts, options, ..new };
-        (world.view, world.activity, world.wants) = Default::default();
+        shared.session = Session { namespace, labels: old.labels, contexts: old.contexts, options, ..new };
+        (shared.view, shared.activity, shared.subscriptions) = Default::default();
         (self.modal, self.flash) = (None, None);
         self.show_overview_afresh();
     }
 }
 
 /// The alert, if any, for a change in a rollout that this console only watches.
-fn alert_for_change(before: &View, now: Scene) -> Option<String> {
+fn alert_for_change(before: &View, now: ScreenData) -> Option<String> {
     let (Screen::Rollout(was), Screen::Rollout(is)) = (&before.screen, &now.view.screen) else { return None };
     let (was, is) = (&was.rollout, &is.rollout);
     let ours = before.operations.iter().any(|it| it.target == is.target && it.outcome.is_none());

@@ -10,8 +10,8 @@ use ratatui::layout::Rect;
 
 use super::{
     canvas::cells,
-    keys::Key,
-    phrase::{Phrase, strong},
+    keys::Keystroke,
+    styled_text::{StyledText, strong},
     theme::Role,
 };
 
@@ -25,7 +25,7 @@ pub enum Modal {
 
 /// What a key did to a modal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reply {
+pub enum ModalResponse {
     Stay,
     Changed,
     Confirm,
@@ -41,7 +41,7 @@ pub struct Press {
 
 impl Press {
     fn is(self, key: char) -> bool {
-        Key::Char(key).is(self.key)
+        Keystroke::Char(key).is(self.key)
     }
 }
 
@@ -52,8 +52,8 @@ fn centre(within: Rect, width: usize, height: usize) -> Rect {
 }
 
 /// "y confirm   esc cancel".
-pub fn hints<'a>(hints: impl IntoIterator<Item = (&'a str, &'a str)>) -> Phrase {
-    Phrase::joined(
+pub fn hints<'a>(hints: impl IntoIterator<Item = (&'a str, &'a str)>) -> StyledText {
+    StyledText::joined(
         hints.into_iter().map(|(key, what)| strong(Role::Accent, key).muted(format!(" {what}"))),
         "   ",
     )

@@ -3,11 +3,11 @@
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::layout::Rect;
 
-use super::{Reply, centre};
+use super::{ModalResponse, centre};
 use crate::ui::{
     canvas::{Canvas, Hit, cells, padded, take_left, take_top},
     fit,
-    phrase::{Phrase, muted, plain, say, strong},
+    styled_text::{StyledText, muted, plain, strong, styled},
     theme::Role,
     widgets::{Cursor, Field, Filter, Motion},
 };
@@ -15,7 +15,7 @@ use crate::ui::{
 const MOST_ROWS: usize = 14;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-pub enum Subject {
+pub enum PickerKind {
     Namespace,
     Context,
     Theme,
@@ -25,24 +25,24 @@ pub enum Subject {
 
 #[derive(Debug)]
 pub struct Picker {
-    pub subject: Subject,
+    pub subject: PickerKind,
     choices: Vec<String>,
     current: Vec<String>,
     typed: Field,
     pub cursor: Cursor<String>,
     /// Why the list is short, or the selected choice will not do.
-    pub trouble: Option<String>,
+    pub error: Option<String>,
 }
 
 impl Picker {
-    pub fn new(subject: Subject, choices: Vec<String>, current: Vec<String>) -> Self {
+    pub fn new(subject: PickerKind, choices: Vec<String>, current: Vec<String>) -> Self {
         let mut picker = Self {
             subject,
             choices: Vec::new(),
             current,
             typed: Field::default(),
             cursor: Cursor::default(),
-            trouble: None,
+            error: None,
         };
         picker.offer(choices);
         picker
@@ -69,18 +69,18 @@ impl Picker {
         self.cursor.selected().map_or(self.typed.text(), String::as_str)
     }
 
-    pub fn press(&mut self, key: KeyEvent) -> Reply {
+    pub fn press(&mut self, key: KeyEvent) -> ModalResponse {
         match key.code {
-            KeyCode::Esc => return Reply::Cancel,
-            KeyCode::Enter if !self.choice().is_empty() => return Reply::Confirm,
+            KeyCode::Esc => return ModalResponse::Cancel,
+            KeyCode::Enter if !self.choice().is_empty() => return ModalResponse::Confirm,
             KeyCode::Up | KeyCode::BackTab => self.cursor.go(Motion::Up),
             KeyCode::Down | KeyCode::Tab => self.cursor.go(Motion::Down),
             KeyCode::PageUp => self.cursor.go(Motion::PageUp),
             KeyCode::PageDown => self.cursor.go(Motion::PageDown),
             _ if self.typed.press(key) => self.narrow(),
-            _ => return Reply::Stay,
+            _ => return ModalResponse::Stay,
         }
-        Reply::Changed
+        ModalResponse::Changed
     }
 
     pub fn paste(&mut self, text: &str) {
@@ -91,21 +91,21 @@ impl Picker {
     pub fn draw(&mut self, canvas: &mut Canvas, body: Rect) {
         let width = self.choices.iter().map(|choice| fit::width(choice) + 8).max().unwrap_or(0).max(40);
         let width = width.min(body.width.saturating_sub(4).into());
-        let trouble =
-            self.trouble.as_ref().map(|cause| say(Role::Danger, cause).wrap(width.saturating_sub(4)));
-        let trouble = trouble.unwrap_or_default();
+        let error =
+            self.error.as_ref().map(|cause| styled(Role::Danger, cause).wrap(width.saturating_sub(4)));
+        let error = error.unwrap_or_default();
         let rows = self.choices.len().clamp(1, MOST_ROWS);
-        let area = centre(body, width, rows + trouble.len() + 4);
+        let area = centre(body, width, rows + error.len() + 4);
         // A theme is judged by the screen behind the list, so that is not faded.
-        canvas.raise(if self.subject == Subject::Theme { area } else { body }, area);
+        canvas.overlay(if self.subject == PickerKind::Theme { area } else { body }, area);
         let title = strong(Role::Accent, self.subject.to_string());
-        let mut inside = canvas.frame(area, Role::Accent, title, Phrase::default());
+        let mut inside = canvas.frame(area, Role::Accent, title, StyledText::default());
         self.typed.draw(canvas, padded(take_top(&mut inside, 1)), "type to narrow the list", true);
         take_top(&mut inside, 1);
-        let height = inside.height.saturating_sub(cells(trouble.len()));
+        let height = inside.height.saturating_sub(cells(error.len()));
         let list = take_top(&mut inside, height);
         let window = self.cursor.window(height.into());
-        let shared = fit::Shared::among(self.cursor.ids()[window.clone()].iter().map(String::as_str));
+        let shared = fit::CommonAffixes::among(self.cursor.ids()[window.clone()].iter().map(String::as_str));
         for (index, row) in window.clone().zip(list.rows()) {
             let choice = &self.cursor.ids()[index];
             let selected = index == self.cursor.index();
@@ -113,7 +113,7 @@ impl Picker {
             canvas.line(take_left(&mut rest, 1), &strong(Role::Accent, if selected { "▸" } else { "" }));
             canvas.line(
                 take_left(&mut rest, 2),
-                &say(Role::Good, if self.current.contains(choice) { "✓" } else { "" }),
+                &styled(Role::Good, if self.current.contains(choice) { "✓" } else { "" }),
             );
             canvas.line(rest, &plain(shared.cut(choice, rest.width.into())));
             if selected {
@@ -125,6 +125,6 @@ impl Picker {
             canvas.line(padded(list), &muted("Not listed; enter tries it anyway."));
         }
         canvas.scrollbar(list, window.start, self.cursor.ids().len());
-        canvas.lines(padded(inside), &trouble);
+        canvas.lines(padded(inside), &error);
     }
 }

@@ -3,56 +3,56 @@
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::layout::Rect;
 
-use super::{Reply, hints};
+use super::{ModalResponse, hints};
 use crate::ui::{
     canvas::{Canvas, cells, take_left},
     command, fit,
-    phrase::{muted, strong},
+    styled_text::{muted, strong},
     theme::Role,
     widgets::Field,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
+pub enum PromptKind {
     Filter,
     Command,
 }
 
 #[derive(Debug)]
 pub struct Prompt {
-    pub purpose: Purpose,
+    pub purpose: PromptKind,
     pub field: Field,
 }
 
 impl Prompt {
-    pub fn new(purpose: Purpose) -> Self {
+    pub fn new(purpose: PromptKind) -> Self {
         Self { purpose, field: Field::default() }
     }
 
     fn completion(&self) -> Option<&'static str> {
-        command::completion(self.field.text()).filter(|_| self.purpose == Purpose::Command)
+        command::completion(self.field.text()).filter(|_| self.purpose == PromptKind::Command)
     }
 
-    pub fn press(&mut self, key: KeyEvent) -> Reply {
+    pub fn press(&mut self, key: KeyEvent) -> ModalResponse {
         match (key.code, self.completion()) {
-            (KeyCode::Esc, _) => Reply::Cancel,
-            (KeyCode::Backspace, _) if self.field.text().is_empty() => Reply::Cancel,
-            (KeyCode::Enter, _) => Reply::Confirm,
+            (KeyCode::Esc, _) => ModalResponse::Cancel,
+            (KeyCode::Backspace, _) if self.field.text().is_empty() => ModalResponse::Cancel,
+            (KeyCode::Enter, _) => ModalResponse::Confirm,
             (KeyCode::Tab, Some(rest)) => {
                 self.field = Field::new(format!("{}{rest} ", self.field.text()));
-                Reply::Changed
+                ModalResponse::Changed
             }
-            _ if self.field.press(key) => Reply::Changed,
-            _ => Reply::Stay,
+            _ if self.field.press(key) => ModalResponse::Changed,
+            _ => ModalResponse::Stay,
         }
     }
 
     pub fn draw(&self, canvas: &mut Canvas, mut line: Rect) {
         let (sign, placeholder, keys) = match self.purpose {
-            Purpose::Filter => {
+            PromptKind::Filter => {
                 ("/", "words to keep, !words to leave out", [("enter", "keep"), ("esc", "clear")])
             }
-            Purpose::Command => {
+            PromptKind::Command => {
                 (":", "ns, ctx, theme, ds NAME, nodes LABELS", [("tab", "complete"), ("esc", "cancel")])
             }
         };

@@ -3,17 +3,17 @@
 use crossterm::event::KeyCode;
 use ratatui::layout::Rect;
 
-use super::{Press, Reply, centre, hints};
+use super::{ModalResponse, Press, centre, hints};
 use crate::{
     engine::OperationId,
     model::text,
     ui::{
         appearance::Appearance,
         canvas::{Canvas, padded, take_bottom, take_top},
-        header, look,
+        display, header,
         page::Page,
-        phrase::{Phrase, muted, plain, say, strong},
-        scene::Scene,
+        screen_data::ScreenData,
+        styled_text::{StyledText, muted, plain, strong, styled},
         theme::Role,
     },
 };
@@ -28,18 +28,20 @@ pub enum Question {
 }
 
 impl Question {
-    pub fn press(&mut self, press: Press) -> Reply {
+    pub fn press(&mut self, press: Press) -> ModalResponse {
         match self {
-            _ if press.key.code == KeyCode::Esc || press.is('n') || press.is('q') => return Reply::Cancel,
-            _ if press.is('y') && press.deliberate => return Reply::Confirm,
+            _ if press.key.code == KeyCode::Esc || press.is('n') || press.is('q') => {
+                return ModalResponse::Cancel;
+            }
+            _ if press.is('y') && press.deliberate => return ModalResponse::Confirm,
             Self::Widen(_, width) if press.is('+') || press.is('=') => *width += 1,
             Self::Widen(_, width) if press.is('-') => *width = width.saturating_sub(1).max(1),
             _ => {}
         }
-        Reply::Stay
+        ModalResponse::Stay
     }
 
-    pub fn draw(&self, canvas: &mut Canvas, body: Rect, scene: Scene, appearance: &Appearance) {
+    pub fn draw(&self, canvas: &mut Canvas, body: Rect, data: ScreenData, appearance: &Appearance) {
         let mut page = Page::new(WIDTH.min(body.width.into()).saturating_sub(4));
         let (title, keys) = match self {
             Self::Quit => ("Quit?".to_owned(), vec![("y", "quit"), ("esc", "stay")]),
@@ -51,41 +53,41 @@ impl Question {
             }
         };
         match self {
-            Self::Widen(id, width) => write_widening(&mut page, scene, *id, *width),
-            _ => write_stopping(&mut page, scene),
+            Self::Widen(id, width) => write_widening(&mut page, data, *id, *width),
+            _ => write_stopping(&mut page, data),
         }
         let area = centre(body, WIDTH, page.lines.len() + 6);
-        canvas.raise(body, area);
+        canvas.overlay(body, area);
         let mut inside =
-            padded(canvas.frame(area, Role::Warning, strong(Role::Warning, title), Phrase::default()));
+            padded(canvas.frame(area, Role::Warning, strong(Role::Warning, title), StyledText::default()));
         canvas.line(take_bottom(&mut inside, 1), &hints(keys));
-        header::draw_cluster(canvas, take_top(&mut inside, 2), scene, appearance);
+        header::draw_cluster(canvas, take_top(&mut inside, 2), data, appearance);
         canvas.lines(inside, &page.lines);
     }
 }
 
-fn write_stopping(page: &mut Page, scene: Scene) {
-    page.text(plain(match scene.running().count() {
+fn write_stopping(page: &mut Page, data: ScreenData) {
+    page.text(plain(match data.running().count() {
         0 => "Nothing is running any more.".to_owned(),
         count => format!("That stops {}.", text::count(count, "running operation")),
     }));
-    for operation in scene.running() {
+    for operation in data.running() {
         page.gap();
         let progress = format!("  {} of {} done", operation.done, operation.planned);
         page.text(
-            say(Role::Busy, "◐ ")
+            styled(Role::Busy, "◐ ")
                 .strong(Role::Text, format!("{} {}", operation.verb, operation.target))
                 .muted(progress),
         );
         page.hanging(
             plain("  "),
-            plain(format!("{}.", look::titled(operation.if_stopped.trim_end_matches('.')))),
+            plain(format!("{}.", display::titled(operation.if_stopped.trim_end_matches('.')))),
         );
     }
 }
 
-fn write_widening(page: &mut Page, scene: Scene, id: OperationId, width: usize) {
-    let Some(operation) = scene.running().find(|operation| operation.id == id) else {
+fn write_widening(page: &mut Page, data: ScreenData, id: OperationId, width: usize) {
+    let Some(operation) = data.running().find(|operation| operation.id == id) else {
         return page.text(muted("The operation has ended."));
     };
     let units = text::count(width, operation.target.kind.noun);

@@ -7,8 +7,8 @@ use crate::{
     safety::BudgetRow,
     ui::{
         canvas::Canvas,
-        look,
-        phrase::{Phrase, muted, plain, say},
+        display,
+        styled_text::{StyledText, muted, plain, styled},
         theme::Role,
         widgets::{Column, Filter, Row, Table},
     },
@@ -22,7 +22,7 @@ pub struct Budgets {
 
 impl Budgets {
     /// `empty` is what to say when there are none.
-    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, all: &[BudgetRow], empty: &Phrase) {
+    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, all: &[BudgetRow], empty: &StyledText) {
         let kept = |row: &&BudgetRow| {
             self.filter.keeps([row.budget.meta.namespace().as_str(), row.budget.meta.name()])
         };
@@ -39,7 +39,7 @@ impl Budgets {
         ];
         self.table.draw(canvas, inside, &columns, |at| row(rows[at]));
         if rows.is_empty() {
-            canvas.centred(inside, &if all.is_empty() { empty.clone() } else { look::no_match("budget") });
+            canvas.centred(inside, &if all.is_empty() { empty.clone() } else { display::no_match("budget") });
         }
     }
 }
@@ -50,9 +50,9 @@ fn row(BudgetRow { budget, blocker }: &BudgetRow) -> Row {
         plain(budget.meta.name().as_str()),
         muted(budget.threshold.map(|threshold| threshold.to_string()).unwrap_or_default()),
         plain(format!("{}/{}", budget.current_healthy, budget.expected_pods)),
-        look::allowance(budget),
+        display::allowance(budget),
         match blocker {
-            Some(blocker) => say(Role::Danger, "✗ ").plain(blocker.to_string()),
+            Some(blocker) => styled(Role::Danger, "✗ ").plain(blocker.to_string()),
             None => muted("no"),
         },
     ]

@@ -4,15 +4,21 @@ use crate::{
     model::{Container, ContainerState, Event, Node, Pod, Termination, text},
     rollout::{Ability, Gate, Rollout, Unit},
     ui::{
-        clock::Clock,
-        look,
+        clock::DisplayClock,
+        display,
         page::Page,
-        phrase::{Phrase, muted, plain, say},
+        styled_text::{StyledText, muted, plain, styled},
         theme::Role,
     },
 };
 
-pub fn write(page: &mut Page, rollout: &Rollout, unit: Option<&Unit>, pod: Option<&Pod>, clock: &Clock) {
+pub fn write(
+    page: &mut Page,
+    rollout: &Rollout,
+    unit: Option<&Unit>,
+    pod: Option<&Pod>,
+    clock: &DisplayClock,
+) {
     if let Some(unit) = unit {
         write_unit(page, rollout, unit, clock);
         let own =
@@ -42,19 +48,19 @@ pub fn write(page: &mut Page, rollout: &Rollout, unit: Option<&Unit>, pod: Optio
             page.text(muted("None that the cluster still keeps."));
         }
         for event in events {
-            page.dated(clock.stamp(event.at), look::event(event));
+            page.dated(clock.stamp(event.at), display::event(event));
         }
     }
     write_rollout(page, rollout, clock);
 }
 
-fn write_unit(page: &mut Page, rollout: &Rollout, unit: &Unit, clock: &Clock) {
-    page.heading(&format!("{} {}", look::titled(rollout.profile().noun), unit.name));
-    page.fact("health", look::health(unit.health).muted(clock.lasting(unit.ready_since)));
+fn write_unit(page: &mut Page, rollout: &Rollout, unit: &Unit, clock: &DisplayClock) {
+    page.heading(&format!("{} {}", display::titled(rollout.profile().noun), unit.name));
+    page.fact("health", display::health(unit.health).muted(clock.lasting(unit.ready_since)));
     page.fact("reason", plain(unit.reason.clone().unwrap_or_default()));
-    let (role, symbol) = look::generation(unit.generation);
+    let (role, symbol) = display::generation(unit.generation);
     let images = rollout.revision_of(unit).map(|revision| text::names(&revision.images)).unwrap_or_default();
-    page.fact("generation", say(role, format!("{symbol} {}  ", unit.generation)).plain(images));
+    page.fact("generation", styled(role, format!("{symbol} {}  ", unit.generation)).plain(images));
     for (title, cell) in rollout.profile().columns.iter().zip(&unit.cells) {
         page.fact(&title.to_lowercase(), plain(cell.as_str()));
     }
@@ -66,7 +72,7 @@ fn write_unit(page: &mut Page, rollout: &Rollout, unit: &Unit, clock: &Clock) {
     }
 }
 
-fn write_pod(page: &mut Page, pod: &Pod, clock: &Clock) {
+fn write_pod(page: &mut Page, pod: &Pod, clock: &DisplayClock) {
     page.heading(&format!("Pod {}", pod.meta.key));
     page.fact(
         "phase",
@@ -91,11 +97,11 @@ fn write_pod(page: &mut Page, pod: &Pod, clock: &Clock) {
     }
 }
 
-fn state(container: &Container, clock: &Clock) -> Phrase {
+fn state(container: &Container, clock: &DisplayClock) -> StyledText {
     match &container.state {
         ContainerState::Unreported => muted("not reported yet"),
         ContainerState::Waiting { reason, message } => {
-            say(Role::Warning, format!("{reason} {message}").trim())
+            styled(Role::Warning, format!("{reason} {message}").trim())
         }
         ContainerState::Running { since } => plain(format!("running{}", clock.lasting(*since)))
             .and(Role::Warning, if container.ready { "" } else { ", not ready" }),
@@ -103,21 +109,21 @@ fn state(container: &Container, clock: &Clock) -> Phrase {
     }
 }
 
-fn ending(end: &Termination, clock: &Clock) -> String {
+fn ending(end: &Termination, clock: &DisplayClock) -> String {
     let when = end.at.map(|at| format!(" {} ago", clock.since(at))).unwrap_or_default();
     format!("ended{when}: {}, exit code {} {}", end.reason, end.exit_code, end.message).trim().to_owned()
 }
 
-fn write_node(page: &mut Page, node: &Node, clock: &Clock) {
+fn write_node(page: &mut Page, node: &Node, clock: &DisplayClock) {
     let since = clock.lasting(node.ready_changed);
     page.fact(
         "node state",
-        node.outage().map_or_else(|| plain("Ready"), |outage| say(Role::Danger, outage)).muted(since),
+        node.outage().map_or_else(|| plain("Ready"), |outage| styled(Role::Danger, outage)).muted(since),
     );
     if node.cordoned {
         page.fact(
             "cordoned",
-            say(Role::Warning, format!("by {}", node.cordon_manager.as_deref().unwrap_or("someone"))),
+            styled(Role::Warning, format!("by {}", node.cordon_manager.as_deref().unwrap_or("someone"))),
         );
     }
     page.fact("zone", plain(node.zone().unwrap_or_default()));
@@ -125,7 +131,7 @@ fn write_node(page: &mut Page, node: &Node, clock: &Clock) {
     page.fact("taints", plain(text::names(node.taints.iter().map(|taint| &taint.key))));
 }
 
-fn write_rollout(page: &mut Page, rollout: &Rollout, clock: &Clock) {
+fn write_rollout(page: &mut Page, rollout: &Rollout, clock: &DisplayClock) {
     page.heading(&rollout.target.to_string());
     let gate = match rollout.gate {
         Gate::Open => "open: the controller replaces whatever is old",

@@ -4,11 +4,11 @@ use strum::IntoEnumIterator;
 
 use crate::ui::{
     command::COMMANDS,
+    display::UnitStatus,
     fit,
-    keys::{BINDINGS, Group, Key},
-    look::Glance,
+    keys::{BINDINGS, KeyGroup, Keystroke},
     page::Page,
-    phrase::{Phrase, plain, say, strong},
+    styled_text::{StyledText, plain, strong, styled},
     theme::Role,
     widgets::Filter,
 };
@@ -24,16 +24,16 @@ pub fn write(page: &mut Page, filter: &Filter) {
         if filter.is_empty() { ((page.width + GAP) / (COLUMN + GAP)).clamp(1, MOST_COLUMNS) } else { 1 };
     let width = ((page.width + GAP) / count).saturating_sub(GAP);
     let mut columns: Vec<_> = (0..count).map(|_| Page::new(width)).collect();
-    for group in Group::iter().filter(|group| *group != Group::Logs) {
+    for group in KeyGroup::iter().filter(|group| *group != KeyGroup::Logs) {
         write_keys(shortest(&mut columns), group);
     }
     let commands = COMMANDS.iter().map(|(usage, help)| (format!(":{usage}"), *help));
     write_section(shortest(&mut columns), "Commands", commands.collect());
-    write_keys(shortest(&mut columns), Group::Logs);
+    write_keys(shortest(&mut columns), KeyGroup::Logs);
     write_shapes(shortest(&mut columns));
     for row in 0..columns.iter().map(|column| column.lines.len()).max().unwrap_or(0) {
         let part = |column: &Page| column.lines.get(row).cloned().unwrap_or_default().padded(width);
-        page.lines.push(Phrase::joined(columns.iter().map(part), &" ".repeat(GAP)));
+        page.lines.push(StyledText::joined(columns.iter().map(part), &" ".repeat(GAP)));
     }
 }
 
@@ -47,11 +47,10 @@ fn write_title(column: &mut Page, title: &str) {
     column.text(strong(Role::Text, title));
 }
 
-fn write_keys(column: &mut Page, group: Group) {
-    let entries = BINDINGS
-        .iter()
-        .filter(|binding| binding.group == group)
-        .map(|binding| (binding.keys.iter().map(Key::to_string).collect::<Vec<_>>().join(" "), binding.help));
+fn write_keys(column: &mut Page, group: KeyGroup) {
+    let entries = BINDINGS.iter().filter(|binding| binding.group == group).map(|binding| {
+        (binding.keys.iter().map(Keystroke::to_string).collect::<Vec<_>>().join(" "), binding.help)
+    });
     write_section(column, &group.to_string(), entries.collect());
 }
 
@@ -65,10 +64,10 @@ fn write_section(column: &mut Page, title: &str, entries: Vec<(String, &str)>) {
 
 fn write_shapes(column: &mut Page) {
     write_title(column, "Shapes");
-    let shapes = Glance::iter().map(Glance::look).chain([(Role::Mark, "◆", "marked")]);
+    let shapes = UnitStatus::iter().map(UnitStatus::indicator).chain([(Role::Mark, "◆", "marked")]);
     let shapes: Vec<_> =
-        shapes.map(|(role, symbol, word)| say(role, symbol).plain(format!(" {word}"))).collect();
+        shapes.map(|(role, symbol, word)| styled(role, symbol).plain(format!(" {word}"))).collect();
     for row in shapes.chunks(3) {
-        column.text(Phrase::joined(row.iter().cloned(), "  "));
+        column.text(StyledText::joined(row.iter().cloned(), "  "));
     }
 }

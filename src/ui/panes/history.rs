@@ -3,16 +3,16 @@
 use crate::{
     apply::{JournalEntry, JournalEvent},
     ui::{
-        clock::Clock,
+        clock::DisplayClock,
         page::Page,
-        phrase::{plain, strong},
+        styled_text::{plain, strong},
         theme::Role,
     },
 };
 
 const MOST_ENTRIES: usize = 300;
 
-pub fn write(page: &mut Page, entries: &[JournalEntry], clock: &Clock) {
+pub fn write(page: &mut Page, entries: &[JournalEntry], clock: &DisplayClock) {
     let latest = &entries[entries.len().saturating_sub(MOST_ENTRIES)..];
     for operation in latest.chunk_by(|a, b| a.operation == b.operation) {
         let JournalEntry { kind, namespace, name, user, .. } = &operation[0];

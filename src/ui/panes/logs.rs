@@ -9,8 +9,8 @@ use crate::{
     model::{Name, Pod},
     ui::{
         canvas::{Canvas, padded},
-        look,
-        phrase::{Phrase, muted, plain, say},
+        display,
+        styled_text::{StyledText, muted, plain, styled},
         theme::Role,
         widgets::{Filter, Scroll},
     },
@@ -25,11 +25,11 @@ pub struct Logs {
     previous: bool,
     lines: VecDeque<String>,
     /// Why no more will come.
-    ended: Option<Phrase>,
+    ended: Option<StyledText>,
     pub scroll: Scroll,
     filter: Filter,
     /// `lines`, filtered and wrapped to `width`.
-    shown: VecDeque<Phrase>,
+    shown: VecDeque<StyledText>,
     width: usize,
 }
 
@@ -98,24 +98,24 @@ impl Logs {
     }
 
     pub fn end(&mut self, outcome: Result<(), String>) {
-        self.ended =
-            Some(outcome.map_or_else(
-                |cause| say(Role::Danger, format!("✗ {cause}")),
-                |()| muted("The log has ended."),
-            ));
+        self.ended = Some(outcome.map_or_else(
+            |cause| styled(Role::Danger, format!("✗ {cause}")),
+            |()| muted("The log has ended."),
+        ));
     }
 
-    fn rows(&self, line: &str) -> Vec<Phrase> {
+    fn rows(&self, line: &str) -> Vec<StyledText> {
         if self.width > 0 && self.filter.keeps([line]) { plain(line).hang(2, self.width) } else { Vec::new() }
     }
 
     pub fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
         let state = match (self.previous, self.scroll.following) {
-            (true, _) => say(Role::Warning, "previous run"),
-            (false, true) => say(Role::Good, "following"),
+            (true, _) => styled(Role::Warning, "previous run"),
+            (false, true) => styled(Role::Good, "following"),
             (false, false) => muted("paused"),
         };
-        let remark = Phrase::joined([self.filter.caption(self.shown.len(), self.lines.len()), state], "  ");
+        let remark =
+            StyledText::joined([self.filter.caption(self.shown.len(), self.lines.len()), state], "  ");
         let inside =
             canvas.panel(area, &format!("Logs of {} › {}", self.pod.meta.name(), self.container()), remark);
         let width = padded(inside).width.into();
@@ -131,7 +131,7 @@ impl Logs {
         if total == 0 {
             canvas.centred(
                 inside,
-                &if self.lines.is_empty() { muted("No lines yet.") } else { look::no_match("line") },
+                &if self.lines.is_empty() { muted("No lines yet.") } else { display::no_match("line") },
             );
         }
     }

@@ -6,23 +6,23 @@ mod help;
 mod history;
 mod logs;
 pub mod own_log;
-mod reading;
 mod revisions;
+mod text_pane;
 mod watches;
 
 pub use budgets::Budgets;
 pub use logs::Logs;
 use own_log::OwnLog;
 use ratatui::layout::Rect;
-pub use reading::{Reading, Topic};
 pub use revisions::Revisions;
+pub use text_pane::{TextPane, Topic};
 
 use super::{
     canvas::Canvas,
-    keys::Action,
-    phrase::{muted, say},
+    keys::KeyAction,
     rollout::RolloutScreen,
-    scene::Scene,
+    screen_data::ScreenData,
+    styled_text::{muted, styled},
     theme::Role,
     widgets::{Filter, Motion},
 };
@@ -30,7 +30,7 @@ use crate::engine::Screen;
 
 #[derive(Debug)]
 pub enum Pane {
-    Reading(Reading),
+    TextPane(TextPane),
     Revisions(Revisions),
     Logs(Logs),
     Budgets(Budgets),
@@ -38,14 +38,14 @@ pub enum Pane {
 }
 
 impl Pane {
-    pub fn reading(topic: Topic) -> Self {
-        Self::Reading(Reading::new(topic))
+    pub fn text(topic: Topic) -> Self {
+        Self::TextPane(TextPane::new(topic))
     }
 
     /// Whether the sentence about a rollout belongs above it.
     pub fn concerns_a_rollout(&self) -> bool {
         match self {
-            Self::Reading(pane) => !matches!(pane.topic, Topic::Help | Topic::History(_) | Topic::Watches),
+            Self::TextPane(pane) => !matches!(pane.topic, Topic::Help | Topic::History(_) | Topic::Watches),
             Self::Revisions(_) | Self::Logs(_) => true,
             Self::Budgets(_) | Self::OwnLog(_) => false,
         }
@@ -53,7 +53,7 @@ impl Pane {
 
     pub fn go(&mut self, motion: Motion) {
         match self {
-            Self::Reading(Reading { scroll, .. }) | Self::Logs(Logs { scroll, .. }) => scroll.go(motion),
+            Self::TextPane(TextPane { scroll, .. }) | Self::Logs(Logs { scroll, .. }) => scroll.go(motion),
             Self::Revisions(pane) => pane.go(motion),
             Self::Budgets(pane) => pane.table.cursor.go(motion),
             Self::OwnLog(pane) => pane.go(motion),
@@ -71,7 +71,7 @@ impl Pane {
     /// `None` for a pane that cannot be filtered.
     pub fn filter(&self) -> Option<&Filter> {
         match self {
-            Self::Reading(Reading { filter, .. }) | Self::Budgets(Budgets { filter, .. }) => Some(filter),
+            Self::TextPane(TextPane { filter, .. }) | Self::Budgets(Budgets { filter, .. }) => Some(filter),
             Self::Logs(pane) => Some(pane.filter()),
             Self::Revisions(_) | Self::OwnLog(_) => None,
         }
@@ -79,48 +79,54 @@ impl Pane {
 
     pub fn set_filter(&mut self, new: Filter) {
         match self {
-            Self::Reading(Reading { filter, .. }) | Self::Budgets(Budgets { filter, .. }) => *filter = new,
+            Self::TextPane(TextPane { filter, .. }) | Self::Budgets(Budgets { filter, .. }) => *filter = new,
             Self::Logs(pane) => pane.set_filter(new),
             Self::Revisions(_) | Self::OwnLog(_) => {}
         }
     }
 
-    pub fn offers(&self) -> Vec<Action> {
-        let own: &[Action] = match self {
+    pub fn available_actions(&self) -> Vec<KeyAction> {
+        let own: &[KeyAction] = match self {
             Self::Logs(logs) if logs.pod.containers.len() > 1 => {
-                &[Action::Follow, Action::Previous, Action::Container]
+                &[KeyAction::Follow, KeyAction::Previous, KeyAction::Container]
             }
-            Self::Logs(_) => &[Action::Follow, Action::Previous],
-            _ => &[Action::Go(Motion::Down), Action::Go(Motion::Up)],
+            Self::Logs(_) => &[KeyAction::Follow, KeyAction::Previous],
+            _ => &[KeyAction::Go(Motion::Down), KeyAction::Go(Motion::Up)],
         };
-        own.iter().copied().chain(self.filter().map(|_| Action::Filter)).collect()
+        own.iter().copied().chain(self.filter().map(|_| KeyAction::Filter)).collect()
     }
 
-    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, scene: Scene, screen: Option<&RolloutScreen>) {
+    pub fn draw(
+        &mut self,
+        canvas: &mut Canvas,
+        area: Rect,
+        data: ScreenData,
+        screen: Option<&RolloutScreen>,
+    ) {
         match self {
-            Self::Reading(pane) => pane.draw(canvas, area, scene, screen),
+            Self::TextPane(pane) => pane.draw(canvas, area, data, screen),
             Self::Logs(pane) => pane.draw(canvas, area),
             Self::OwnLog(pane) => {
-                scene.clock.keep_ticking();
+                data.clock.keep_ticking();
                 pane.draw(canvas, area);
             }
             Self::Revisions(pane) => match screen.and_then(RolloutScreen::rollout) {
-                Some(rollout) => pane.draw(canvas, area, rollout, scene.clock),
+                Some(rollout) => pane.draw(canvas, area, rollout, data.clock),
                 None => canvas.centred(area, &muted("The rollout is gone.")),
             },
-            Self::Budgets(pane) => match (&scene.view.screen, scene.answered) {
-                (Screen::Budgets(rows), true) if !rows.is_empty() || scene.is_live() => {
+            Self::Budgets(pane) => match (&data.view.screen, data.matches_focus) {
+                (Screen::Budgets(rows), true) if !rows.is_empty() || data.is_live() => {
                     pane.draw(
                         canvas,
                         area,
                         rows,
-                        &muted(format!("No disruption budget in {}.", scene.session.scope())),
+                        &muted(format!("No disruption budget in {}.", data.session.scope())),
                     );
                 }
                 (Screen::Unavailable(cause), true) => {
-                    pane.draw(canvas, area, &[], &say(Role::Warning, format!("Unknown: {cause}")))
+                    pane.draw(canvas, area, &[], &styled(Role::Warning, format!("Unknown: {cause}")))
                 }
-                _ => pane.draw(canvas, area, &[], &muted(scene.loading())),
+                _ => pane.draw(canvas, area, &[], &muted(data.loading())),
             },
         }
     }

@@ -9,7 +9,7 @@ use tui_logger::{LevelFilter, TuiLoggerWidget, TuiTracingSubscriberLayer, TuiWid
 
 use crate::ui::{
     canvas::{Canvas, padded},
-    phrase::{Phrase, muted},
+    styled_text::{StyledText, muted},
     theme::Role,
     widgets::Motion,
 };
@@ -39,14 +39,14 @@ impl OwnLog {
 
     pub fn draw(&self, canvas: &mut Canvas, area: Rect) {
         tui_logger::move_events();
-        let inside = canvas.panel(area, "rollgate's log", Phrase::default());
+        let inside = canvas.panel(area, "rollgate's log", StyledText::default());
         let theme = canvas.theme;
         TuiLoggerWidget::default()
             .state(&self.0)
             .style(theme.base())
-            .style_error(theme.ink(Role::Danger))
-            .style_warn(theme.ink(Role::Warning))
-            .style_debug(theme.ink(Role::Muted))
+            .style_error(theme.text_style(Role::Danger))
+            .style_warn(theme.text_style(Role::Warning))
+            .style_debug(theme.text_style(Role::Muted))
             .output_separator(' ')
             .output_target(false)
             .output_file(false)

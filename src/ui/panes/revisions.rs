@@ -7,9 +7,9 @@ use crate::{
     rollout::{Difference, Revision, Rollout},
     ui::{
         canvas::{Canvas, cells, padded, take_top},
-        clock::Clock,
-        look,
-        phrase::{Phrase, muted, plain, strong},
+        clock::DisplayClock,
+        display,
+        styled_text::{StyledText, muted, plain, strong},
         theme::Role,
         widgets::{Column, Motion, Scroll, Table},
     },
@@ -22,7 +22,7 @@ pub struct Revisions {
     pub table: Table<Name>,
     scroll: Scroll,
     /// The last diff, and the two revisions that it is between.
-    diff: Option<([Name; 2], Vec<Phrase>)>,
+    diff: Option<([Name; 2], Vec<StyledText>)>,
 }
 
 impl Revisions {
@@ -47,9 +47,9 @@ impl Revisions {
         }
     }
 
-    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, rollout: &Rollout, clock: &Clock) {
+    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, rollout: &Rollout, clock: &DisplayClock) {
         self.table.cursor.follow(ids(rollout));
-        let mut inside = canvas.panel(area, "Revisions", Phrase::default());
+        let mut inside = canvas.panel(area, "Revisions", StyledText::default());
         let columns = [
             Column::word("revision"),
             Column::number(format!("{}s", rollout.profile().noun)),
@@ -60,7 +60,7 @@ impl Revisions {
         self.table.draw(canvas, list, &columns, |row| {
             let revision = &rollout.revisions[row];
             let target = if revision.is_target { " target" } else { "" };
-            let name = look::revision(revision).plain(name(revision)).and(Role::New, target);
+            let name = display::revision(revision).plain(name(revision)).and(Role::New, target);
             let age = revision.created.map(|created| clock.since(created)).unwrap_or_default();
             vec![name, plain(revision.units.to_string()), muted(age), plain(text::names(&revision.images))]
                 .into()
@@ -87,7 +87,7 @@ fn name(revision: &Revision) -> String {
     if revision.number > 0 { format!("#{}", revision.number) } else { revision.id.to_string() }
 }
 
-fn diff(old: &Revision, new: &Revision) -> Vec<Phrase> {
+fn diff(old: &Revision, new: &Revision) -> Vec<StyledText> {
     match Difference::between(&old.template, &new.template) {
         Difference::None if old.is_target => {
             vec![muted("This is the target. Select another revision to compare.")]
@@ -96,6 +96,6 @@ fn diff(old: &Revision, new: &Revision) -> Vec<Phrase> {
         Difference::OrderOnly => {
             vec![plain("No real change: only lists whose order means nothing were reordered.")]
         }
-        Difference::Lines(lines) => lines.iter().map(look::diff_line).collect(),
+        Difference::Lines(lines) => lines.iter().map(display::diff_line).collect(),
     }
 }

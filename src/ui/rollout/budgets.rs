@@ -5,9 +5,9 @@ use crate::{
     rollout::{Code, Rollout},
     safety::{Demand, Fit, WhatIf},
     ui::{
-        fit, look,
+        display, fit,
         page::Page,
-        phrase::{Phrase, muted, plain, say, strong},
+        styled_text::{StyledText, muted, plain, strong, styled},
         theme::Role,
         widgets::{Card, bar},
     },
@@ -20,12 +20,12 @@ pub fn card(rollout: &Rollout, width: usize, brief: bool) -> Card {
     let mut page = Page::new(width);
     let budgets = rollout.budgets.as_deref().unwrap_or_default();
     match &rollout.budgets {
-        None => page.text(say(Role::Warning, "? Unknown: the disruption budgets cannot be read.")),
+        None => page.text(styled(Role::Warning, "? Unknown: the disruption budgets cannot be read.")),
         Some(none) if none.is_empty() => page.text(muted("No PDB covers these pods.")),
         Some(_) => {}
     }
     for budget in budgets.iter().take(MOST_BUDGETS) {
-        page.lines.push(named(budget, look::allowance(budget), width));
+        page.lines.push(named(budget, display::allowance(budget), width));
         if !brief || budgets.len() == 1 {
             page.lines.push(gauge(budget, 0, width));
         }
@@ -58,13 +58,15 @@ pub fn write_what_if(page: &mut Page, what_if: &WhatIf, brief: bool) {
     notes.into_iter().for_each(|finding| page.finding(finding));
 }
 
-fn verdict(what_if: &WhatIf) -> Phrase {
+fn verdict(what_if: &WhatIf) -> StyledText {
     match what_if.demands.as_ref().map(|demands| demands.first().map(|demand| &demand.fit)) {
         Some(Some(Fit::Never(_))) => strong(Role::Danger, "✗ can never finish"),
-        None | Some(Some(Fit::Unknown)) => say(Role::Warning, "? unknown"),
-        _ if what_if.findings.iter().any(|finding| finding.refuses(&[])) => say(Role::Warning, "! has risks"),
-        Some(Some(Fit::Waits { .. })) => say(Role::Warning, "‖ will wait"),
-        Some(Some(Fit::Fits { .. }) | None) => say(Role::Good, "✓ fits"),
+        None | Some(Some(Fit::Unknown)) => styled(Role::Warning, "? unknown"),
+        _ if what_if.findings.iter().any(|finding| finding.refuses(&[])) => {
+            styled(Role::Warning, "! has risks")
+        }
+        Some(Some(Fit::Waits { .. })) => styled(Role::Warning, "‖ will wait"),
+        Some(Some(Fit::Fits { .. }) | None) => styled(Role::Good, "✓ fits"),
     }
 }
 
@@ -72,12 +74,12 @@ fn write_demand(page: &mut Page, demand: &Demand, brief: bool) {
     let takes = demand.pods.len();
     let pods = text::names(&demand.pods);
     let (verdict, detail) = match &demand.fit {
-        Fit::Fits { left } => (say(Role::Good, format!("✓ fits, {left} left")), None),
+        Fit::Fits { left } => (styled(Role::Good, format!("✓ fits, {left} left")), None),
         Fit::Waits { allowed } => {
             let which = if brief { String::new() } else { format!(": {pods}") };
-            (say(Role::Warning, "‖ will wait"), Some(format!("takes {takes}, allows {allowed}{which}")))
+            (styled(Role::Warning, "‖ will wait"), Some(format!("takes {takes}, allows {allowed}{which}")))
         }
-        Fit::Unknown => (say(Role::Warning, "? not computed"), Some(pods)),
+        Fit::Unknown => (styled(Role::Warning, "? not computed"), Some(pods)),
         Fit::Never(cause) => (strong(Role::Danger, "✗ never"), Some(format!("{pods}: {cause}"))),
     };
     page.lines.push(named(&demand.budget, verdict, page.width.min(60)));
@@ -89,7 +91,7 @@ fn write_demand(page: &mut Page, demand: &Demand, brief: bool) {
     }
 }
 
-fn named(budget: &Budget, state: Phrase, width: usize) -> Phrase {
+fn named(budget: &Budget, state: StyledText, width: usize) -> StyledText {
     let room = width.saturating_sub(state.width() + 1);
     let (namespace, name) = (format!("{}/", budget.meta.namespace()), budget.meta.name());
     let namespace = if fit::width(&namespace) + fit::width(name) <= room { namespace.as_str() } else { "" };
@@ -97,7 +99,7 @@ fn named(budget: &Budget, state: Phrase, width: usize) -> Phrase {
 }
 
 /// The pods that must stay, those to spare, those that the marks would take, and those already missing.
-fn gauge(budget: &Budget, taken: usize, width: usize) -> Phrase {
+fn gauge(budget: &Budget, taken: usize, width: usize) -> StyledText {
     let [healthy, needed, expected] = [budget.current_healthy, budget.desired_healthy, budget.expected_pods]
         .map(|count| usize::try_from(count).unwrap_or(0));
     let taken = taken.min(healthy);

@@ -5,9 +5,9 @@ use crate::{
     model::{Name, text},
     rollout::{Ability, Gate, Phase, RevisionState, Rollout, Stage, Verdict},
     ui::{
-        clock::Clock,
-        fit, look,
-        phrase::{Phrase, muted, plain, say},
+        clock::DisplayClock,
+        display, fit,
+        styled_text::{StyledText, muted, plain, styled},
         theme::Role,
         widgets::{Card, progress},
     },
@@ -23,7 +23,7 @@ struct Tally {
 }
 
 /// `brief` leaves out the headings, for a card of three lines.
-pub fn card(rollout: &Rollout, clock: &Clock, width: usize, brief: bool) -> Card {
+pub fn card(rollout: &Rollout, clock: &DisplayClock, width: usize, brief: bool) -> Card {
     let canary = &rollout.canary;
     let Some(first) = canary.units.first() else {
         let why = match rollout.stage() {
@@ -34,15 +34,15 @@ pub fn card(rollout: &Rollout, clock: &Clock, width: usize, brief: bool) -> Card
             _ if rollout.updated() == rollout.units.len() => "None: nothing is changing.",
             _ => "None yet. The first to be replaced goes alone, and soaks.",
         };
-        return Card::new("Canary", Phrase::default(), muted(why).wrap(width));
+        return Card::new("Canary", StyledText::default(), muted(why).wrap(width));
     };
     let mut lines = vec![heading(rollout, first, width)];
     match canary.verdict {
         // The sentence above has given the reason.
         Verdict::Failed if brief => {}
-        Verdict::Failed => lines.extend(say(Role::Danger, &canary.reason).wrap(width)),
+        Verdict::Failed => lines.extend(styled(Role::Danger, &canary.reason).wrap(width)),
         Verdict::Unclear => {
-            lines.extend(say(Role::Warning, &canary.reason).wrap_within(width, if brief { 2 } else { 3 }))
+            lines.extend(styled(Role::Warning, &canary.reason).wrap_within(width, if brief { 2 } else { 3 }))
         }
         Verdict::Pending if brief => {
             lines.extend(muted(without_subject(Some(&canary.reason))).wrap_within(width, 2))
@@ -58,11 +58,11 @@ pub fn card(rollout: &Rollout, clock: &Clock, width: usize, brief: bool) -> Card
     }
     lines.extend(comparison(rollout, width, brief));
     lines.truncate(if brief { 3 } else { usize::MAX });
-    Card::new("Canary", look::verdict(canary.verdict), lines)
+    Card::new("Canary", display::verdict(canary.verdict), lines)
 }
 
 /// "web-7d9f8-x2k4p +2 on node-05". The name gives way to its node.
-fn heading(rollout: &Rollout, first: &Name, width: usize) -> Phrase {
+fn heading(rollout: &Rollout, first: &Name, width: usize) -> StyledText {
     let others = rollout.canary.units.len() - 1;
     let mut rest = muted(if others > 0 { format!(" +{others}") } else { String::new() });
     if let Some(node) = rollout.unit(first).and_then(|unit| unit.nodes.first()).filter(|node| *node != first)
@@ -77,7 +77,7 @@ fn has_own_pods(rollout: &Rollout) -> bool {
     !rollout.profile().can(Ability::VacatesNodes)
 }
 
-fn soak(rollout: &Rollout, clock: &Clock, label: &str, width: usize) -> Phrase {
+fn soak(rollout: &Rollout, clock: &DisplayClock, label: &str, width: usize) -> StyledText {
     let whole = rollout.soak();
     let (done, role, words) = match rollout.canary.ready_since.map(|since| clock.now.duration_since(since)) {
         Some(so_far) if rollout.canary.verdict == Verdict::Soaking => {
@@ -90,7 +90,7 @@ fn soak(rollout: &Rollout, clock: &Clock, label: &str, width: usize) -> Phrase {
     muted(label).then(progress((done * 1000.0) as usize, 1000, role, room)).plain(words)
 }
 
-fn comparison(rollout: &Rollout, width: usize, brief: bool) -> Vec<Phrase> {
+fn comparison(rollout: &Rollout, width: usize, brief: bool) -> Vec<StyledText> {
     let (mut new, mut old) = (Tally::default(), Tally::default());
     for unit in rollout.units.iter().filter(|unit| unit.generation != RevisionState::None) {
         let tally = if unit.is_new() { &mut new } else { &mut old };
@@ -99,23 +99,23 @@ fn comparison(rollout: &Rollout, width: usize, brief: bool) -> Vec<Phrase> {
         tally.restarts += u64::from(unit.restarts);
     }
     let column = (width.saturating_sub(LABEL) / 2).min(16);
-    let row = |label: &str, cell: fn(&Tally) -> Phrase| {
+    let row = |label: &str, cell: fn(&Tally) -> StyledText| {
         let [new, old] =
             [(&new, RevisionState::New), (&old, RevisionState::Old)].map(|(tally, generation)| {
-                let (role, symbol) = look::generation(generation);
-                if brief { say(role, format!("{symbol} ")).then(cell(tally)) } else { cell(tally) }
+                let (role, symbol) = display::generation(generation);
+                if brief { styled(role, format!("{symbol} ")).then(cell(tally)) } else { cell(tally) }
             });
         muted(label).padded(LABEL).then(new.plain(" ").padded(column)).then(old)
     };
     let ready = row("ready", |tally| {
         let role = if tally.ready < tally.units { Role::Warning } else { Role::Text };
-        say(role, format!("{}/{}", tally.ready, tally.units))
+        styled(role, format!("{}/{}", tally.ready, tally.units))
     });
     let restarts = row("restarts", |tally| {
-        say(if tally.restarts > 0 { Role::Warning } else { Role::Text }, tally.restarts.to_string())
+        styled(if tally.restarts > 0 { Role::Warning } else { Role::Text }, tally.restarts.to_string())
     });
     let heading =
-        plain(" ".repeat(LABEL)).then(say(Role::New, "■ new").padded(column)).and(Role::Old, "□ old");
+        plain(" ".repeat(LABEL)).then(styled(Role::New, "■ new").padded(column)).and(Role::Old, "□ old");
     [(!brief).then_some(heading), Some(ready), has_own_pods(rollout).then_some(restarts)]
         .into_iter()
         .flatten()

@@ -2,7 +2,7 @@
 
 use ratatui::layout::Rect;
 
-use super::{RolloutScreen, budgets, canary, cards, extras, rows::Rows, story, traffic};
+use super::{RolloutScreen, budgets, canary, cards, extras, rows::Rows, status_line, traffic};
 use crate::{
     engine::RolloutView,
     model::text,
@@ -10,11 +10,11 @@ use crate::{
     ui::{
         activity,
         canvas::{Canvas, cells, padded, take_bottom, take_right, take_top},
-        keys::Action,
-        look,
+        display,
+        keys::KeyAction,
         page::Page,
-        phrase::{Phrase, muted, plain, strong},
-        scene::Scene,
+        screen_data::ScreenData,
+        styled_text::{StyledText, muted, plain, strong},
         theme::Role,
         widgets::Card,
     },
@@ -25,25 +25,31 @@ const WIDE: u16 = 112;
 const BAND: u16 = 8;
 
 impl RolloutScreen {
-    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, scene: Scene) {
+    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, data: ScreenData) {
         let Some(shown) = self.shown.clone() else { return };
         if area.width >= WIDE && area.height >= 16 {
-            self.draw_wide(canvas, area, &shown, scene);
+            self.draw_wide(canvas, area, &shown, data);
         } else {
-            self.draw_narrow(canvas, area, &shown, scene);
+            self.draw_narrow(canvas, area, &shown, data);
         }
     }
 
-    fn side_cards(&self, shown: &RolloutView, what_if: Option<Card>, scene: Scene, area: Rect) -> Vec<Card> {
+    fn side_cards(
+        &self,
+        shown: &RolloutView,
+        what_if: Option<Card>,
+        data: ScreenData,
+        area: Rect,
+    ) -> Vec<Card> {
         let rollout = &shown.rollout;
         let width = Card::room(area);
         let generations = cards::generations(rollout, width);
         let cards = [
-            Some(canary::card(rollout, scene.clock, width, false)),
+            Some(canary::card(rollout, data.clock, width, false)),
             Some(what_if.unwrap_or_else(|| budgets::card(rollout, width, false))),
-            scene.operation(&self.target).map(|operation| cards::operation(operation, scene, width)),
-            (!generations.is_empty()).then(|| Card::new("Generations", Phrase::default(), generations)),
-            cards::findings(rollout, scene, width),
+            data.operation(&self.target).map(|operation| cards::operation(operation, data, width)),
+            (!generations.is_empty()).then(|| Card::new("Generations", StyledText::default(), generations)),
+            cards::findings(rollout, data, width),
             traffic::card(&shown.traffic, width),
         ];
         let mut cards: Vec<_> = cards.into_iter().flatten().collect();
@@ -51,7 +57,7 @@ impl RolloutScreen {
         let used: usize = cards.iter().map(|card| card.lines.len() + 1).sum();
         if let (Some(unit), left @ 2..) = (self.selected(), usize::from(area.height).saturating_sub(used + 2))
         {
-            let mut card = cards::selected(rollout, unit, scene, width);
+            let mut card = cards::selected(rollout, unit, data, width);
             card.lines.truncate(left);
             cards.push(card);
         }
@@ -63,7 +69,7 @@ impl RolloutScreen {
         (marked > 0).then(|| budgets::what_if_card(marked, shown.what_if.as_deref(), width, brief))
     }
 
-    fn draw_wide(&mut self, canvas: &mut Canvas, mut area: Rect, shown: &RolloutView, scene: Scene) {
+    fn draw_wide(&mut self, canvas: &mut Canvas, mut area: Rect, shown: &RolloutView, data: ScreenData) {
         let rollout = &shown.rollout;
         let side_width = (area.width * 3 / 10).clamp(38, 56);
         let side = take_right(&mut area, side_width);
@@ -79,23 +85,23 @@ impl RolloutScreen {
             Some(_) => {
                 Card::stack(canvas, below, Vec::from_iter(self.what_if(shown, Card::room(below), false)))
             }
-            None => draw_activity(canvas, below, rollout, scene),
+            None => draw_activity(canvas, below, rollout, data),
         }
-        Card::stack(canvas, side, self.side_cards(shown, what_if, scene, side));
+        Card::stack(canvas, side, self.side_cards(shown, what_if, data, side));
         let mut inside = canvas.panel(area, &title(rollout), self.map.legend());
         if map > 0 {
             self.draw_map(canvas, padded(take_top(&mut inside, map)), rollout);
             canvas.divider(take_top(&mut inside, 1), self.units.caption(rollout), self.marked());
         }
-        self.draw_table(canvas, inside, rollout, scene);
+        self.draw_table(canvas, inside, rollout, data);
     }
 
-    fn draw_narrow(&mut self, canvas: &mut Canvas, mut area: Rect, shown: &RolloutView, scene: Scene) {
+    fn draw_narrow(&mut self, canvas: &mut Canvas, mut area: Rect, shown: &RolloutView, data: ScreenData) {
         let rollout = &shown.rollout;
         let has_activity = area.height >= 26;
         if has_activity {
             let height = area.height / 5;
-            draw_activity(canvas, take_bottom(&mut area, height), rollout, scene);
+            draw_activity(canvas, take_bottom(&mut area, height), rollout, data);
         }
         if area.height >= BAND + 5 {
             let mut band = take_top(&mut area, BAND);
@@ -106,7 +112,7 @@ impl RolloutScreen {
             let short = forms.find(|card| card.lines.len() <= 2);
             let long = self.what_if(shown, Card::room(band), true).filter(|_| short.is_none());
             let budget = short.unwrap_or_else(|| budgets::card(rollout, width, true));
-            Card::stack(canvas, right, vec![canary::card(rollout, scene.clock, width, true), budget]);
+            Card::stack(canvas, right, vec![canary::card(rollout, data.clock, width, true), budget]);
             match long {
                 Some(card) => Card::stack(canvas, band, vec![card]),
                 None => self.draw_summary(canvas, band, rollout),
@@ -116,10 +122,10 @@ impl RolloutScreen {
         let caption = self.units.caption(rollout);
         let title = if caption.is_empty() { title } else { caption };
         let inside = canvas.frame(area, Role::Border, title, self.marked());
-        self.draw_table(canvas, inside, rollout, scene);
+        self.draw_table(canvas, inside, rollout, data);
         let edge = padded(take_bottom(&mut area, 1));
-        if let Some((note, pane)) = footnote(rollout, scene, has_activity) {
-            let more = look::more(pane);
+        if let Some((note, pane)) = footnote(rollout, data, has_activity) {
+            let more = display::more(pane);
             let room = usize::from(edge.width).saturating_sub(2);
             let kept = if note.width() <= room { room } else { room.saturating_sub(more.width() + 3) };
             canvas.caption(edge, note.cut(kept), more);
@@ -127,7 +133,7 @@ impl RolloutScreen {
     }
 
     fn draw_summary(&self, canvas: &mut Canvas, area: Rect, rollout: &Rollout) {
-        let mut inside = canvas.panel(area, "Map", Phrase::default());
+        let mut inside = canvas.panel(area, "Map", StyledText::default());
         let generations = cards::generations(rollout, Card::room(area));
         let lines = cells(generations.len()).min(2);
         canvas.lines(padded(take_bottom(&mut inside, lines)), &generations);
@@ -135,7 +141,7 @@ impl RolloutScreen {
             canvas.divider(
                 take_bottom(&mut inside, 1),
                 strong(Role::Accent, "Generations"),
-                Phrase::default(),
+                StyledText::default(),
             );
         }
         self.draw_map(canvas, padded(inside), rollout);
@@ -145,32 +151,31 @@ impl RolloutScreen {
         self.map.draw(canvas, area, rollout, &self.marks, self.selected().map(|unit| unit.name.as_str()));
     }
 
-    fn draw_table(&mut self, canvas: &mut Canvas, area: Rect, rollout: &Rollout, scene: Scene) {
+    fn draw_table(&mut self, canvas: &mut Canvas, area: Rect, rollout: &Rollout, data: ScreenData) {
         let rows =
-            Rows { rollout, marks: &self.marks, extras: extras(scene, &self.target), clock: scene.clock };
+            Rows { rollout, marks: &self.marks, extras: extras(data, &self.target), clock: data.clock };
         self.units.draw(canvas, area, &rows);
     }
 
-    fn marked(&self) -> Phrase {
+    fn marked(&self) -> StyledText {
         match self.marks.names().len() {
-            0 => Phrase::default(),
+            0 => StyledText::default(),
             count => strong(Role::Mark, format!("◆ {count} marked")),
         }
     }
 
     /// The findings and the what-if, with nothing cut.
-    pub fn write_what_if(&self, page: &mut Page, scene: Scene) {
+    pub fn write_what_if(&self, page: &mut Page, data: ScreenData) {
         let Some(shown) = &self.shown else { return };
-        page.text(story::sentence(&shown.rollout, scene).0);
-        for wait in scene.operation(&self.target).iter().flat_map(|operation| operation.waits.iter().skip(1))
-        {
+        page.text(status_line::sentence(&shown.rollout, data).0);
+        for wait in data.operation(&self.target).iter().flat_map(|operation| operation.waits.iter().skip(1)) {
             page.text(plain(wait));
         }
         page.heading(&format!("What if the marked {}s go together", shown.rollout.profile().noun));
         match (&shown.what_if, self.marks.is_empty()) {
-            (_, true) => {
-                page.text(Phrase::keyed("Nothing is marked. Mark with `space`, or let `m` suggest a batch."))
-            }
+            (_, true) => page.text(StyledText::highlight_keys(
+                "Nothing is marked. Mark with `space`, or let `m` suggest a batch.",
+            )),
             (None, false) => page.text(muted("Working it out…")),
             (Some(what_if), false) => {
                 page.text(muted(text::names(self.marks.names())));
@@ -179,7 +184,7 @@ impl RolloutScreen {
         }
         page.heading("Findings about the rollout");
         let before = page.lines.len();
-        cards::write_findings(page, &shown.rollout, scene);
+        cards::write_findings(page, &shown.rollout, data);
         if page.lines.len() == before {
             page.text(muted("None."));
         }
@@ -187,17 +192,17 @@ impl RolloutScreen {
 }
 
 fn title(rollout: &Rollout) -> String {
-    format!("{}s", look::titled(rollout.profile().noun))
+    format!("{}s", display::titled(rollout.profile().noun))
 }
 
-fn draw_activity(canvas: &mut Canvas, area: Rect, rollout: &Rollout, scene: Scene) {
-    let inside = padded(canvas.panel(area, "Activity", look::more(Action::Events)));
-    let latest = scene.activity.latest(rollout, inside.height.into());
+fn draw_activity(canvas: &mut Canvas, area: Rect, rollout: &Rollout, data: ScreenData) {
+    let inside = padded(canvas.panel(area, "Activity", display::more(KeyAction::Events)));
+    let latest = data.activity.latest(rollout, inside.height.into());
     let mut page = Page::new(inside.width.into());
-    latest.iter().for_each(|(at, what)| page.dated(scene.clock.stamp(*at), what.clone()));
+    latest.iter().for_each(|(at, what)| page.dated(data.clock.stamp(*at), what.clone()));
     if page.lines.len() > inside.height.into() {
         // With no room to wrap, each keeps to a line.
-        let line = |(at, what)| muted(scene.clock.stamp(at)).plain("  ").then(what);
+        let line = |(at, what)| muted(data.clock.stamp(at)).plain("  ").then(what);
         page.lines = latest.into_iter().map(line).collect();
     }
     canvas.lines(inside, &page.lines);
@@ -208,12 +213,15 @@ fn draw_activity(canvas: &mut Canvas, area: Rect, rollout: &Rollout, scene: Scen
 
 /// On a small screen, the one line that stands for the cards and the activity that have no room,
 /// and the pane that has the rest.
-fn footnote(rollout: &Rollout, scene: Scene, has_activity: bool) -> Option<(Phrase, Action)> {
+fn footnote(rollout: &Rollout, data: ScreenData, has_activity: bool) -> Option<(StyledText, KeyAction)> {
     let finding =
-        rollout.findings.first().filter(|_| has_activity || scene.operation(&rollout.target).is_none());
+        rollout.findings.first().filter(|_| has_activity || data.operation(&rollout.target).is_none());
     if let Some(finding) = finding {
-        return Some((look::severity(finding.severity).then(look::prose(&finding.message)), Action::WhatIf));
+        return Some((
+            display::severity(finding.severity).then(display::prose(&finding.message)),
+            KeyAction::WhatIf,
+        ));
     }
-    let (at, what) = scene.activity.latest(rollout, 1).pop().filter(|_| !has_activity)?;
-    Some((muted(scene.clock.stamp(at)).plain(" ").then(what), Action::Events))
+    let (at, what) = data.activity.latest(rollout, 1).pop().filter(|_| !has_activity)?;
+    Some((muted(data.clock.stamp(at)).plain(" ").then(what), KeyAction::Events))
 }

@@ -10,9 +10,9 @@ use crate::{
     rollout::Rollout,
     ui::{
         canvas::{Canvas, Hit, cells, take_left, take_right, take_top},
+        display::UnitStatus,
         fit,
-        look::Glance,
-        phrase::{Phrase, muted, say},
+        styled_text::{StyledText, muted, styled},
         theme::Role,
         widgets::bar,
     },
@@ -25,7 +25,7 @@ struct Zone {
     name: String,
     /// Places in `Rollout::units`.
     units: Vec<usize>,
-    counts: [usize; Glance::COUNT],
+    counts: [usize; UnitStatus::COUNT],
     updated: usize,
 }
 
@@ -35,7 +35,7 @@ pub struct Map {
 }
 
 #[derive(Clone, Copy)]
-enum Grain {
+enum Resolution {
     /// Each unit takes this many columns.
     Cells(usize),
     Bars,
@@ -64,7 +64,7 @@ impl Map {
             let zone = zones.entry(&unit.zone).or_default();
             zone.units.push(at);
             zone.updated += usize::from(unit.is_new());
-            zone.counts[Glance::of(unit) as usize] += 1;
+            zone.counts[UnitStatus::of(unit) as usize] += 1;
         }
         let unnamed = if zones.len() > 1 { "no zone" } else { "" };
         let named = |(name, zone): (&str, _)| Zone {
@@ -75,14 +75,14 @@ impl Map {
     }
 
     /// The shapes in use, with how many units have each.
-    pub fn legend(&self) -> Phrase {
+    pub fn legend(&self) -> StyledText {
         let all = self.zones.iter().fold(Zone::default(), Zone::absorb);
-        let entry = |read_summary: Glance| {
-            let (role, symbol, word) = read_summary.look();
-            let count = all.counts[read_summary as usize];
-            (count > 0).then(|| say(role, symbol).plain(format!(" {count}")).muted(format!(" {word}")))
+        let entry = |status: UnitStatus| {
+            let (role, symbol, word) = status.indicator();
+            let count = all.counts[status as usize];
+            (count > 0).then(|| styled(role, symbol).plain(format!(" {count}")).muted(format!(" {word}")))
         };
-        Phrase::joined(Glance::iter().filter_map(entry), "  ")
+        StyledText::joined(UnitStatus::iter().filter_map(entry), "  ")
     }
 
     /// The rows that it takes, when it may have `most`.
@@ -99,14 +99,16 @@ impl Map {
         [label, usize::from(width).saturating_sub(label + tally).max(1), tally]
     }
 
-    fn plan(&self, width: u16, most: u16) -> (Grain, usize) {
+    fn plan(&self, width: u16, most: u16) -> (Resolution, usize) {
         let [_, room, _] = self.columns(width);
         let rows = |step: usize| -> usize {
             self.zones.iter().map(|zone| zone.units.len().div_ceil((room / step).max(1))).sum()
         };
         let most = usize::from(most);
         let fitting = [2, 1].into_iter().filter(|step| rows(*step) <= most).min_by_key(|step| rows(*step));
-        fitting.map_or((Grain::Bars, self.zones.len().min(most)), |step| (Grain::Cells(step), rows(step)))
+        fitting.map_or((Resolution::Bars, self.zones.len().min(most)), |step| {
+            (Resolution::Cells(step), rows(step))
+        })
     }
 
     pub fn draw(
@@ -117,40 +119,41 @@ impl Map {
         marks: &Marks,
         selected: Option<&str>,
     ) {
-        let (grain, height) = self.plan(area.width, area.height);
+        let (resolution, height) = self.plan(area.width, area.height);
         let [label, room, tally] = self.columns(area.width);
-        if let Grain::Cells(step) = grain {
+        if let Resolution::Cells(step) = resolution {
             let longest = self.zones.iter().map(|zone| zone.units.len() * step).max().unwrap_or(0);
             area.width = area.width.min(cells(label + longest + tally));
         }
-        let shared = fit::Shared::among(self.zones.iter().map(|zone| zone.name.as_str()));
+        let shared = fit::CommonAffixes::among(self.zones.iter().map(|zone| zone.name.as_str()));
         let apart = if self.zones.len() > height { height.saturating_sub(1) } else { height };
         let (apart, merged) = self.zones.split_at(apart.min(self.zones.len()));
         let rest = Zone { name: format!("{} more", merged.len()), ..Zone::default() };
         let rest = (!merged.is_empty()).then(|| merged.iter().fold(rest, Zone::absorb));
         for zone in apart.iter().chain(&rest) {
-            let per_row = if let Grain::Cells(step) = grain { (room / step).max(1) } else { usize::MAX };
+            let per_row =
+                if let Resolution::Cells(step) = resolution { (room / step).max(1) } else { usize::MAX };
             let mut rows = take_top(&mut area, cells(zone.total().div_ceil(per_row)));
             canvas.line(
                 take_left(&mut rows, cells(label)),
                 &muted(shared.cut(&zone.name, label.saturating_sub(1))),
             );
             canvas.line_right(&mut take_right(&mut rows, cells(tally)), &muted(zone.tally()));
-            let Grain::Cells(step) = grain else {
-                let part = |read_summary: Glance| {
-                    (zone.counts[read_summary as usize], read_summary.look().0, read_summary.look().1)
+            let Resolution::Cells(step) = resolution else {
+                let part = |status: UnitStatus| {
+                    (zone.counts[status as usize], status.indicator().0, status.indicator().1)
                 };
-                canvas.line(rows, &bar(&Glance::iter().map(part).collect::<Vec<_>>(), room));
+                canvas.line(rows, &bar(&UnitStatus::iter().map(part).collect::<Vec<_>>(), room));
                 continue;
             };
             for (mut row, units) in rows.rows().zip(zone.units.chunks(per_row)) {
                 for unit in units.iter().filter_map(|at| rollout.units.get(*at)) {
-                    let (role, symbol, _) = Glance::of(unit).look();
+                    let (role, symbol, _) = UnitStatus::of(unit).indicator();
                     let place = take_left(&mut row, cells(step));
                     let cell = Rect { width: place.width.min(1), ..place };
                     canvas.line(
                         cell,
-                        &if marks.has(&unit.name) { say(Role::Mark, "◆") } else { say(role, symbol) },
+                        &if marks.has(&unit.name) { styled(Role::Mark, "◆") } else { styled(role, symbol) },
                     );
                     if selected == Some(&unit.name) {
                         canvas.buffer.set_style(cell, canvas.theme.selection().underlined());

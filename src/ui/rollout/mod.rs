@@ -7,7 +7,7 @@ mod draw;
 mod map;
 mod marks;
 mod rows;
-pub mod story;
+pub mod status_line;
 pub mod traffic;
 mod units;
 
@@ -17,7 +17,7 @@ use map::Map;
 use marks::Marks;
 use units::{Extras, Units};
 
-use super::{keys::Action, scene::Scene};
+use super::{keys::KeyAction, screen_data::ScreenData};
 use crate::{
     engine::RolloutView,
     kinds::Verb,
@@ -39,7 +39,7 @@ pub struct RolloutScreen {
 impl RolloutScreen {
     pub fn new(target: Target) -> Self {
         let mut units = Units::default();
-        units.ride_top(true);
+        units.pin_to_top(true);
         Self { target, shown: None, units, marks: Marks::default(), map: Map::default(), seen_live: false }
     }
 
@@ -47,24 +47,24 @@ impl RolloutScreen {
         self.shown.as_ref().map(|shown| shown.rollout.as_ref())
     }
 
-    pub fn show(&mut self, view: &RolloutView, scene: Scene) {
+    pub fn show(&mut self, view: &RolloutView, data: ScreenData) {
         if self.shown.as_ref().is_none_or(|shown| !Arc::ptr_eq(&shown.rollout, &view.rollout)) {
             self.map = Map::of(&view.rollout);
         }
         // A list that is still loading says nothing about what is missing from it.
-        if scene.is_live() {
+        if data.is_live() {
             self.marks.prune(&view.rollout);
         }
         self.shown = Some(view.clone());
-        self.rearrange(scene);
-        if scene.is_live() && !std::mem::replace(&mut self.seen_live, true) {
-            self.units.ride_top(false);
+        self.rearrange(data);
+        if data.is_live() && !std::mem::replace(&mut self.seen_live, true) {
+            self.units.pin_to_top(false);
         }
     }
 
-    pub fn rearrange(&mut self, scene: Scene) {
+    pub fn rearrange(&mut self, data: ScreenData) {
         if let Some(shown) = &self.shown {
-            self.units.refresh(&shown.rollout, &extras(scene, &self.target));
+            self.units.refresh(&shown.rollout, &extras(data, &self.target));
         }
     }
 
@@ -89,38 +89,38 @@ impl RolloutScreen {
     }
 
     /// Does what concerns only this screen.
-    pub fn act(&mut self, action: Action, scene: Scene) {
+    pub fn act(&mut self, action: KeyAction, data: ScreenData) {
         let Some(RolloutView { rollout, .. }) = &self.shown else { return };
         match action {
-            Action::Go(motion) => return self.units.go(motion),
-            Action::Mark => {
-                self.units.ride_top(false);
+            KeyAction::Go(motion) => return self.units.go(motion),
+            KeyAction::Mark => {
+                self.units.pin_to_top(false);
                 return self.units.selected(rollout).into_iter().for_each(|unit| self.marks.toggle(unit));
             }
-            Action::MarkRange => {
+            KeyAction::MarkRange => {
                 let range = self.units.range_from(self.marks.names().last(), rollout);
                 return range.into_iter().for_each(|unit| self.marks.add(unit));
             }
-            Action::Unmark => return self.marks = Marks::default(),
-            Action::Open => self.units.toggle_pods(),
-            Action::Sort => self.units.sort_by_next(),
-            Action::Reverse => self.units.reverse(),
+            KeyAction::Unmark => return self.marks = Marks::default(),
+            KeyAction::Open => self.units.toggle_pods(),
+            KeyAction::Sort => self.units.sort_by_next(),
+            KeyAction::Reverse => self.units.reverse(),
             _ => return,
         }
-        if action != Action::Open {
-            self.units.ride_top(true);
+        if action != KeyAction::Open {
+            self.units.pin_to_top(true);
         }
-        self.rearrange(scene);
-        self.units.ride_top(false);
+        self.rearrange(data);
+        self.units.pin_to_top(false);
     }
 
     /// The keys that would do something now, most useful first.
-    pub fn offers(&self, scene: Scene) -> Vec<Action> {
+    pub fn available_actions(&self, data: ScreenData) -> Vec<KeyAction> {
         let Some(RolloutView { rollout, traffic, .. }) = &self.shown else { return Vec::new() };
-        let operation = scene.operation(&self.target);
+        let operation = data.operation(&self.target);
         let unit = self.selected();
         let pool = self.target.kind.can(Ability::Drain);
-        let writes = scene.is_live() && !scene.session.readonly;
+        let writes = data.is_live() && !data.session.readonly;
         let free = writes && operation.is_none() && rollout.driver.is_none();
         let joins = writes && operation.is_some_and(|operation| operation.verb == Verb::Replace);
         let waiting = rollout.waiting_units().next().is_some();
@@ -135,49 +135,49 @@ impl RolloutScreen {
         let queued =
             operation.zip(unit).is_some_and(|(operation, unit)| operation.queue.contains(&unit.name));
         let cordoned = unit.and_then(|unit| unit.node.as_ref()).is_some_and(|node| node.cordoned);
-        let offers = [
-            (Action::Approve, free && approvable && !aborting && rollout.gate != Gate::Open),
-            (Action::Start, free && !approvable && !aborting && rollout.phase != Phase::Failed),
+        let available_actions = [
+            (KeyAction::Approve, free && approvable && !aborting && rollout.gate != Gate::Open),
+            (KeyAction::Start, free && !approvable && !aborting && rollout.phase != Phase::Failed),
             (
-                Action::Hold,
+                KeyAction::Hold,
                 writes
                     && (operation.is_some()
                         || rollout.driver.is_some()
                         || rollout.is_reopened()
                         || rollout.gate == Gate::Open && waiting),
             ),
-            (Action::Wider, operation.is_some()),
-            (Action::Narrower, operation.is_some_and(|operation| operation.width > 1)),
+            (KeyAction::Wider, operation.is_some()),
+            (KeyAction::Narrower, operation.is_some_and(|operation| operation.width > 1)),
             (
-                Action::Abort,
+                KeyAction::Abort,
                 (free || operation.is_some_and(|it| it.verb != Verb::Abort) && writes) && undoable,
             ),
-            (Action::Release, free && armed),
-            (Action::Dequeue, queued),
-            (Action::Mark, unit.is_some() && (pickable && waiting || pool)),
-            (Action::Replace, (free || joins) && pickable && replaceable),
-            (Action::Drain, free && pool && unit.is_some()),
-            (Action::Uncordon, free && pool && cordoned),
-            (Action::WhatIf, !self.marks.is_empty()),
-            (Action::Unmark, !self.marks.is_empty()),
-            (Action::Output, scene.activity.output(&self.target).next().is_some()),
-            (Action::Traffic, traffic.iter().any(|service| service.local_policy.is_some())),
-            (Action::Logs, self.selected_pod().is_some()),
-            (Action::Suggest, pickable && waiting || pool),
-            (Action::Details, true),
-            (Action::Diff, rollout.revisions.len() > 1),
-            (Action::Filter, true),
-            (Action::Release, free && ours && !armed),
-            (Action::Open, unit.is_some_and(|unit| !unit.pods.is_empty())),
-            (Action::WhatIf, self.marks.is_empty() && !rollout.findings.is_empty()),
-            (Action::Events, true),
-            (Action::Sort, true),
+            (KeyAction::Release, free && armed),
+            (KeyAction::Dequeue, queued),
+            (KeyAction::Mark, unit.is_some() && (pickable && waiting || pool)),
+            (KeyAction::Replace, (free || joins) && pickable && replaceable),
+            (KeyAction::Drain, free && pool && unit.is_some()),
+            (KeyAction::Uncordon, free && pool && cordoned),
+            (KeyAction::WhatIf, !self.marks.is_empty()),
+            (KeyAction::Unmark, !self.marks.is_empty()),
+            (KeyAction::Output, data.activity.output(&self.target).next().is_some()),
+            (KeyAction::Traffic, traffic.iter().any(|service| service.local_policy.is_some())),
+            (KeyAction::Logs, self.selected_pod().is_some()),
+            (KeyAction::Suggest, pickable && waiting || pool),
+            (KeyAction::Details, true),
+            (KeyAction::Diff, rollout.revisions.len() > 1),
+            (KeyAction::Filter, true),
+            (KeyAction::Release, free && ours && !armed),
+            (KeyAction::Open, unit.is_some_and(|unit| !unit.pods.is_empty())),
+            (KeyAction::WhatIf, self.marks.is_empty() && !rollout.findings.is_empty()),
+            (KeyAction::Events, true),
+            (KeyAction::Sort, true),
         ];
-        offers.into_iter().filter_map(|(action, offered)| offered.then_some(action)).collect()
+        available_actions.into_iter().filter_map(|(action, offered)| offered.then_some(action)).collect()
     }
 }
 
-fn extras<'a>(scene: Scene<'a>, target: &Target) -> Extras<'a> {
-    let queue = scene.operation(target).map(|operation| operation.queue.as_slice());
-    Extras { queue: queue.unwrap_or_default(), labels: &scene.session.labels }
+fn extras<'a>(data: ScreenData<'a>, target: &Target) -> Extras<'a> {
+    let queue = data.operation(target).map(|operation| operation.queue.as_slice());
+    Extras { queue: queue.unwrap_or_default(), labels: &data.session.labels }
 }

@@ -5,9 +5,9 @@ use crate::{
     model::{Name, Pod},
     rollout::{Ability, PodHealth, Revision, RevisionState, Rollout, Unit},
     ui::{
-        clock::Clock,
-        fit, look,
-        phrase::{Phrase, muted, plain, say, strong},
+        clock::DisplayClock,
+        display, fit,
+        styled_text::{StyledText, muted, plain, strong, styled},
         theme::Role,
         widgets::{Column, Row},
     },
@@ -21,11 +21,11 @@ pub struct Rows<'a> {
     pub rollout: &'a Rollout,
     pub marks: &'a Marks,
     pub extras: Extras<'a>,
-    pub clock: &'a Clock,
+    pub clock: &'a DisplayClock,
 }
 
 /// "#8 1.9.0": a revision's number, and the tag of the image that sets it apart.
-fn tag(rollout: &Rollout, revision: &Revision) -> Phrase {
+fn tag(rollout: &Rollout, revision: &Revision) -> StyledText {
     let other = if revision.is_target { rollout.old_revision() } else { rollout.target_revision() };
     let telling =
         revision.images.iter().find(|image| other.is_none_or(|other| !other.images.contains(image)));
@@ -34,7 +34,7 @@ fn tag(rollout: &Rollout, revision: &Revision) -> Phrase {
 }
 
 /// "#8 ", for a revision that has a number.
-pub fn number(revision: &Revision) -> Phrase {
+pub fn number(revision: &Revision) -> StyledText {
     muted(if revision.number > 0 { format!("#{} ", revision.number) } else { String::new() })
 }
 
@@ -68,42 +68,42 @@ impl Rows<'_> {
         let name = if marked { strong(Role::Mark, unit.name.as_str()) } else { plain(unit.name.as_str()) };
         // The pods on a Machine or a node are its guests, and their restarts are not its own.
         let restarts =
-            if profile.can(Ability::VacatesNodes) { Phrase::default() } else { restarts(unit.restarts) };
+            if profile.can(Ability::VacatesNodes) { StyledText::default() } else { restarts(unit.restarts) };
         let cell = |text: Option<&str>| plain(fit::middle(text.unwrap_or("-"), WIDEST_CELL));
         let labels = self.extras.labels.iter().map(|key| cell(unit.label(key)));
         let own = (0..profile.columns.len()).map(|at| cell(unit.cells.get(at).map(Name::as_str)));
-        let first = [name, self.generation(unit), look::health(unit.health), restarts, nodes(unit)];
+        let first = [name, self.generation(unit), display::health(unit.health), restarts, nodes(unit)];
         let age = unit.created.map(|created| self.clock.since(created)).unwrap_or_default();
         let last = [muted(unit.zone.as_str()), muted(age), self.note(unit)];
-        let mark = say(Role::Mark, if marked { "◆" } else { "" });
+        let mark = styled(Role::Mark, if marked { "◆" } else { "" });
         Row { mark, cells: first.into_iter().chain(labels).chain(own).chain(last).collect() }
     }
 
     pub fn pod(&self, unit: &Unit, pod: &Pod) -> Row {
-        let vitals = PodHealth::of(pod, &[], self.clock.now, self.rollout.ready_within());
+        let pod_health = PodHealth::of(pod, &[], self.clock.now, self.rollout.ready_within());
         let last = unit.pods.last().is_some_and(|last| last.meta.uid == pod.meta.uid);
-        let guest = self.rollout.profile().can(Ability::VacatesNodes);
-        let name = if guest { pod.meta.key.to_string() } else { pod.meta.name().to_string() };
+        let is_whole_node = self.rollout.profile().can(Ability::VacatesNodes);
+        let name = if is_whole_node { pod.meta.key.to_string() } else { pod.meta.name().to_string() };
         let image =
             pod.containers.iter().find(|container| !container.init).map(|container| container.image.as_str());
-        let node = pod.host().filter(|node| !guest && **node != unit.name).map_or("", Name::as_str);
+        let node = pod.host().filter(|node| !is_whole_node && **node != unit.name).map_or("", Name::as_str);
         let first = [
-            say(Role::Border, if last { "└ " } else { "├ " }).plain(name),
+            styled(Role::Border, if last { "└ " } else { "├ " }).plain(name),
             muted(format!("  {}", image_tag(image))),
-            look::health(vitals.health),
+            display::health(pod_health.health),
             restarts(pod.restarts()),
             plain(node),
         ];
         let blanks =
-            vec![Phrase::default(); self.extras.labels.len() + self.rollout.profile().columns.len() + 1];
+            vec![StyledText::default(); self.extras.labels.len() + self.rollout.profile().columns.len() + 1];
         let last =
-            [muted(self.clock.since(pod.meta.created)), muted(without_subject(vitals.reason.as_deref()))];
+            [muted(self.clock.since(pod.meta.created)), muted(without_subject(pod_health.reason.as_deref()))];
         first.into_iter().chain(blanks).chain(last).collect::<Vec<_>>().into()
     }
 
-    fn generation(&self, unit: &Unit) -> Phrase {
-        let (role, symbol) = look::generation(unit.generation);
-        let symbol = say(role, format!("{symbol} "));
+    fn generation(&self, unit: &Unit) -> StyledText {
+        let (role, symbol) = display::generation(unit.generation);
+        let symbol = styled(role, format!("{symbol} "));
         match (unit.generation, self.rollout.revision_of(unit)) {
             (RevisionState::New | RevisionState::Old, Some(revision)) => {
                 symbol.then(tag(self.rollout, revision))
@@ -112,28 +112,28 @@ impl Rows<'_> {
         }
     }
 
-    fn note(&self, unit: &Unit) -> Phrase {
-        let canary = self.rollout.canary.units.contains(&unit.name).then(|| say(Role::Accent, "canary"));
+    fn note(&self, unit: &Unit) -> StyledText {
+        let canary = self.rollout.canary.units.contains(&unit.name).then(|| styled(Role::Accent, "canary"));
         let place = self.extras.queue.iter().position(|name| *name == unit.name);
-        let queued = place.map(|place| say(Role::Busy, format!("queued {}", place + 1)));
-        let waived = self.rollout.is_waived(unit).then(|| say(Role::Warning, "passed over"));
+        let queued = place.map(|place| styled(Role::Busy, format!("queued {}", place + 1)));
+        let waived = self.rollout.is_waived(unit).then(|| styled(Role::Warning, "passed over"));
         let reason = match unit.pods.len() {
             1 => without_subject(unit.reason.as_deref()),
             _ => unit.reason.as_deref().unwrap_or_default(),
         };
         let reason = (reason != unit.health.to_string()).then(|| muted(reason));
-        Phrase::joined([canary, queued, waived, reason].into_iter().flatten(), " · ")
+        StyledText::joined([canary, queued, waived, reason].into_iter().flatten(), " · ")
     }
 }
 
-fn restarts(count: u32) -> Phrase {
-    say(if count == 0 { Role::Muted } else { Role::Warning }, count.to_string())
+fn restarts(count: u32) -> StyledText {
+    styled(if count == 0 { Role::Muted } else { Role::Warning }, count.to_string())
 }
 
-fn nodes(unit: &Unit) -> Phrase {
+fn nodes(unit: &Unit) -> StyledText {
     match unit.nodes.as_slice() {
-        [only] if *only == unit.name => Phrase::default(),
-        [] => Phrase::default(),
+        [only] if *only == unit.name => StyledText::default(),
+        [] => StyledText::default(),
         [only] => plain(only.as_str()),
         [first, rest @ ..] => plain(format!("{first} +{}", rest.len())),
     }

@@ -11,8 +11,8 @@ use crate::{
     rollout::{Rollout, Unit},
     ui::{
         canvas::Canvas,
-        look::Glance,
-        phrase::{Phrase, muted},
+        display::UnitStatus,
+        styled_text::{StyledText, muted},
         widgets::{Filter, Motion, Table},
     },
 };
@@ -88,7 +88,7 @@ impl Units {
         self.table.cursor.follow(self.rows.iter().map(id).collect());
         // A selected pod that has gone leaves the cursor on its unit.
         let strayed = |unit: &Name| self.selected(rollout).is_some_and(|now| now.name != *unit);
-        if let Some(unit) = unit_before.filter(|unit| !self.table.cursor.riding_top && strayed(unit)) {
+        if let Some(unit) = unit_before.filter(|unit| !self.table.cursor.pinned_to_top && strayed(unit)) {
             self.select(unit);
         }
     }
@@ -99,7 +99,7 @@ impl Units {
         }
         let age = if unit.is_new() { "new" } else { "old" };
         let health = if unit.is_ready() { "ready" } else { unit.reason.as_deref().unwrap_or_default() };
-        let words = [unit.name.as_str(), &unit.zone, age, health, Glance::of(unit).look().2];
+        let words = [unit.name.as_str(), &unit.zone, age, health, UnitStatus::of(unit).indicator().2];
         let images = rollout.revision_of(unit).into_iter().flat_map(|revision| &revision.images);
         let names = unit.nodes.iter().chain(&unit.cells).chain(images).map(Name::as_str);
         let pods = unit.pods.iter().map(|pod| pod.meta.name().as_str());
@@ -162,8 +162,8 @@ impl Units {
     }
 
     /// Keeps the cursor on the top row, where the action is, until it is moved.
-    pub fn ride_top(&mut self, riding: bool) {
-        self.table.cursor.riding_top = riding;
+    pub fn pin_to_top(&mut self, pinned: bool) {
+        self.table.cursor.pinned_to_top = pinned;
     }
 
     pub fn sort_by_next(&mut self) {
@@ -176,12 +176,12 @@ impl Units {
     }
 
     /// The filter and the order, where they are not the usual ones.
-    pub fn caption(&self, rollout: &Rollout) -> Phrase {
+    pub fn caption(&self, rollout: &Rollout) -> StyledText {
         let shown = self.rows.iter().filter(|(_, pod)| pod.is_none()).count();
         let order = format!("by {} {}", self.sort, if self.reversed { "▲" } else { "▼" });
         let order =
-            if self.sort == Sort::Attention && !self.reversed { Phrase::default() } else { muted(order) };
-        Phrase::joined([self.filter.caption(shown, rollout.units.len()), order], "  ")
+            if self.sort == Sort::Attention && !self.reversed { StyledText::default() } else { muted(order) };
+        StyledText::joined([self.filter.caption(shown, rollout.units.len()), order], "  ")
     }
 
     pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, rows: &Rows) {
@@ -200,11 +200,11 @@ impl Units {
 }
 
 fn attention(rollout: &Rollout, unit: &Unit, queue: &HashMap<&Name, usize>) -> (u8, usize) {
-    let read_summary = Glance::of(unit);
+    let status = UnitStatus::of(unit);
     match queue.get(&unit.name) {
-        _ if read_summary == Glance::Failing => (0, usize::from(!unit.has_failed())),
+        _ if status == UnitStatus::Failing => (0, usize::from(!unit.has_failed())),
         _ if rollout.canary.units.contains(&unit.name) => (1, 0),
-        _ if matches!(read_summary, Glance::InFlight | Glance::Mixed) => (2, 0),
+        _ if matches!(status, UnitStatus::InFlight | UnitStatus::Mixed) => (2, 0),
         Some(place) => (3, *place),
         None if !unit.is_ready() => (4, 0),
         None => (5, usize::from(unit.is_new())),

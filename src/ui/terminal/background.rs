@@ -7,36 +7,36 @@ use crossterm::event::{Event, KeyCode, KeyModifiers};
 
 use crate::ui::theme::Shade;
 
-pub const QUESTION: &str = "\x1b]11;?\x1b\\";
+pub const QUERY: &str = "\x1b]11;?\x1b\\";
 const PREFIX: &str = "11;rgb";
 
 #[derive(Debug, Default)]
-pub struct Listener {
-    heard: Option<String>,
+pub struct ReplyParser {
+    partial: Option<String>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Heard {
+pub enum Parsed {
     Typing,
     PartOfAnswer,
     Answer(Shade),
 }
 
-impl Listener {
-    pub fn hear(&mut self, event: &Event) -> Heard {
-        let Event::Key(key) = event else { return Heard::Typing };
-        match (self.heard.take(), key.modifiers, key.code) {
-            (_, KeyModifiers::ALT, KeyCode::Char(']')) => self.heard = Some(String::new()),
+impl ReplyParser {
+    pub fn feed(&mut self, event: &Event) -> Parsed {
+        let Event::Key(key) = event else { return Parsed::Typing };
+        match (self.partial.take(), key.modifiers, key.code) {
+            (_, KeyModifiers::ALT, KeyCode::Char(']')) => self.partial = Some(String::new()),
             (Some(answer), KeyModifiers::ALT, KeyCode::Char('\\'))
             | (Some(answer), KeyModifiers::CONTROL, KeyCode::Char('g')) => {
-                return shade(&answer).map_or(Heard::PartOfAnswer, Heard::Answer);
+                return shade(&answer).map_or(Parsed::PartOfAnswer, Parsed::Answer);
             }
             (Some(answer), _, KeyCode::Char(next)) if continues(&answer, next) => {
-                self.heard = Some(format!("{answer}{next}"));
+                self.partial = Some(format!("{answer}{next}"));
             }
-            _ => return Heard::Typing,
+            _ => return Parsed::Typing,
         }
-        Heard::PartOfAnswer
+        Parsed::PartOfAnswer
     }
 }
 
@@ -63,8 +63,8 @@ mod tests {
 
     use super::*;
 
-    fn press(listener: &mut Listener, modifiers: KeyModifiers, key: char) -> Heard {
-        listener.hear(&Event::Key(KeyEvent::new(KeyCode::Char(key), modifiers)))
+    fn press(parser: &mut ReplyParser, modifiers: KeyModifiers, key: char) -> Parsed {
+        parser.feed(&Event::Key(KeyEvent::new(KeyCode::Char(key), modifiers)))
     }
 
     #[test]
@@ -73,20 +73,20 @@ mod tests {
             ("11;rgb:fdfd/f6f6/e3e3", KeyModifiers::ALT, '\\', Shade::Light),
             ("11;rgba:1a/1d/2a/ff", KeyModifiers::CONTROL, 'g', Shade::Dark),
         ] {
-            let mut listener = Listener::default();
-            assert_eq!(press(&mut listener, KeyModifiers::ALT, ']'), Heard::PartOfAnswer);
+            let mut parser = ReplyParser::default();
+            assert_eq!(press(&mut parser, KeyModifiers::ALT, ']'), Parsed::PartOfAnswer);
             for key in answer.chars() {
-                assert_eq!(press(&mut listener, KeyModifiers::NONE, key), Heard::PartOfAnswer);
+                assert_eq!(press(&mut parser, KeyModifiers::NONE, key), Parsed::PartOfAnswer);
             }
-            assert_eq!(press(&mut listener, modifiers, end), Heard::Answer(shade));
-            assert_eq!(press(&mut listener, KeyModifiers::NONE, 'a'), Heard::Typing);
+            assert_eq!(press(&mut parser, modifiers, end), Parsed::Answer(shade));
+            assert_eq!(press(&mut parser, KeyModifiers::NONE, 'a'), Parsed::Typing);
         }
     }
 
     #[test]
     fn a_stray_alt_bracket_swallows_no_key() {
-        let mut listener = Listener::default();
-        press(&mut listener, KeyModifiers::ALT, ']');
-        assert_eq!(press(&mut listener, KeyModifiers::NONE, 'p'), Heard::Typing);
+        let mut parser = ReplyParser::default();
+        press(&mut parser, KeyModifiers::ALT, ']');
+        assert_eq!(press(&mut parser, KeyModifiers::NONE, 'p'), Parsed::Typing);
     }
 }

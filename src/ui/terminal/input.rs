@@ -13,7 +13,7 @@ use tokio::{
     sync::mpsc::{UnboundedReceiver, unbounded_channel},
 };
 
-use super::background::{Heard, Listener};
+use super::background::{Parsed, ReplyParser};
 use crate::ui::theme::Shade;
 
 #[derive(Clone, Debug)]
@@ -38,12 +38,12 @@ impl Input {
             while resumptions.recv().await.is_some() && resumed.send(Self::Resumed).is_ok() {}
         });
         thread::Builder::new().name("keys".into()).spawn(move || {
-            let mut listener = Listener::default();
+            let mut parser = ReplyParser::default();
             while let Ok(mut events) = read_together() {
-                events.retain(|event| match listener.hear(event) {
-                    Heard::Typing => true,
-                    Heard::PartOfAnswer => false,
-                    Heard::Answer(shade) => {
+                events.retain(|event| match parser.feed(event) {
+                    Parsed::Typing => true,
+                    Parsed::PartOfAnswer => false,
+                    Parsed::Answer(shade) => {
                         let _ = sender.send(Self::Background(shade));
                         false
                     }

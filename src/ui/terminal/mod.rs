@@ -39,12 +39,12 @@ impl Terminal {
         );
         let report = panic::take_hook();
         panic::set_hook(Box::new(move |panic| {
-            give_back();
+            restore();
             report(panic);
         }));
         let mut terminal = Self(surface()?);
         terminal.retake().context("cannot set up the terminal")?;
-        send(background::QUESTION);
+        send(background::QUERY);
         Ok(terminal)
     }
 
@@ -58,7 +58,7 @@ impl Terminal {
 
     /// Stops the job, as `ctrl-z` does in a shell, and returns when it is resumed.
     pub fn suspend(&mut self) -> io::Result<()> {
-        give_back();
+        restore();
         kill_current_process_group(Signal::TSTP)?;
         self.retake()
     }
@@ -74,12 +74,12 @@ impl Terminal {
     }
 
     pub fn close(&mut self) {
-        give_back();
+        restore();
         input::park_reader_if_terminal_is_gone();
     }
 
     /// Leaves lines in the shell's scrollback, if there is still a terminal to take them.
-    pub fn say(lines: &[String]) {
+    pub fn print_lines(lines: &[String]) {
         for line in lines {
             let _ = writeln!(io::stderr(), "{}", printable(line));
         }
@@ -94,7 +94,7 @@ impl Terminal {
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        give_back();
+        restore();
     }
 }
 
@@ -124,7 +124,7 @@ fn send(sequence: &str) {
     let _ = Output.write_all(sequence.as_bytes());
 }
 
-fn give_back() {
+fn restore() {
     if TAKEN.swap(false, Ordering::SeqCst) {
         send(LEAVE);
         leave_raw_mode();

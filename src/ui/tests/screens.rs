@@ -1,12 +1,12 @@
 //! Every view and dialog, as text. `INSTA_UPDATE=always cargo test --lib ui::` takes them anew.
 
-use super::{bench::Bench, fixtures::*};
+use super::{fixtures::*, harness::TestConsole};
 use crate::{
     engine::{NoticeKind, Screen, View},
     kinds::Verb,
     model::Freshness,
     rollout::{Code, Difference, Finding, fixtures::at},
-    ui::{app::Message, link::EngineCommand},
+    ui::{app::Message, engine_client::EngineCommand},
 };
 
 const SMALL: (u16, u16) = (80, 24);
@@ -16,13 +16,17 @@ const LARGE: (u16, u16) = (200, 50);
 pub struct Shot {
     name: &'static str,
     sizes: &'static [(u16, u16)],
-    pub take: fn((u16, u16)) -> Bench,
+    pub take: fn((u16, u16)) -> TestConsole,
 }
 
-fn after(size: (u16, u16), view: View, steps: impl FnOnce(&mut Bench) -> &mut Bench) -> Bench {
-    let mut bench = Bench::new(size, view);
-    steps(&mut bench);
-    bench
+fn after(
+    size: (u16, u16),
+    view: View,
+    steps: impl FnOnce(&mut TestConsole) -> &mut TestConsole,
+) -> TestConsole {
+    let mut console = TestConsole::new(size, view);
+    steps(&mut console);
+    console
 }
 
 fn machines() -> View {
@@ -34,31 +38,31 @@ fn machines() -> View {
     })))
 }
 
-fn logs(bench: &mut Bench) -> &mut Bench {
-    let ticket = bench.press("l").engine_commands().find_map(|command| match command {
-        EngineCommand::Follow(log) => log.as_ref().map(|(ticket, ..)| *ticket),
+fn logs(console: &mut TestConsole) -> &mut TestConsole {
+    let request_id = console.press("l").engine_commands().find_map(|command| match command {
+        EngineCommand::Follow(log) => log.as_ref().map(|(request_id, ..)| *request_id),
         _ => None,
     });
-    let ticket = ticket.unwrap();
-    bench
-        .send(Message::LogLine(ticket, "fatal: no such flag: --legacy".into()))
-        .send(Message::LogEnded(ticket, Ok(())))
+    let request_id = request_id.unwrap();
+    console
+        .send(Message::LogLine(request_id, "fatal: no such flag: --legacy".into()))
+        .send(Message::LogEnded(request_id, Ok(())))
 }
 
-fn start(bench: &mut Bench) -> &mut Bench {
+fn start(console: &mut TestConsole) -> &mut TestConsole {
     let mut plan = proposal(Verb::Start, risks());
     plan.headline = Some("agent:1.9.0 → agent:1.9.1".into());
     plan.difference = Difference::between(
         &serde_json::json!({"image": "agent:1.9.0"}),
         &serde_json::json!({"image": "agent:1.9.1"}),
     );
-    bench.press("s⇥⌫1").propose(plan)
+    console.press("s⇥⌫1").propose(plan)
 }
 
-fn delete(bench: &mut Bench) -> &mut Bench {
+fn delete(console: &mut TestConsole) -> &mut TestConsole {
     let mut plan = proposal(Verb::Replace, Vec::new());
     plan.destroys = true;
-    bench.press("jx").propose(plan).press("del")
+    console.press("jx").propose(plan).press("del")
 }
 
 fn stale() -> View {
@@ -74,50 +78,50 @@ fn loading() -> View {
     view
 }
 
-const fn shot(name: &'static str, sizes: &'static [(u16, u16)], take: fn((u16, u16)) -> Bench) -> Shot {
+const fn shot(name: &'static str, sizes: &'static [(u16, u16)], take: fn((u16, u16)) -> TestConsole) -> Shot {
     Shot { name, sizes, take }
 }
 
 #[rustfmt::skip]
 pub const SHOTS: &[Shot] = &[
-    shot("overview", &[SMALL, MEDIUM], |size| Bench::new(size, overview())),
-    shot("waiting", &[(60, 16), SMALL, MEDIUM], |size| Bench::new(size, view(waiting()))),
-    shot("failed", &[SMALL, MEDIUM], |size| Bench::new(size, view(failed()))),
-    shot("running", &[SMALL, MEDIUM], |size| Bench::new(size, running(Verb::Replace, view(under_way(30))))),
-    shot("five_thousand", &[SMALL, LARGE], |size| Bench::new(size, view(under_way(5000)))),
-    shot("machines", &[SMALL, MEDIUM], |size| after(size, machines(), |bench| bench.press("j j ⏎"))),
-    shot("idle_pool", &[SMALL], |size| Bench::new(size, view(idle_pool()))),
-    shot("traffic", &[SMALL], |size| after(size, view(rollout("deploy", 3, |_| {})), |bench| bench.press("t"))),
-    shot("traffic_card", &[MEDIUM], |size| Bench::new(size, view(rollout("deploy", 3, |_| {})))),
-    shot("what_if", &[SMALL], |size| after(size, machines(), |bench| bench.press("j j w"))),
-    shot("filter", &[SMALL], |size| after(size, view(waiting()), |bench| bench.press("/zone-b !01"))),
-    shot("stale", &[SMALL], |size| after(size, view(waiting()), |bench| bench.show(stale()))),
-    shot("loading", &[SMALL], |size| after(size, overview(), |bench| bench.press("j⏎").show(loading()))),
-    shot("budgets", &[SMALL], |size| after(size, overview(), |bench| bench.press("b").show(budgets()))),
-    shot("help", &[SMALL, MEDIUM], |size| after(size, overview(), |bench| bench.press("?"))),
-    shot("details", &[SMALL], |size| after(size, view(failed()), |bench| bench.press("d"))),
-    shot("revisions", &[SMALL], |size| after(size, view(waiting()), |bench| bench.press("v"))),
+    shot("overview", &[SMALL, MEDIUM], |size| TestConsole::new(size, overview())),
+    shot("waiting", &[(60, 16), SMALL, MEDIUM], |size| TestConsole::new(size, view(waiting()))),
+    shot("failed", &[SMALL, MEDIUM], |size| TestConsole::new(size, view(failed()))),
+    shot("running", &[SMALL, MEDIUM], |size| TestConsole::new(size, running(Verb::Replace, view(under_way(30))))),
+    shot("five_thousand", &[SMALL, LARGE], |size| TestConsole::new(size, view(under_way(5000)))),
+    shot("machines", &[SMALL, MEDIUM], |size| after(size, machines(), |console| console.press("j j ⏎"))),
+    shot("idle_pool", &[SMALL], |size| TestConsole::new(size, view(idle_pool()))),
+    shot("traffic", &[SMALL], |size| after(size, view(rollout("deploy", 3, |_| {})), |console| console.press("t"))),
+    shot("traffic_card", &[MEDIUM], |size| TestConsole::new(size, view(rollout("deploy", 3, |_| {})))),
+    shot("what_if", &[SMALL], |size| after(size, machines(), |console| console.press("j j w"))),
+    shot("filter", &[SMALL], |size| after(size, view(waiting()), |console| console.press("/zone-b !01"))),
+    shot("stale", &[SMALL], |size| after(size, view(waiting()), |console| console.show(stale()))),
+    shot("loading", &[SMALL], |size| after(size, overview(), |console| console.press("j⏎").show(loading()))),
+    shot("budgets", &[SMALL], |size| after(size, overview(), |console| console.press("b").show(budgets()))),
+    shot("help", &[SMALL, MEDIUM], |size| after(size, overview(), |console| console.press("?"))),
+    shot("details", &[SMALL], |size| after(size, view(failed()), |console| console.press("d"))),
+    shot("revisions", &[SMALL], |size| after(size, view(waiting()), |console| console.press("v"))),
     shot("logs", &[SMALL], |size| after(size, view(failed()), logs)),
-    shot("own_log", &[SMALL], |size| after(size, overview(), |bench| bench.press("L"))),
-    shot("history", &[SMALL], |size| after(size, overview(), |bench| bench.press("H").send(Message::History(Ok(Vec::new()))))),
-    shot("watches", &[SMALL], |size| after(size, overview(), |bench| bench.press(":watches⏎"))),
-    shot("activity", &[SMALL], |size| after(size, view(waiting()), |bench| {
-        bench.send(Message::Notice(notice(NoticeKind::Wait, "node-03 waits for PDB agent-budget"))).press("e")
+    shot("own_log", &[SMALL], |size| after(size, overview(), |console| console.press("L"))),
+    shot("history", &[SMALL], |size| after(size, overview(), |console| console.press("H").send(Message::History(Ok(Vec::new()))))),
+    shot("watches", &[SMALL], |size| after(size, overview(), |console| console.press(":watches⏎"))),
+    shot("activity", &[SMALL], |size| after(size, view(waiting()), |console| {
+        console.send(Message::Notice(notice(NoticeKind::Wait, "node-03 waits for PDB agent-budget"))).press("e")
     })),
-    shot("output", &[SMALL], |size| after(size, view(waiting()), |bench| {
-        bench.send(Message::Notice(notice(NoticeKind::Output, "node-01: 200 OK"))).press("c")
+    shot("output", &[SMALL], |size| after(size, view(waiting()), |console| {
+        console.send(Message::Notice(notice(NoticeKind::Output, "node-01: 200 OK"))).press("c")
     })),
-    shot("themes", &[SMALL], |size| after(size, overview(), |bench| bench.press(":theme⏎↓"))),
+    shot("themes", &[SMALL], |size| after(size, overview(), |console| console.press(":theme⏎↓"))),
     shot("start", &[SMALL, MEDIUM], |size| after(size, view(waiting()), start)),
-    shot("approve", &[SMALL, MEDIUM], |size| after(size, view(waiting()), |bench| {
-        bench.press("a").propose(proposal(Verb::Approve, risks()))
+    shot("approve", &[SMALL, MEDIUM], |size| after(size, view(waiting()), |console| {
+        console.press("a").propose(proposal(Verb::Approve, risks()))
     })),
-    shot("refused", &[SMALL], |size| after(size, view(failed()), |bench| {
-        bench.press("a").propose(proposal(Verb::Approve, vec![Finding::block(Code::CanaryFailed, "the canary failed")]))
+    shot("refused", &[SMALL], |size| after(size, view(failed()), |console| {
+        console.press("a").propose(proposal(Verb::Approve, vec![Finding::block(Code::CanaryFailed, "the canary failed")]))
     })),
     shot("delete", &[SMALL], |size| after(size, machines(), delete)),
-    shot("widen", &[SMALL], |size| after(size, running(Verb::Approve, view(under_way(30))), |bench| bench.press("++"))),
-    shot("quit", &[SMALL], |size| after(size, running(Verb::Approve, view(under_way(30))), |bench| bench.press("\x03"))),
+    shot("widen", &[SMALL], |size| after(size, running(Verb::Approve, view(under_way(30))), |console| console.press("++"))),
+    shot("quit", &[SMALL], |size| after(size, running(Verb::Approve, view(under_way(30))), |console| console.press("\x03"))),
 ];
 
 #[test]

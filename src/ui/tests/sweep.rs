@@ -3,8 +3,8 @@
 use crossterm::event::{Event, MouseButton, MouseEventKind};
 
 use super::{
-    bench::{Bench, key, mouse},
     fixtures::*,
+    harness::{TestConsole, key, mouse},
     screens::SHOTS,
 };
 use crate::{engine::View, kinds::Verb, ui::app::Message};
@@ -12,13 +12,13 @@ use crate::{engine::View, kinds::Verb, ui::app::Message};
 #[test]
 fn every_screen_survives_every_small_size_and_recovers() {
     for shot in SHOTS {
-        let mut bench = (shot.take)((80, 24));
+        let mut console = (shot.take)((80, 24));
         for (width, height) in
             [(0, 0), (1, 1), (2, 40), (43, 12), (44, 12), (45, 13), (50, 18), (112, 12), (112, 21), (300, 1)]
         {
-            bench.resize(width, height);
+            console.resize(width, height);
         }
-        bench.resize(30, 5).sees("too small").resize(80, 24).sees("prod-eu-1").lacks("too small");
+        console.resize(30, 5).sees("too small").resize(80, 24).sees("prod-eu-1").lacks("too small");
     }
 }
 
@@ -36,28 +36,30 @@ fn random_keys_clicks_sizes_and_views_never_panic_and_never_write_without_a_yes(
     ];
     for seed in 0..6 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let mut bench = Bench::new((80, 24), view(waiting()));
+        let mut console = TestConsole::new((80, 24), view(waiting()));
         println!("seed {seed}");
         let mut chances_to_write = 0;
         for _ in 0..250 {
             let click = mouse(MouseEventKind::Down(MouseButton::Left), random.u16(..130), random.u16(..40));
             match random.u8(..20) {
-                0 => bench.resize(random.u16(30..130), random.u16(8..40)),
-                1 | 2 => bench.show(views[random.usize(..views.len())]()),
-                3 => bench.propose(proposal(Verb::Approve, if random.bool() { risks() } else { Vec::new() })),
-                4 => bench.send(Message::Events(vec![click])),
-                5 => bench.send(Message::Events(vec![Event::Paste("y\ndelete\n\x1b[2J".into())])),
-                6 => bench.press("⎋⎋:ds ops/agent⏎").show(view(waiting())),
-                7 => bench
+                0 => console.resize(random.u16(30..130), random.u16(8..40)),
+                1 | 2 => console.show(views[random.usize(..views.len())]()),
+                3 => {
+                    console.propose(proposal(Verb::Approve, if random.bool() { risks() } else { Vec::new() }))
+                }
+                4 => console.send(Message::Events(vec![click])),
+                5 => console.send(Message::Events(vec![Event::Paste("y\ndelete\n\x1b[2J".into())])),
+                6 => console.press("⎋⎋:ds ops/agent⏎").show(view(waiting())),
+                7 => console
                     .press("⎋⎋:ds ops/agent⏎")
                     .show(view(waiting()))
                     .press("a")
                     .propose(proposal(Verb::Approve, Vec::new())),
-                _ => bench.send(Message::Events(vec![key(keys[random.usize(..keys.len())])])),
+                _ => console.send(Message::Events(vec![key(keys[random.usize(..keys.len())])])),
             };
-            chances_to_write += usize::from(bench.text().contains("y confirm"));
+            chances_to_write += usize::from(console.text().contains("y confirm"));
         }
         assert!(chances_to_write > 10, "seed {seed} hardly met a plan that could be confirmed");
-        assert_eq!(bench.executed(), 0, "seed {seed}");
+        assert_eq!(console.executed(), 0, "seed {seed}");
     }
 }

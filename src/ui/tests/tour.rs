@@ -4,44 +4,44 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 
-use super::{bench::Bench, fixtures};
+use super::{fixtures, harness::TestConsole};
 use crate::{
     engine::View,
     ui::{
         app::{App, Effect, Message},
         appearance::Appearance,
-        clock::Clock,
-        link::Link,
-        scene::Session,
+        clock::DisplayClock,
+        engine_client::EngineClient,
+        screen_data::Session,
         theme::{Catalog, Depth},
     },
 };
 
 struct Tour {
-    bench: Bench,
-    link: Link,
+    console: TestConsole,
+    client: EngineClient,
 }
 
 impl Tour {
     /// Presses the keys, and lets the engine work until the screen has every one of `texts`.
     async fn step(&mut self, keys: &str, texts: &[&str]) {
-        self.bench.press(keys);
+        self.console.press(keys);
         let followed = async {
             loop {
-                for effect in std::mem::take(&mut self.bench.effects) {
+                for effect in std::mem::take(&mut self.console.effects) {
                     if let Effect::Ask(command) = effect {
-                        self.link.send(command);
+                        self.client.send(command);
                     }
                 }
-                let screen = self.bench.text();
+                let screen = self.console.text();
                 if texts.iter().all(|text| screen.contains(text)) {
                     break;
                 }
-                self.bench.send(self.link.next().await.unwrap());
+                self.console.send(self.client.next().await.unwrap());
             }
         };
         let outcome = tokio::time::timeout(Duration::from_secs(60), followed).await;
-        assert!(outcome.is_ok(), "after {keys:?}, no {texts:?} in\n{}", self.bench.text());
+        assert!(outcome.is_ok(), "after {keys:?}, no {texts:?} in\n{}", self.console.text());
     }
 }
 
@@ -49,10 +49,12 @@ impl Tour {
 async fn the_guide_leads_through_an_approval_a_machine_and_an_abort_that_run_side_by_side() {
     let handle = fixtures::demo_engine();
     let appearance = Appearance::new(Catalog::default(), Depth::Full, None, false).unwrap();
-    let app = App::new(Session::default(), appearance, Clock::new(handle.now(), TimeZone::UTC), None, true);
-    let mut bench = Bench { app, effects: Vec::new(), ..Bench::new((120, 30), View::default()) };
-    bench.send(Message::Nothing);
-    let mut tour = Tour { bench, link: Link::new(handle.clone(), None, Default::default()) };
+    let app =
+        App::new(Session::default(), appearance, DisplayClock::new(handle.now(), TimeZone::UTC), None, true);
+    let mut console =
+        TestConsole { app, effects: Vec::new(), ..TestConsole::new((120, 30), View::default()) };
+    console.send(Message::Nothing);
+    let mut tour = Tour { console, client: EngineClient::new(handle.clone(), None, Default::default()) };
 
     tour.step("", &["● live", "Select node-agent"]).await;
     tour.step("/node-agent⏎⏎", &["● live", "Press a, read the plan"]).await;

@@ -96,7 +96,7 @@ impl Catalog {
     }
 
     /// A theme that keeps the terminal's background brings its own to a terminal of the other shade.
-    fn grounded(&self, mut theme: Theme, name: &str) -> Theme {
+    fn with_own_background(&self, mut theme: Theme, name: &str) -> Theme {
         let (background, text) = match (name, self.shade) {
             ("light", Some(Shade::Dark)) => (0xff_ff_ff, 0x1f_23_28),
             ("dark", Some(Shade::Light)) => (0x14_17_1f, 0xdd_e1_e9),
@@ -119,7 +119,7 @@ impl Catalog {
             return read(&path);
         }
         match built_in(name) {
-            Some(theme) => Ok(self.grounded(theme, name)),
+            Some(theme) => Ok(self.with_own_background(theme, name)),
             None if name.contains(['/', '.']) => read(Path::new(name)),
             None => {
                 let names = self.names();

@@ -29,15 +29,15 @@ struct ThemeFile {
 
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}: {cause}")]
-pub struct Mistake {
+pub struct ThemeError {
     line: usize,
     cause: String,
 }
 
 /// Reads a theme. What it leaves out comes from its `base`, or else from `fallback`.
-pub fn parse(source: &str, fallback: Theme) -> Result<Theme, Mistake> {
+pub fn parse(source: &str, fallback: Theme) -> Result<Theme, ThemeError> {
     let line_of = |span: Range<usize>| source.bytes().take(span.start).filter(|byte| *byte == b'\n').count();
-    let mistake = |span, cause| Mistake { line: line_of(span) + 1, cause };
+    let mistake = |span, cause| ThemeError { line: line_of(span) + 1, cause };
     let invalid = |error: toml::de::Error| {
         let span = error.span().unwrap_or_default();
         let quoted = source.lines().nth(line_of(span.clone())).unwrap_or_default().trim();

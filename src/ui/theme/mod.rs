@@ -66,7 +66,7 @@ impl Theme {
         Style::new().fg(self.color(Role::Text)).bg(self.color(Role::Background))
     }
 
-    pub fn ink(&self, role: Role) -> Style {
+    pub fn text_style(&self, role: Role) -> Style {
         match (role, self.color(role)) {
             (Role::Muted | Role::Border, Color::Reset) => Style::new().fg(Color::Reset).dim(),
             (_, color) => Style::new().fg(color),

@@ -48,11 +48,14 @@ fn every_built_in_theme_is_readable_on_its_background_and_its_selection() {
         for (depth, least) in [(Depth::Full, least), (Depth::Palette, least * 0.85)] {
             let theme = depth.fit(&catalog::built_in(name).unwrap());
             for role in inks.clone() {
-                let Some(ink) = rgb(theme.color(role)) else { continue };
+                let Some(text_style) = rgb(theme.color(role)) else { continue };
                 let selected = rgb(theme.color(Role::Selection))
-                    .map(|behind| (rgb(theme.color(Role::SelectionText)).unwrap_or(ink), behind));
-                let pairs = backgrounds(name, &theme).into_iter().map(|behind| (ink, behind)).chain(selected);
-                let ratios = pairs.map(|(ink, behind)| contrast(ink, behind)).filter(|ratio| *ratio < least);
+                    .map(|behind| (rgb(theme.color(Role::SelectionText)).unwrap_or(text_style), behind));
+                let pairs =
+                    backgrounds(name, &theme).into_iter().map(|behind| (text_style, behind)).chain(selected);
+                let ratios = pairs
+                    .map(|(text_style, behind)| contrast(text_style, behind))
+                    .filter(|ratio| *ratio < least);
                 faint.extend(ratios.map(|ratio| format!("{name} {role} in {depth:?}: {ratio:.1}")));
             }
         }

@@ -1,12 +1,12 @@
 //! Bars made of text.
 
-use crate::ui::{phrase::Phrase, theme::Role};
+use crate::ui::{styled_text::StyledText, theme::Role};
 
 /// Shares `width` cells among the parts. A part that is not empty always shows.
-pub fn bar(parts: &[(usize, Role, &str)], width: usize) -> Phrase {
+pub fn bar(parts: &[(usize, Role, &str)], width: usize) -> StyledText {
     let mut left: usize = parts.iter().map(|(count, ..)| count).sum();
     let mut waiting = parts.iter().filter(|(count, ..)| *count > 0).count();
-    let mut drawn = Phrase::default();
+    let mut drawn = StyledText::default();
     let mut room = width;
     for (count, role, symbol) in parts.iter().filter(|(count, ..)| *count > 0) {
         waiting -= 1;
@@ -17,7 +17,7 @@ pub fn bar(parts: &[(usize, Role, &str)], width: usize) -> Phrase {
     drawn.and(Role::Border, "╌".repeat(room))
 }
 
-pub fn progress(done: usize, total: usize, role: Role, width: usize) -> Phrase {
+pub fn progress(done: usize, total: usize, role: Role, width: usize) -> StyledText {
     bar(&[(done.min(total), role, "━"), (total.saturating_sub(done), Role::Border, "╌")], width)
 }
 

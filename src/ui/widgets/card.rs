@@ -4,20 +4,20 @@ use ratatui::layout::Rect;
 
 use crate::ui::{
     canvas::{Canvas, cells, padded, take_top},
-    phrase::{Phrase, strong},
+    styled_text::{StyledText, strong},
     theme::Role,
 };
 
 #[derive(Debug)]
 pub struct Card {
     pub title: String,
-    pub remark: Phrase,
+    pub remark: StyledText,
     /// Most needed first: a card that is short of room loses its end.
-    pub lines: Vec<Phrase>,
+    pub lines: Vec<StyledText>,
 }
 
 impl Card {
-    pub fn new(title: impl Into<String>, remark: Phrase, lines: Vec<Phrase>) -> Self {
+    pub fn new(title: impl Into<String>, remark: StyledText, lines: Vec<StyledText>) -> Self {
         Self { title: title.into(), remark, lines }
     }
 
@@ -27,7 +27,7 @@ impl Card {
     }
 
     pub fn stack(canvas: &mut Canvas, area: Rect, cards: Vec<Self>) {
-        let mut inside = canvas.panel(area, "", Phrase::default());
+        let mut inside = canvas.panel(area, "", StyledText::default());
         let wanted: Vec<_> = cards.iter().map(|card| card.lines.len()).collect();
         let heights = share_out(&wanted, inside.height.into());
         let spare = usize::from(inside.height).saturating_sub(heights.iter().sum());

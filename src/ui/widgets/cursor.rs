@@ -34,12 +34,12 @@ pub struct Cursor<Id> {
     first_visible: usize,
     page: usize,
     /// Stays on the top row, whatever is there, until it is moved.
-    pub riding_top: bool,
+    pub pinned_to_top: bool,
 }
 
 impl<Id> Default for Cursor<Id> {
     fn default() -> Self {
-        Self { ids: Vec::new(), index: 0, first_visible: 0, page: 0, riding_top: false }
+        Self { ids: Vec::new(), index: 0, first_visible: 0, page: 0, pinned_to_top: false }
     }
 }
 
@@ -48,7 +48,7 @@ impl<Id: PartialEq> Cursor<Id> {
     pub fn follow(&mut self, ids: Vec<Id>) {
         let found = self.selected().and_then(|selected| ids.iter().position(|id| id == selected));
         self.index =
-            if self.riding_top { 0 } else { found.unwrap_or(self.index) }.min(ids.len().saturating_sub(1));
+            if self.pinned_to_top { 0 } else { found.unwrap_or(self.index) }.min(ids.len().saturating_sub(1));
         self.ids = ids;
     }
 
@@ -66,18 +66,18 @@ impl<Id: PartialEq> Cursor<Id> {
 
     /// Selects a row, and returns whether it was selected already.
     pub fn click(&mut self, index: usize) -> bool {
-        self.riding_top = false;
+        self.pinned_to_top = false;
         let index = index.min(self.ids.len().saturating_sub(1));
         std::mem::replace(&mut self.index, index) == index
     }
 
     pub fn select(&mut self, wanted: &Id) {
-        self.riding_top = false;
+        self.pinned_to_top = false;
         self.index = self.ids.iter().position(|id| id == wanted).unwrap_or(self.index);
     }
 
     pub fn go(&mut self, motion: Motion) {
-        self.riding_top = false;
+        self.pinned_to_top = false;
         self.index = motion.from(self.index, self.ids.len().saturating_sub(1), self.page);
     }
 

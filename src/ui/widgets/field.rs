@@ -9,7 +9,7 @@ use crate::{
     ui::{
         canvas::{Canvas, cells},
         fit,
-        phrase::{muted, plain},
+        styled_text::{muted, plain},
     },
 };
 

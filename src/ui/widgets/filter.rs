@@ -1,7 +1,7 @@
 //! What `/` keeps: rows that hold every word, and none of the words that begin with `!`.
 
 use crate::ui::{
-    phrase::{Phrase, strong},
+    styled_text::{StyledText, strong},
     theme::Role,
 };
 
@@ -19,9 +19,9 @@ impl Filter {
         self.text.is_empty()
     }
 
-    pub fn caption(&self, shown: usize, all: usize) -> Phrase {
+    pub fn caption(&self, shown: usize, all: usize) -> StyledText {
         if self.is_empty() {
-            Phrase::default()
+            StyledText::default()
         } else {
             strong(Role::Mark, format!("/{}", self.text)).muted(format!(" {shown} of {all}"))
         }

@@ -7,7 +7,7 @@ use ratatui::layout::Rect;
 use super::Motion;
 use crate::ui::{
     canvas::{Canvas, padded},
-    phrase::Phrase,
+    styled_text::StyledText,
 };
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -47,7 +47,7 @@ impl Scroll {
     }
 
     /// Draws inside a panel, whose right edge becomes the scroll bar.
-    pub fn draw(&mut self, canvas: &mut Canvas, inside: Rect, lines: &[Phrase]) {
+    pub fn draw(&mut self, canvas: &mut Canvas, inside: Rect, lines: &[StyledText]) {
         let window = self.window(lines.len(), inside.height.into());
         canvas.scrollbar(inside, window.start, lines.len());
         canvas.lines(padded(inside), &lines[window]);

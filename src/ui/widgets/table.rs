@@ -8,7 +8,7 @@ use super::Cursor;
 use crate::ui::{
     canvas::{Canvas, Hit, cells, take_left, take_right, take_top},
     fit,
-    phrase::{Phrase, muted, strong},
+    styled_text::{StyledText, muted, strong},
     theme::Role,
 };
 
@@ -83,13 +83,13 @@ impl Column {
 #[derive(Debug, Default)]
 pub struct Row {
     /// One cell wide, beside the cursor.
-    pub mark: Phrase,
-    pub cells: Vec<Phrase>,
+    pub mark: StyledText,
+    pub cells: Vec<StyledText>,
 }
 
-impl From<Vec<Phrase>> for Row {
-    fn from(cells: Vec<Phrase>) -> Self {
-        Self { mark: Phrase::default(), cells }
+impl From<Vec<StyledText>> for Row {
+    fn from(cells: Vec<StyledText>) -> Self {
+        Self { mark: StyledText::default(), cells }
     }
 }
 
@@ -149,7 +149,8 @@ impl<Id: PartialEq> Table<Id> {
             self.widest = vec![0; columns.len()];
         }
         for (at, (widest, column)) in self.widest.iter_mut().zip(columns).enumerate() {
-            let now = rows.iter().filter_map(|row| row.cells.get(at)).map(Phrase::width).max().unwrap_or(0);
+            let now =
+                rows.iter().filter_map(|row| row.cells.get(at)).map(StyledText::width).max().unwrap_or(0);
             if now > 0 {
                 *widest = now.max(*widest).max(fit::width(&column.title));
             }
@@ -158,9 +159,9 @@ impl<Id: PartialEq> Table<Id> {
     }
 }
 
-fn shared(column: &Column, at: usize, rows: &[Row]) -> Option<fit::Shared> {
+fn shared(column: &Column, at: usize, rows: &[Row]) -> Option<fit::CommonAffixes> {
     let names = rows.iter().filter_map(|row| Some(row.cells.get(at)?.pieces().last()?.text.as_str()));
-    (column.content == Content::Name).then(|| fit::Shared::among(names))
+    (column.content == Content::Name).then(|| fit::CommonAffixes::among(names))
 }
 
 /// Each column's width; zero for one that is left out.
@@ -203,16 +204,15 @@ fn draw_cells(
     mut line: Rect,
     columns: &[Column],
     widths: &[usize],
-    phrases: impl Iterator<Item = Phrase>,
+    texts: impl Iterator<Item = StyledText>,
 ) {
-    for ((column, width), phrase) in
-        columns.iter().zip(widths).zip(phrases).filter(|((_, width), _)| **width > 0)
+    for ((column, width), text) in columns.iter().zip(widths).zip(texts).filter(|((_, width), _)| **width > 0)
     {
         let mut cell = take_left(&mut line, cells(*width));
         if column.content == Content::Number {
-            cell = take_right(&mut cell, cells(phrase.width()));
+            cell = take_right(&mut cell, cells(text.width()));
         }
-        canvas.line(cell, &phrase);
+        canvas.line(cell, &text);
         take_left(&mut line, cells(GAP));
     }
 }

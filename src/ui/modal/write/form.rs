@@ -2,17 +2,17 @@
 
 use std::{path::PathBuf, str::FromStr};
 
-use super::slot::{Slot, slots};
+use super::form_field::{FormField, form_fields};
 use crate::{
     kinds::{Change, Verb},
     model::{IntOrPercent, Name, text},
     plan::{CHECK_TIMEOUT, CanaryChoice, DrainOptions, Intent, Options, Request, Until},
     rollout::{Order, Rollout, Target},
-    ui::{link::Draft, widgets::Field},
+    ui::{engine_client::RequestDraft, widgets::Field},
 };
 
 #[derive(Debug)]
-pub enum Control {
+pub enum FieldInput {
     /// With what leaving it empty means.
     Text(Field, String),
     Toggle(bool),
@@ -24,15 +24,15 @@ pub struct Form {
     pub verb: Verb,
     picks: Vec<Name>,
     base: Options,
-    pub entries: Vec<(Slot, Control)>,
+    pub entries: Vec<(FormField, FieldInput)>,
 }
 
 impl Form {
     /// For `start`, `picks` are the canaries.
     pub fn new(verb: Verb, rollout: &Rollout, picks: Vec<Name>, base: Options) -> Self {
-        let text = |hint: &str| Control::Text(Field::default(), hint.to_owned());
+        let text = |hint: &str| FieldInput::Text(Field::default(), hint.to_owned());
         let filled = |value: Option<String>, hint: &str| {
-            Control::Text(Field::new(value.unwrap_or_default()), hint.to_owned())
+            FieldInput::Text(Field::new(value.unwrap_or_default()), hint.to_owned())
         };
         let record = rollout.record.as_ref();
         let soak =
@@ -42,41 +42,46 @@ impl Form {
             .or(record.and_then(|record| record.width))
             .or(base.default_width)
             .unwrap_or(rollout.width());
-        let control = |slot: &Slot| match slot {
-            Slot::Image(_, image) => filled(Some(image.clone()), "unchanged"),
-            Slot::Exec => filled(base.exec.clone(), "by hand"),
-            Slot::Check => filled(base.check.clone(), "none"),
-            Slot::Canary => filled(Some(picks.join(",")).filter(|_| rollout.order == Order::Any), "1"),
-            Slot::Soak => text(&text::duration(soak)),
-            Slot::Width => text(&width.to_string()),
-            Slot::To => {
+        let control = |form_field: &FormField| match form_field {
+            FormField::Image(_, image) => filled(Some(image.clone()), "unchanged"),
+            FormField::Exec => filled(base.exec.clone(), "by hand"),
+            FormField::Check => filled(base.check.clone(), "none"),
+            FormField::Canary => filled(Some(picks.join(",")).filter(|_| rollout.order == Order::Any), "1"),
+            FormField::Soak => text(&text::duration(soak)),
+            FormField::Width => text(&width.to_string()),
+            FormField::To => {
                 text(if record.is_some_and(|record| !record.gates.is_empty()) { "next gate" } else { "all" })
             }
-            Slot::Until => text(if base.until.is_some() { "window" } else { "none" }),
-            Slot::ReadyWithin => text(&text::duration(base.ready_within.unwrap_or(rollout.ready_within()))),
-            Slot::CheckTimeout => text(&text::duration(base.check_timeout.unwrap_or(CHECK_TIMEOUT))),
-            Slot::GracePeriod => text("its own"),
-            Slot::Version => text("unchanged"),
-            Slot::Restart | Slot::HandOff | Slot::TrafficSafe => Control::Toggle(false),
-            Slot::ByZone => Control::Toggle(base.by_zone),
-            Slot::AbortOnFailure => Control::Toggle(base.abort_on_failure),
+            FormField::Until => text(if base.until.is_some() { "window" } else { "none" }),
+            FormField::ReadyWithin => {
+                text(&text::duration(base.ready_within.unwrap_or(rollout.ready_within())))
+            }
+            FormField::CheckTimeout => text(&text::duration(base.check_timeout.unwrap_or(CHECK_TIMEOUT))),
+            FormField::GracePeriod => text("its own"),
+            FormField::Version => text("unchanged"),
+            FormField::Restart | FormField::HandOff | FormField::TrafficSafe => FieldInput::Toggle(false),
+            FormField::ByZone => FieldInput::Toggle(base.by_zone),
+            FormField::AbortOnFailure => FieldInput::Toggle(base.abort_on_failure),
             _ => text("none"),
         };
-        let entries = slots(verb, rollout).into_iter().map(|slot| (slot.clone(), control(&slot))).collect();
+        let entries = form_fields(verb, rollout)
+            .into_iter()
+            .map(|form_field| (form_field.clone(), control(&form_field)))
+            .collect();
         Self { target: rollout.target.clone(), verb, picks, base, entries }
     }
 
-    pub fn draft(&self) -> Result<Draft, String> {
-        let mut asked = Asked { options: self.base.clone(), ..Asked::default() };
-        for (slot, control) in &self.entries {
+    pub fn draft(&self) -> Result<RequestDraft, String> {
+        let mut values = FormValues { options: self.base.clone(), ..FormValues::default() };
+        for (form_field, control) in &self.entries {
             match control {
-                Control::Toggle(on) => asked.toggle(slot, *on),
-                Control::Text(field, _) => {
-                    asked.read(slot, field.text()).map_err(|cause| format!("{}: {cause}", slot.label()))?
-                }
+                FieldInput::Toggle(on) => values.toggle(form_field, *on),
+                FieldInput::Text(field, _) => values
+                    .read(form_field, field.text())
+                    .map_err(|cause| format!("{}: {cause}", form_field.label()))?,
             }
         }
-        let Asked { options, change, patch_file, canary, gates, reach, hand_off, drain } = asked;
+        let FormValues { options, change, patch_file, canary, gates, reach, hand_off, drain } = values;
         let picks = self.picks.clone();
         let intent = match self.verb {
             Verb::Start => Intent::Start { change, canary, gates },
@@ -92,12 +97,12 @@ impl Form {
             Verb::Drain => Intent::Drain(picks, drain),
             Verb::Uncordon => Intent::Uncordon(picks),
         };
-        Ok(Draft { request: Request { target: self.target.clone(), intent, options }, patch_file })
+        Ok(RequestDraft { request: Request { target: self.target.clone(), intent, options }, patch_file })
     }
 }
 
 #[derive(Default)]
-struct Asked {
+struct FormValues {
     options: Options,
     change: Change,
     patch_file: Option<PathBuf>,
@@ -108,48 +113,52 @@ struct Asked {
     drain: DrainOptions,
 }
 
-impl Asked {
-    fn toggle(&mut self, slot: &Slot, on: bool) {
-        match slot {
-            Slot::Restart => self.change.restart = on,
-            Slot::TrafficSafe => self.change.traffic_safe = on,
-            Slot::ByZone => self.options.by_zone = on,
-            Slot::AbortOnFailure => self.options.abort_on_failure = on,
-            Slot::HandOff => self.hand_off = on,
+impl FormValues {
+    fn toggle(&mut self, form_field: &FormField, on: bool) {
+        match form_field {
+            FormField::Restart => self.change.restart = on,
+            FormField::TrafficSafe => self.change.traffic_safe = on,
+            FormField::ByZone => self.options.by_zone = on,
+            FormField::AbortOnFailure => self.options.abort_on_failure = on,
+            FormField::HandOff => self.hand_off = on,
             _ => {}
         }
     }
 
-    fn read(&mut self, slot: &Slot, typed: &str) -> Result<(), String> {
+    fn read(&mut self, form_field: &FormField, typed: &str) -> Result<(), String> {
         let given = (!typed.is_empty()).then(|| typed.to_owned());
         let list = || typed.split(',').map(str::trim).filter(|item| !item.is_empty());
-        match slot {
-            Slot::Exec => self.options.exec = given,
-            Slot::Check => self.options.check = given,
-            Slot::Reason => self.options.reason = given,
+        match form_field {
+            FormField::Exec => self.options.exec = given,
+            FormField::Check => self.options.check = given,
+            FormField::Reason => self.options.reason = given,
             _ if typed.is_empty() => {}
-            Slot::Image(_, now) if now == typed => {}
-            Slot::Image(..) if typed.contains(' ') => return Err("an image has no spaces".into()),
-            Slot::Image(container, _) => self.change.images.push((container.clone(), typed.to_owned())),
-            Slot::Version => self.change.version = given,
-            Slot::PatchFile => self.patch_file = Some(with_home(typed)),
-            Slot::ToRevision => self.change.to_revision = Some(number(typed.trim_start_matches('#'))?),
-            Slot::Canary if typed == "per-zone" || typed.parse::<i64>().is_ok() => {
+            FormField::Image(_, now) if now == typed => {}
+            FormField::Image(..) if typed.contains(' ') => return Err("an image has no spaces".into()),
+            FormField::Image(container, _) => self.change.images.push((container.clone(), typed.to_owned())),
+            FormField::Version => self.change.version = given,
+            FormField::PatchFile => self.patch_file = Some(with_home(typed)),
+            FormField::ToRevision => self.change.to_revision = Some(number(typed.trim_start_matches('#'))?),
+            FormField::Canary if typed == "per-zone" || typed.parse::<i64>().is_ok() => {
                 self.canary = typed.parse()?
             }
-            Slot::Canary => self.canary = CanaryChoice::On(list().map(Name::from).collect()),
-            Slot::Gates => self.gates = list().map(amount).collect::<Result<_, _>>()?,
-            Slot::To => self.reach = Some(amount(typed)?),
-            Slot::Width => self.options.width = Some(amount(typed)?),
-            Slot::Soak => self.options.soak = Some(text::parse_duration(typed)?),
-            Slot::Settle => self.options.settle = Some(text::parse_duration(typed)?),
-            Slot::ReadyWithin => self.options.ready_within = Some(text::parse_limit(typed)?),
-            Slot::CheckTimeout => self.options.check_timeout = Some(text::parse_limit(typed)?),
-            Slot::Timeout => self.options.timeout = Some(text::parse_duration(typed)?),
-            Slot::Until => self.options.until = Some(typed.parse::<Until>()?),
-            Slot::GracePeriod => self.drain.grace_seconds = Some(number(typed)?),
-            Slot::PodSelector => self.drain.pod_selector = given,
-            Slot::Restart | Slot::TrafficSafe | Slot::ByZone | Slot::HandOff | Slot::AbortOnFailure => {}
+            FormField::Canary => self.canary = CanaryChoice::On(list().map(Name::from).collect()),
+            FormField::Gates => self.gates = list().map(amount).collect::<Result<_, _>>()?,
+            FormField::To => self.reach = Some(amount(typed)?),
+            FormField::Width => self.options.width = Some(amount(typed)?),
+            FormField::Soak => self.options.soak = Some(text::parse_duration(typed)?),
+            FormField::Settle => self.options.settle = Some(text::parse_duration(typed)?),
+            FormField::ReadyWithin => self.options.ready_within = Some(text::parse_limit(typed)?),
+            FormField::CheckTimeout => self.options.check_timeout = Some(text::parse_limit(typed)?),
+            FormField::Timeout => self.options.timeout = Some(text::parse_duration(typed)?),
+            FormField::Until => self.options.until = Some(typed.parse::<Until>()?),
+            FormField::GracePeriod => self.drain.grace_seconds = Some(number(typed)?),
+            FormField::PodSelector => self.drain.pod_selector = given,
+            FormField::Restart
+            | FormField::TrafficSafe
+            | FormField::ByZone
+            | FormField::HandOff
+            | FormField::AbortOnFailure => {}
         }
         Ok(())
     }

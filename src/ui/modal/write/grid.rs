@@ -3,13 +3,13 @@
 use ratatui::layout::Rect;
 
 use super::{
-    form::{Control, Form},
-    slot::Slot,
+    form::{FieldInput, Form},
+    form_field::FormField,
 };
 use crate::ui::{
     canvas::{Canvas, cells, take_left},
     fit,
-    phrase::{muted, strong},
+    styled_text::{muted, strong},
     theme::Role,
 };
 
@@ -24,12 +24,12 @@ fn columns(width: usize) -> usize {
 /// The entries of each row.
 pub fn rows(form: &Form, width: usize) -> Vec<Vec<usize>> {
     let mut rows = Vec::<Vec<usize>>::new();
-    for (at, (slot, _)) in form.entries.iter().enumerate() {
+    for (at, (form_field, _)) in form.entries.iter().enumerate() {
         let joins = |row: &[usize]| {
             if form.entries[row[0]].0.is_long() {
-                *slot == Slot::CheckTimeout && columns(width) > 2
+                *form_field == FormField::CheckTimeout && columns(width) > 2
             } else {
-                row.len() < columns(width) && !slot.is_long()
+                row.len() < columns(width) && !form_field.is_long()
             }
         };
         match rows.last_mut() {
@@ -47,23 +47,24 @@ pub fn draw(canvas: &mut Canvas, area: Rect, form: &Form, rows: &[Vec<usize>], f
     let column_width = area.width / cells(columns);
     let label_width = |column: usize| {
         let entries = rows.iter().filter_map(|row| Some(&form.entries[*row.get(column)?]));
-        let texts = entries.filter(|(_, control)| matches!(control, Control::Text(..)));
+        let texts = entries.filter(|(_, control)| matches!(control, FieldInput::Text(..)));
         texts
-            .map(|(slot, _)| fit::width(&slot.label()))
+            .map(|(form_field, _)| fit::width(&form_field.label()))
             .filter(|width| *width <= WIDEST_LABEL)
             .max()
             .unwrap_or(0)
     };
     for (mut line, row) in area.rows().zip(rows.iter().skip(skipped)) {
         for (column, at) in row.iter().enumerate() {
-            let (slot, control) = &form.entries[*at];
+            let (form_field, control) = &form.entries[*at];
             let focused = focus == Some(*at);
-            let span = if slot.is_long() { (columns + 1).saturating_sub(row.len()) } else { 1 };
+            let span = if form_field.is_long() { (columns + 1).saturating_sub(row.len()) } else { 1 };
             let mut place = take_left(&mut line, column_width * cells(span));
             place.width = place.width.saturating_sub(2);
-            let label = if focused { strong(Role::Accent, slot.label()) } else { muted(slot.label()) };
+            let label =
+                if focused { strong(Role::Accent, form_field.label()) } else { muted(form_field.label()) };
             match control {
-                Control::Toggle(on) => {
+                FieldInput::Toggle(on) => {
                     let tick = strong(
                         if focused { Role::Accent } else { Role::Muted },
                         if *on { "[✓] " } else { "[ ] " },
@@ -71,10 +72,10 @@ pub fn draw(canvas: &mut Canvas, area: Rect, form: &Form, rows: &[Vec<usize>], f
                     canvas.line(place, &tick.then(label));
                     canvas.caret = canvas.caret.or(focused.then(|| (place.x + 1, place.y).into()));
                 }
-                Control::Text(field, hint) => {
+                FieldInput::Text(field, hint) => {
                     let label = label.padded(label_width(column)).plain(" ");
                     canvas.line(take_left(&mut place, cells(label.width())), &label);
-                    canvas.well(place);
+                    canvas.input_box(place);
                     field.draw(canvas, place, hint, focused);
                     if focused {
                         canvas.buffer.set_style(place, canvas.theme.selection().not_underlined());

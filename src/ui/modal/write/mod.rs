@@ -2,20 +2,20 @@
 
 mod draw;
 mod form;
+mod form_field;
 mod grid;
 mod plan;
-mod slot;
 
 use crossterm::event::KeyCode;
-use form::Control;
+use form::FieldInput;
 pub use form::Form;
 
-use super::{Press, Reply};
+use super::{ModalResponse, Press};
 use crate::{
     plan::{Approved, Proposal},
     rollout::{Code, Severity},
     ui::{
-        link::Ticket,
+        engine_client::RequestId,
         widgets::{Field, Motion, Scroll},
     },
 };
@@ -34,7 +34,7 @@ enum State {
 
 /// Where the keys go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Spot {
+enum DialogFocus {
     Confirm,
     Tick(Code),
     Entry(usize),
@@ -43,13 +43,13 @@ enum Spot {
 #[derive(Debug)]
 pub struct WriteDialog {
     pub form: Form,
-    pub ticket: Ticket,
+    pub request_id: RequestId,
     state: State,
     proposal: Option<Proposal>,
     /// Whether `proposal` has been on the screen.
     seen: bool,
     accepted: Vec<Code>,
-    spot: Spot,
+    focus: DialogFocus,
     word: Field,
     scroll: Scroll,
     /// Whether the next frame should scroll to the tick that has the focus.
@@ -60,15 +60,15 @@ pub struct WriteDialog {
 impl WriteDialog {
     pub fn new(form: Form) -> Self {
         let state = State::Planning;
-        let spot = Spot::Confirm;
+        let focus = DialogFocus::Confirm;
         Self {
             form,
-            ticket: Ticket::default(),
+            request_id: RequestId::default(),
             state,
             proposal: None,
             seen: false,
             accepted: Vec::default(),
-            spot,
+            focus,
             word: Field::default(),
             scroll: Scroll::default(),
             reveal: false,
@@ -80,8 +80,8 @@ impl WriteDialog {
         matches!(self.state, State::Planning | State::Sending)
     }
 
-    pub fn plan_again(&mut self, ticket: Ticket) {
-        (self.ticket, self.state, self.word) = (ticket, State::Planning, Field::default());
+    pub fn plan_again(&mut self, request_id: RequestId) {
+        (self.request_id, self.state, self.word) = (request_id, State::Planning, Field::default());
     }
 
     pub fn fail(&mut self, cause: String) {
@@ -98,7 +98,7 @@ impl WriteDialog {
             before.as_ref().is_some_and(|before| about(before, *code) == about(&proposal, *code))
         });
         (self.proposal, self.state, self.seen) = (Some(proposal), State::Ready, false);
-        if !matches!(self.spot, Spot::Entry(_)) {
+        if !matches!(self.focus, DialogFocus::Entry(_)) {
             self.focus(self.next_step());
         }
     }
@@ -131,9 +131,9 @@ impl WriteDialog {
     }
 
     /// The first finding still to be ticked, or else the confirmation.
-    fn next_step(&self) -> Spot {
+    fn next_step(&self) -> DialogFocus {
         let unticked = self.ticks().into_iter().find(|code| !self.accepted.contains(code));
-        unticked.filter(|_| !self.is_blocked()).map_or(Spot::Confirm, Spot::Tick)
+        unticked.filter(|_| !self.is_blocked()).map_or(DialogFocus::Confirm, DialogFocus::Tick)
     }
 
     fn wants_word(&self) -> bool {
@@ -141,23 +141,23 @@ impl WriteDialog {
             .is_some_and(|plan| plan.destroys && plan.has_work() && plan.refusals(&self.accepted).is_empty())
     }
 
-    fn focus(&mut self, spot: Spot) {
-        (self.spot, self.reveal) = (spot, true);
+    fn focus(&mut self, focus: DialogFocus) {
+        (self.focus, self.reveal) = (focus, true);
     }
 
     fn tab(&mut self, backwards: bool) {
-        let ticks = self.ticks().into_iter().map(Spot::Tick);
-        let spots: Vec<_> = [Spot::Confirm]
+        let ticks = self.ticks().into_iter().map(DialogFocus::Tick);
+        let tab_order: Vec<_> = [DialogFocus::Confirm]
             .into_iter()
             .chain(ticks)
-            .chain((0..self.form.entries.len()).map(Spot::Entry))
+            .chain((0..self.form.entries.len()).map(DialogFocus::Entry))
             .collect();
-        let at = spots.iter().position(|spot| *spot == self.spot).unwrap_or(0);
-        self.focus(spots[(at + if backwards { spots.len() - 1 } else { 1 }) % spots.len()]);
+        let at = tab_order.iter().position(|focus| *focus == self.focus).unwrap_or(0);
+        self.focus(tab_order[(at + if backwards { tab_order.len() - 1 } else { 1 }) % tab_order.len()]);
     }
 
-    fn control(&mut self) -> Option<&mut Control> {
-        let Spot::Entry(at) = self.spot else { return None };
+    fn control(&mut self) -> Option<&mut FieldInput> {
+        let DialogFocus::Entry(at) = self.focus else { return None };
         self.form.entries.get_mut(at).map(|(_, control)| control)
     }
 
@@ -166,16 +166,18 @@ impl WriteDialog {
     }
 
     /// Pasted text goes to a field, and never to the confirmation.
-    pub fn paste(&mut self, text: &str) -> Reply {
+    pub fn paste(&mut self, text: &str) -> ModalResponse {
         let sending = self.state == State::Sending;
-        let Some(Control::Text(field, _)) = self.control().filter(|_| !sending) else { return Reply::Stay };
+        let Some(FieldInput::Text(field, _)) = self.control().filter(|_| !sending) else {
+            return ModalResponse::Stay;
+        };
         field.paste(text);
-        Reply::Changed
+        ModalResponse::Changed
     }
 
-    pub fn press(&mut self, press: Press) -> Reply {
+    pub fn press(&mut self, press: Press) -> ModalResponse {
         match press.key.code {
-            KeyCode::Esc => return Reply::Cancel,
+            KeyCode::Esc => return ModalResponse::Cancel,
             _ if self.state == State::Sending => {}
             KeyCode::Tab => self.tab(false),
             KeyCode::BackTab => self.tab(true),
@@ -183,41 +185,45 @@ impl WriteDialog {
             KeyCode::Down => self.scroll(Motion::Down),
             KeyCode::PageUp => self.scroll(Motion::PageUp),
             KeyCode::PageDown => self.scroll(Motion::PageDown),
-            KeyCode::Enter if self.spot != Spot::Confirm => self.focus(self.next_step()),
-            _ => return self.press_on_spot(press),
+            KeyCode::Enter if self.focus != DialogFocus::Confirm => self.focus(self.next_step()),
+            _ => return self.press_on_focused(press),
         }
-        Reply::Stay
+        ModalResponse::Stay
     }
 
-    fn press_on_spot(&mut self, press: Press) -> Reply {
+    fn press_on_focused(&mut self, press: Press) -> ModalResponse {
         match self.control() {
-            Some(Control::Text(field, _)) => {
-                return if field.press(press.key) { Reply::Changed } else { Reply::Stay };
+            Some(FieldInput::Text(field, _)) => {
+                return if field.press(press.key) { ModalResponse::Changed } else { ModalResponse::Stay };
             }
-            Some(Control::Toggle(on)) if press.is(' ') => {
+            Some(FieldInput::Toggle(on)) if press.is(' ') => {
                 *on = !*on;
-                return Reply::Changed;
+                return ModalResponse::Changed;
             }
             _ => {}
         }
         let deliberate = press.deliberate && self.seen;
-        match self.spot {
-            Spot::Tick(code) if press.is(' ') && deliberate => self.toggle(code),
-            Spot::Confirm if self.wants_word() => match press.key.code {
-                KeyCode::Enter if deliberate && self.word.text() == WORD => return Reply::Confirm,
+        match self.focus {
+            DialogFocus::Tick(code) if press.is(' ') && deliberate => self.toggle(code),
+            DialogFocus::Confirm if self.wants_word() => match press.key.code {
+                KeyCode::Enter if deliberate && self.word.text() == WORD => return ModalResponse::Confirm,
                 _ => drop(self.word.press(press.key)),
             },
-            _ if press.is('y') && deliberate && self.next_step() == Spot::Confirm && !self.wants_word() => {
-                return Reply::Confirm;
+            _ if press.is('y')
+                && deliberate
+                && self.next_step() == DialogFocus::Confirm
+                && !self.wants_word() =>
+            {
+                return ModalResponse::Confirm;
             }
             _ if press.is('y') => self.focus(self.next_step()),
-            _ if press.is('r') && matches!(self.state, State::Failed(_)) => return Reply::Changed,
-            _ if press.is('n') || press.is('q') => return Reply::Cancel,
+            _ if press.is('r') && matches!(self.state, State::Failed(_)) => return ModalResponse::Changed,
+            _ if press.is('n') || press.is('q') => return ModalResponse::Cancel,
             _ if press.is('j') => self.scroll(Motion::Down),
             _ if press.is('k') => self.scroll(Motion::Up),
             _ => {}
         }
-        Reply::Stay
+        ModalResponse::Stay
     }
 
     fn toggle(&mut self, code: Code) {

@@ -2,17 +2,17 @@
 
 use std::ops::Range;
 
-use super::{Spot, State, WriteDialog};
+use super::{DialogFocus, State, WriteDialog};
 use crate::{
     kinds::Verb,
     model::text,
     plan::Proposal,
     rollout::{Code, Difference, Finding, Severity},
     ui::{
-        look,
+        display,
         page::Page,
-        phrase::{Phrase, muted, plain, say, strong},
-        scene::Scene,
+        screen_data::ScreenData,
+        styled_text::{StyledText, muted, plain, strong, styled},
         theme::Role,
     },
 };
@@ -22,10 +22,10 @@ const NAMED_LINES: usize = 2;
 
 impl WriteDialog {
     /// Returns the lines of the finding that has the focus.
-    pub(super) fn write_plan(&self, page: &mut Page, scene: Scene) -> Option<Range<usize>> {
+    pub(super) fn write_plan(&self, page: &mut Page, data: ScreenData) -> Option<Range<usize>> {
         let proposal = match (&self.state, &self.proposal) {
             (State::Failed(cause), _) => {
-                page.hanging(strong(Role::Danger, "✗ "), look::prose(cause));
+                page.hanging(strong(Role::Danger, "✗ "), display::prose(cause));
                 return None;
             }
             (_, None) => {
@@ -38,14 +38,14 @@ impl WriteDialog {
         let (idle, findings): (Vec<_>, Vec<_>) =
             proposal.findings.iter().partition(|finding| finding.code == Code::NothingToDo);
         page.text(match idle.first() {
-            Some(why) => look::prose(&why.message),
+            Some(why) => display::prose(&why.message),
             None => strong(Role::Text, &proposal.summary).muted(estimate.unwrap_or_default()),
         });
-        if let Some(running) = scene.operation(&proposal.target) {
+        if let Some(running) = data.operation(&proposal.target) {
             let joins = (running.verb, proposal.verb) == (Verb::Replace, Verb::Replace)
                 && self.form.draft().is_ok_and(|draft| draft.request.options.joins(&running.options));
             let effect = if joins { "joins the queue of" } else { "takes the place of" };
-            page.text(say(Role::Busy, format!("This {effect} your running {}.", running.verb)));
+            page.text(styled(Role::Busy, format!("This {effect} your running {}.", running.verb)));
         }
         let (blocks, others): (Vec<_>, Vec<_>) =
             findings.into_iter().partition(|finding| finding.severity == Severity::Block);
@@ -62,13 +62,13 @@ impl WriteDialog {
         for finding in others {
             let start = page.lines.len();
             self.write_finding(page, finding);
-            if self.spot == Spot::Tick(finding.code) {
+            if self.focus == DialogFocus::Tick(finding.code) {
                 focused.get_or_insert(start..page.lines.len());
             }
         }
         page.gap();
         write_calls(page, proposal);
-        while page.lines.last().is_some_and(Phrase::is_empty) {
+        while page.lines.last().is_some_and(StyledText::is_empty) {
             page.lines.pop();
         }
         focused
@@ -83,14 +83,18 @@ impl WriteDialog {
         } else {
             strong(Role::Warning, "[ ] ")
         };
-        let cursor = strong(Role::Accent, if self.spot == Spot::Tick(finding.code) { "▸ " } else { "  " });
-        page.hanging(cursor.then(tick), look::prose(&finding.message).muted(format!("  {}", finding.code)));
+        let cursor =
+            strong(Role::Accent, if self.focus == DialogFocus::Tick(finding.code) { "▸ " } else { "  " });
+        page.hanging(
+            cursor.then(tick),
+            display::prose(&finding.message).muted(format!("  {}", finding.code)),
+        );
     }
 }
 
 fn write_units(page: &mut Page, proposal: &Proposal) {
     let units = &proposal.units;
-    let noun = look::titled(proposal.target.kind.noun);
+    let noun = display::titled(proposal.target.kind.noun);
     let label = if units.len() == 1 { noun } else { format!("{noun}s") };
     let naming = |named: usize| {
         let rest =
@@ -113,7 +117,7 @@ fn write_calls(page: &mut Page, proposal: &Proposal) {
     }
     if let Difference::Lines(lines) = &proposal.difference {
         for (at, line) in lines.iter().enumerate() {
-            page.fact(if at == 0 { "Diff" } else { "" }, look::diff_line(line));
+            page.fact(if at == 0 { "Diff" } else { "" }, display::diff_line(line));
         }
     }
 }

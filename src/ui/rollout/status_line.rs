@@ -10,21 +10,22 @@ use crate::{
     safety::window,
     ui::{
         canvas::{Canvas, cells, take_left},
+        display::{DisplayPhase, with_keys},
         fit,
-        look::{DisplayPhase, with_keys},
-        phrase::{Phrase, muted, plain, say, strong},
-        scene::Scene,
+        screen_data::ScreenData,
+        styled_text::{StyledText, muted, plain, strong, styled},
         theme::Role,
         widgets::progress,
     },
 };
 
-pub fn draw_stages(canvas: &mut Canvas, mut line: Rect, rollout: &Rollout, scene: Scene) {
+pub fn draw_stages(canvas: &mut Canvas, mut line: Rect, rollout: &Rollout, data: ScreenData) {
     let (updated, total) = (rollout.updated(), rollout.total);
     let bar = usize::from(line.width).saturating_sub(100).min(30);
-    let bar = if bar >= 8 { progress(updated, total, Role::New, bar).plain(" ") } else { Phrase::default() };
+    let bar =
+        if bar >= 8 { progress(updated, total, Role::New, bar).plain(" ") } else { StyledText::default() };
     canvas.line_right(&mut line, &bar.strong(Role::Text, format!("{updated}/{total}")));
-    let running = scene.operation(&rollout.target).map(|operation| operation.verb);
+    let running = data.operation(&rollout.target).map(|operation| operation.verb);
     let display_phase = match running {
         // A drain changes no phase.
         Some(_) if rollout.phase == Phase::Complete => DisplayPhase::Unfinished(Phase::Progressing),
@@ -32,18 +33,18 @@ pub fn draw_stages(canvas: &mut Canvas, mut line: Rect, rollout: &Rollout, scene
     };
     let (steps, at) = match (rollout.phase, running) {
         (Phase::Complete, Some(verb)) => (vec![verb.to_string()], 0),
-        (Phase::Complete, None) => (vec![display_phase.look().2.to_owned()], 0),
-        _ => steps(rollout, width(rollout, scene), running),
+        (Phase::Complete, None) => (vec![display_phase.indicator().2.to_owned()], 0),
+        _ => steps(rollout, width(rollout, data), running),
     };
     let images = images(rollout, usize::from(line.width) * 3 / 5);
     let room = usize::from(line.width).saturating_sub(images.width() + 3);
-    let step = |(index, name): (usize, &String)| match (index.cmp(&at), display_phase.look()) {
-        (std::cmp::Ordering::Less, _) => say(Role::Good, "✓ ").muted(name),
+    let step = |(index, name): (usize, &String)| match (index.cmp(&at), display_phase.indicator()) {
+        (std::cmp::Ordering::Less, _) => styled(Role::Good, "✓ ").muted(name),
         (std::cmp::Ordering::Equal, (role, symbol, _)) => strong(role, format!("{symbol} {name}")),
         (std::cmp::Ordering::Greater, _) => muted(format!("○ {name}")),
     };
     let from = |first: usize, count: usize, between| {
-        Phrase::joined(steps.iter().enumerate().skip(first).take(count).map(step), between)
+        StyledText::joined(steps.iter().enumerate().skip(first).take(count).map(step), between)
     };
     let forms =
         [from(0, 9, " ── "), from(0, 9, " ─ "), from(0, 9, "  "), from(at.saturating_sub(1), 3, " ─ ")];
@@ -52,17 +53,17 @@ pub fn draw_stages(canvas: &mut Canvas, mut line: Rect, rollout: &Rollout, scene
     canvas.line(line, &stages);
 }
 
-fn width(rollout: &Rollout, scene: Scene) -> usize {
+fn width(rollout: &Rollout, data: ScreenData) -> usize {
     let recorded = rollout.record.as_ref().and_then(|record| record.width);
-    let options = &scene.session.options;
+    let options = &data.session.options;
     let planned =
         || options.width.or(recorded).or(options.default_width).unwrap_or(rollout.width()).of(rollout.total);
-    scene.operation(&rollout.target).map_or_else(planned, |operation| operation.width).max(1)
+    data.operation(&rollout.target).map_or_else(planned, |operation| operation.width).max(1)
 }
 
 /// "agent:1.8.2 → 1.9.0".
-fn images(rollout: &Rollout, room: usize) -> Phrase {
-    let Some(target) = rollout.target_revision() else { return Phrase::default() };
+fn images(rollout: &Rollout, room: usize) -> StyledText {
+    let Some(target) = rollout.target_revision() else { return StyledText::default() };
     let new = target.headline(rollout.old_revision());
     let Some(old) = rollout.old_revision().map(|old| old.headline(Some(target))) else {
         return plain(fit::middle(&new, room));
@@ -108,16 +109,16 @@ fn steps(rollout: &Rollout, width: usize, running: Option<Verb>) -> (Vec<String>
 }
 
 /// What is happening, and what the operator can do about it.
-pub fn sentence(rollout: &Rollout, scene: Scene) -> (Phrase, Phrase) {
-    let operation = scene.operation(&rollout.target);
+pub fn sentence(rollout: &Rollout, data: ScreenData) -> (StyledText, StyledText) {
+    let operation = data.operation(&rollout.target);
     let situation = match operation.and_then(|operation| operation.waits.first()) {
-        Some(wait) => say(Role::Warning, "Waiting: ").plain(format!("{}.", wait.trim_end_matches('.'))),
+        Some(wait) => styled(Role::Warning, "Waiting: ").plain(format!("{}.", wait.trim_end_matches('.'))),
         None => {
             match operation.filter(|_| matches!(rollout.phase, Phase::Complete | Phase::AwaitingApproval)) {
                 Some(OperationView { verb, done, planned, .. }) => {
                     plain(format!("Running {verb}: {done} of {planned} done."))
                 }
-                None => say(
+                None => styled(
                     if rollout.phase == Phase::Failed || rollout.is_reopened() {
                         Role::Danger
                     } else {
@@ -129,23 +130,24 @@ pub fn sentence(rollout: &Rollout, scene: Scene) -> (Phrase, Phrase) {
         }
     };
     let next = match (operation, &rollout.driver) {
-        _ if scene.session.readonly => muted("This console is read-only."),
+        _ if data.session.readonly => muted("This console is read-only."),
         (Some(_), _) if rollout.phase == Phase::Soaking => {
-            Phrase::keyed("Nothing else moves until you approve.")
+            StyledText::highlight_keys("Nothing else moves until you approve.")
         }
         // The cause of a wait needs the room.
-        (Some(operation), _) if !operation.waits.is_empty() => Phrase::keyed("Press `p` to hold."),
+        (Some(operation), _) if !operation.waits.is_empty() => {
+            StyledText::highlight_keys("Press `p` to hold.")
+        }
         (Some(operation), _) => {
             let left = operation.estimate.map(|left| format!("About {} to go. ", text::duration(left)));
-            Phrase::keyed(&format!(
+            StyledText::highlight_keys(&format!(
                 "{}Press `p` to hold, `+` or `-` to change the width.",
                 left.unwrap_or_default()
             ))
         }
-        (None, Some(driver)) => {
-            plain(format!("{} drives it. ", driver.user)).then(Phrase::keyed("Press `p` to hold."))
-        }
-        (None, None) => Phrase::keyed(&next_step(rollout, width(rollout, scene))),
+        (None, Some(driver)) => plain(format!("{} drives it. ", driver.user))
+            .then(StyledText::highlight_keys("Press `p` to hold.")),
+        (None, None) => StyledText::highlight_keys(&next_step(rollout, width(rollout, data))),
     };
     (situation, next)
 }

@@ -5,8 +5,8 @@ use ratatui::style::Color;
 
 use super::{
     activity::Activity,
-    clock::Clock,
-    phrase::{Phrase, plain},
+    clock::DisplayClock,
+    styled_text::{StyledText, plain},
     theme::parse_color,
 };
 use crate::{
@@ -60,18 +60,18 @@ impl Session {
 }
 
 #[derive(Clone, Copy)]
-pub struct Scene<'a> {
+pub struct ScreenData<'a> {
     pub session: &'a Session,
     pub view: &'a View,
     /// Whether `view` answers what is on the screen, and not what was there a moment ago.
-    pub answered: bool,
-    pub clock: &'a Clock,
+    pub matches_focus: bool,
+    pub clock: &'a DisplayClock,
     pub activity: &'a Activity,
 }
 
-impl<'a> Scene<'a> {
+impl<'a> ScreenData<'a> {
     pub fn is_live(self) -> bool {
-        self.answered
+        self.matches_focus
             && self.view.freshness == Freshness::Live
             && !matches!(self.view.screen, Screen::Loading)
     }
@@ -87,7 +87,8 @@ impl<'a> Scene<'a> {
 
     /// The resources whose watches are in some state: "pods, nodes".
     fn resources(self, wanted: impl Fn(&Freshness) -> bool) -> String {
-        let watches = self.view.watches.iter().filter(|(_, freshness)| self.answered && wanted(freshness));
+        let watches =
+            self.view.watches.iter().filter(|(_, freshness)| self.matches_focus && wanted(freshness));
         let mut plurals: Vec<_> = watches.map(|(watch_key, _)| watch_key.resource.plural).collect();
         plurals.sort_by_key(|plural| (plural.len(), *plural));
         plurals.dedup();
@@ -95,10 +96,12 @@ impl<'a> Scene<'a> {
     }
 
     /// Names the lists that may not be read, if there are any.
-    pub fn unreadable(self) -> Option<Phrase> {
+    pub fn unreadable(self) -> Option<StyledText> {
         let forbidden = self.resources(|state| matches!(state, Freshness::Forbidden(_)));
-        (!forbidden.is_empty())
-            .then(|| plain(format!("Cannot read {forbidden}. ")).then(Phrase::keyed("`:watches` says why.")))
+        (!forbidden.is_empty()).then(|| {
+            plain(format!("Cannot read {forbidden}. "))
+                .then(StyledText::highlight_keys("`:watches` says why."))
+        })
     }
 
     /// "Loading pods, nodes…"

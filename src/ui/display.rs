@@ -1,8 +1,8 @@
 //! The shape and colour of each state. Shapes differ wherever colours do.
 
 use super::{
-    keys::{self, Action},
-    phrase::{Phrase, muted, say, strong},
+    keys::{self, KeyAction},
+    styled_text::{StyledText, muted, strong, styled},
     theme::Role,
 };
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
 
 /// A unit at a glance, in the order that bars are drawn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumCount, strum::EnumIter)]
-pub enum Glance {
+pub enum UnitStatus {
     New,
     Mixed,
     InFlight,
@@ -23,7 +23,7 @@ pub enum Glance {
     Old,
 }
 
-impl Glance {
+impl UnitStatus {
     pub fn of(unit: &Unit) -> Self {
         match (unit.health, unit.generation) {
             (Health::Failing | Health::Unready, _) => Self::Failing,
@@ -36,7 +36,7 @@ impl Glance {
         }
     }
 
-    pub fn look(self) -> (Role, &'static str, &'static str) {
+    pub fn indicator(self) -> (Role, &'static str, &'static str) {
         match self {
             Self::New => (Role::New, "■", "new"),
             Self::Mixed => (Role::Warning, "◧", "mixed"),
@@ -57,20 +57,20 @@ pub fn generation(generation: RevisionState) -> (Role, &'static str) {
     }
 }
 
-pub fn health(health: Health) -> Phrase {
+pub fn health(health: Health) -> StyledText {
     match health {
-        Health::Ready => say(Role::Good, "✓ ").plain("ready"),
+        Health::Ready => styled(Role::Good, "✓ ").plain("ready"),
         Health::Failing => strong(Role::Danger, "✗ failing"),
-        Health::Unready => say(Role::Danger, "✗ unready"),
-        Health::Unknown => say(Role::Warning, "? unknown"),
-        Health::Missing | Health::Terminating | Health::Starting => say(Role::Busy, format!("◐ {health}")),
+        Health::Unready => styled(Role::Danger, "✗ unready"),
+        Health::Unknown => styled(Role::Warning, "? unknown"),
+        Health::Missing | Health::Terminating | Health::Starting => styled(Role::Busy, format!("◐ {health}")),
     }
 }
 
 /// The shape that stands before a revision's name.
-pub fn revision(revision: &Revision) -> Phrase {
+pub fn revision(revision: &Revision) -> StyledText {
     let (role, symbol) = generation(if revision.is_target { RevisionState::New } else { RevisionState::Old });
-    say(role, format!("{symbol} "))
+    styled(role, format!("{symbol} "))
 }
 
 /// Where a rollout stands, in the order of the overview.
@@ -95,7 +95,7 @@ impl DisplayPhase {
         Self::new(&summary.target, summary.phase, summary.updated >= summary.total)
     }
 
-    pub fn look(self) -> (Role, &'static str, &'static str) {
+    pub fn indicator(self) -> (Role, &'static str, &'static str) {
         match self {
             Self::Unfinished(Phase::Failed) => (Role::Danger, "✗", "failed"),
             Self::Unfinished(Phase::Blocked) => (Role::Warning, "‖", "blocked"),
@@ -110,30 +110,30 @@ impl DisplayPhase {
 
     /// Its name in one word.
     pub fn word(self) -> &'static str {
-        self.look().2.trim_start_matches("awaiting ").trim_end_matches(" versions")
+        self.indicator().2.trim_start_matches("awaiting ").trim_end_matches(" versions")
     }
 }
 
-pub fn verdict(verdict: Verdict) -> Phrase {
+pub fn verdict(verdict: Verdict) -> StyledText {
     match verdict {
         Verdict::Failed => strong(Role::Danger, "✗ failed"),
-        Verdict::Pending | Verdict::Soaking => say(Role::Busy, format!("◐ {verdict}")),
+        Verdict::Pending | Verdict::Soaking => styled(Role::Busy, format!("◐ {verdict}")),
         Verdict::Unclear => strong(Role::Warning, "? unclear"),
-        Verdict::Healthy => say(Role::Good, "✓ healthy"),
+        Verdict::Healthy => styled(Role::Good, "✓ healthy"),
         Verdict::None => muted("-"),
     }
 }
 
-pub fn allowance(budget: &Budget) -> Phrase {
+pub fn allowance(budget: &Budget) -> StyledText {
     match budget.allowed() {
-        None => say(Role::Warning, "? not computed"),
-        Some(0) => say(Role::Warning, "0 allowed"),
-        Some(allowed) => say(Role::Text, format!("{allowed} allowed")),
+        None => styled(Role::Warning, "? not computed"),
+        Some(0) => styled(Role::Warning, "0 allowed"),
+        Some(allowed) => styled(Role::Text, format!("{allowed} allowed")),
     }
 }
 
 /// What stands before a finding.
-pub fn severity(severity: Severity) -> Phrase {
+pub fn severity(severity: Severity) -> StyledText {
     match severity {
         Severity::Block => strong(Role::Danger, "✗ "),
         Severity::Confirm => strong(Role::Warning, "! "),
@@ -141,32 +141,32 @@ pub fn severity(severity: Severity) -> Phrase {
     }
 }
 
-pub fn no_match(noun: &str) -> Phrase {
+pub fn no_match(noun: &str) -> StyledText {
     muted(format!("No {noun} matches; esc clears the filter."))
 }
 
 /// Points to the pane that has the whole of something.
-pub fn more(action: Action) -> Phrase {
+pub fn more(action: KeyAction) -> StyledText {
     strong(Role::Accent, action.key()).muted(" more")
 }
 
-pub fn diff_line(line: &Line) -> Phrase {
+pub fn diff_line(line: &Line) -> StyledText {
     match line {
         Line::Same(text) => muted(format!("  {text}")),
-        Line::Removed(text) => say(Role::Danger, format!("- {text}")),
-        Line::Added(text) => say(Role::Good, format!("+ {text}")),
+        Line::Removed(text) => styled(Role::Danger, format!("- {text}")),
+        Line::Added(text) => styled(Role::Good, format!("+ {text}")),
         Line::Gap => muted("  …"),
     }
 }
 
 /// A message from the engine.
-pub fn prose(message: &str) -> Phrase {
-    Phrase::keyed(&capitalised(&with_keys(message)))
+pub fn prose(message: &str) -> StyledText {
+    StyledText::highlight_keys(&capitalised(&with_keys(message)))
 }
 
 /// Follows each command in backticks with the key that runs it here.
 pub fn with_keys(message: &str) -> String {
-    let acts = keys::BINDINGS.iter().filter(|binding| binding.group == keys::Group::Act);
+    let acts = keys::BINDINGS.iter().filter(|binding| binding.group == keys::KeyGroup::Act);
     acts.fold(message.to_owned(), |text, binding| match binding.keys.first() {
         Some(key) => text.replace(&format!("`{}`", binding.hint), &format!("`{}` ({key})", binding.hint)),
         None => text,
@@ -191,9 +191,9 @@ pub fn titled(noun: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
-pub fn event(event: &Event) -> Phrase {
+pub fn event(event: &Event) -> StyledText {
     let reason = if event.warning {
-        say(Role::Warning, format!("! {}", event.reason))
+        styled(Role::Warning, format!("! {}", event.reason))
     } else {
         muted(event.reason.as_str())
     };

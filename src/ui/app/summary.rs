@@ -9,15 +9,15 @@ use crate::{
         canvas::{Canvas, cells, padded, take_top},
         header, overview,
         panes::Pane,
-        phrase::{Phrase, muted},
-        rollout::{RolloutScreen, story},
+        rollout::{RolloutScreen, status_line},
+        styled_text::{StyledText, muted},
         theme::Role,
     },
 };
 
 impl App {
     /// Takes its lines off the top of `area`.
-    pub(super) fn draw_lead(&self, canvas: &mut Canvas, area: &mut Rect) {
+    pub(super) fn draw_summary_lines(&self, canvas: &mut Canvas, area: &mut Rect) {
         let figures = padded(take_top(area, 1));
         self.draw_figures(canvas, figures);
         let has_data = match (&self.pane, &self.rollout) {
@@ -25,8 +25,8 @@ impl App {
             (_, Some(screen)) => screen.rollout().is_some(),
             (_, None) => !self.summaries.is_empty(),
         };
-        let (situation, advice) = match header::staleness(self.world.scene(), has_data) {
-            Some(stale) => (stale, Phrase::default()),
+        let (situation, advice) = match header::staleness(self.shared.screen_data(), has_data) {
+            Some(stale) => (stale, StyledText::default()),
             None if self.pane.as_ref().is_some_and(|pane| !pane.concerns_a_rollout()) => return,
             None => self.sentence(),
         };
@@ -41,9 +41,13 @@ impl App {
         match (&self.pane, self.rollout.as_ref().map(RolloutScreen::rollout)) {
             (Some(Pane::Budgets(_)), _) => canvas.line(
                 line,
-                &Phrase::keyed("Those that would block a drain come first. `:ns` changes the scope."),
+                &StyledText::highlight_keys(
+                    "Those that would block a drain come first. `:ns` changes the scope.",
+                ),
             ),
-            (_, Some(Some(rollout))) => story::draw_stages(canvas, line, rollout, self.world.scene()),
+            (_, Some(Some(rollout))) => {
+                status_line::draw_stages(canvas, line, rollout, self.shared.screen_data())
+            }
             (_, None) if !self.summaries.is_empty() => {
                 canvas.line(line, &overview::tally(&self.summaries, line.width.into()))
             }
@@ -52,22 +56,22 @@ impl App {
     }
 
     /// The situation, and the advice.
-    fn sentence(&self) -> (Phrase, Phrase) {
-        let scene = self.world.scene();
+    fn sentence(&self) -> (StyledText, StyledText) {
+        let data = self.shared.screen_data();
         match self.rollout.as_ref().map(RolloutScreen::rollout) {
             // The panel below says why there is nothing.
             Some(None) => Default::default(),
             None if self.summaries.is_empty() => Default::default(),
-            _ if !scene.is_live() => (muted(scene.loading()), Phrase::default()),
-            Some(Some(rollout)) => story::sentence(rollout, scene),
+            _ if !data.is_live() => (muted(data.loading()), StyledText::default()),
+            Some(Some(rollout)) => status_line::sentence(rollout, data),
             None => self.overview_sentence().unwrap_or_default(),
         }
     }
 
-    fn overview_sentence(&self) -> Option<(Phrase, Phrase)> {
+    fn overview_sentence(&self) -> Option<(StyledText, StyledText)> {
         let summary = self.overview.selected(&self.summaries)?;
         // A narrow table has no column that tells namesakes apart.
-        let name = if summary.target.key.namespace.is_empty() || !self.world.session.namespace.is_empty() {
+        let name = if summary.target.key.namespace.is_empty() || !self.shared.session.namespace.is_empty() {
             overview::name(&summary.target).to_owned()
         } else {
             summary.target.key.to_string()
@@ -75,14 +79,14 @@ impl App {
         let role = if summary.phase == Phase::Failed { Role::Danger } else { Role::Text };
         Some((
             muted(format!("{name}: ")).and(role, overview::situation(summary)),
-            Phrase::keyed("`enter` opens it."),
+            StyledText::highlight_keys("`enter` opens it."),
         ))
     }
 }
 
 /// Wraps a situation and its advice into `most` lines. The advice is never the part that is cut.
-fn flow(situation: Phrase, advice: Phrase, width: usize, most: usize) -> Vec<Phrase> {
-    let together = |room| Phrase::joined([situation.clone().cut(room), advice.clone()], " ").wrap(width);
+fn flow(situation: StyledText, advice: StyledText, width: usize, most: usize) -> Vec<StyledText> {
+    let together = |room| StyledText::joined([situation.clone().cut(room), advice.clone()], " ").wrap(width);
     let apart = [situation.wrap(width), advice.wrap(width)].concat();
     if situation.width() + advice.width() >= width && apart.len() <= most && !advice.is_empty() {
         return apart;

@@ -13,15 +13,15 @@ use crate::{
     ui::{
         app::{App, Effect, Message},
         appearance::Appearance,
-        clock::Clock,
+        clock::DisplayClock,
+        engine_client::{EngineCommand, RequestDraft, RequestId},
         fit,
-        link::{Draft, EngineCommand, Ticket},
-        scene::Session,
+        screen_data::Session,
         theme::{Catalog, Depth},
     },
 };
 
-pub struct Bench {
+pub struct TestConsole {
     pub app: App,
     pub terminal: Terminal<TestBackend>,
     pub effects: Vec<Effect>,
@@ -47,7 +47,7 @@ pub fn mouse(kind: MouseEventKind, column: u16, row: u16) -> Event {
     Event::Mouse(MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE })
 }
 
-impl Bench {
+impl TestConsole {
     /// Opens on whatever `view` is about.
     pub fn new((width, height): (u16, u16), view: View) -> Self {
         let session = Session {
@@ -59,11 +59,12 @@ impl Bench {
         let target =
             if let Screen::Rollout(shown) = &view.screen { Some(shown.rollout.target.clone()) } else { None };
         let appearance = Appearance::new(Catalog::default(), Depth::Full, None, false).unwrap();
-        let app = App::new(session, appearance, Clock::new(fixtures::now(), TimeZone::UTC), target, false);
+        let app =
+            App::new(session, appearance, DisplayClock::new(fixtures::now(), TimeZone::UTC), target, false);
         let terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
-        let mut bench = Self { app, terminal, effects: Vec::new() };
-        bench.send(Message::Nothing).show(view);
-        bench
+        let mut console = Self { app, terminal, effects: Vec::new() };
+        console.send(Message::Nothing).show(view);
+        console
     }
 
     pub fn send(&mut self, message: Message) -> &mut Self {
@@ -78,7 +79,7 @@ impl Bench {
 
     /// One key at a time, with a frame after each.
     pub fn press(&mut self, keys: &str) -> &mut Self {
-        keys.chars().fold(self, |bench, one| bench.send(Message::Events(vec![key(one)])))
+        keys.chars().fold(self, |console, one| console.send(Message::Events(vec![key(one)])))
     }
 
     /// All at once, as a terminal without bracketed paste delivers pasted text.
@@ -109,16 +110,16 @@ impl Bench {
     }
 
     /// The latest request for a plan.
-    pub fn asked(&self) -> Option<(Ticket, &Draft)> {
+    pub fn values(&self) -> Option<(RequestId, &RequestDraft)> {
         self.engine_commands().rev().find_map(|command| match command {
-            EngineCommand::Propose(ticket, draft, _) => Some((*ticket, draft.as_ref())),
+            EngineCommand::Propose(request_id, draft, _) => Some((*request_id, draft.as_ref())),
             _ => None,
         })
     }
 
     pub fn propose(&mut self, proposal: Proposal) -> &mut Self {
-        let ticket = self.asked().map(|(ticket, _)| ticket).unwrap_or_default();
-        self.send(Message::Proposed(ticket, Ok(Box::new(proposal))))
+        let request_id = self.values().map(|(request_id, _)| request_id).unwrap_or_default();
+        self.send(Message::Proposed(request_id, Ok(Box::new(proposal))))
     }
 
     pub fn executed(&self) -> usize {

@@ -10,7 +10,7 @@ use tokio::{
     task::{AbortHandle, spawn_blocking},
 };
 
-use super::{Connect, app::Message, scene::Session};
+use super::{Connect, app::Message, screen_data::Session};
 use crate::{
     cluster::LogRequest,
     engine::{EngineGuard, Focus, Handle, Notice, OperationId, Shutdown, View},
@@ -25,9 +25,9 @@ const MOST_REPLIES: usize = 256;
 
 /// A request's id, by which the replies to earlier requests are ignored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Ticket(u64);
+pub struct RequestId(u64);
 
-impl Ticket {
+impl RequestId {
     pub fn next(&mut self) -> Self {
         self.0 += 1;
         *self
@@ -36,7 +36,7 @@ impl Ticket {
 
 /// A request whose patch file has yet to be read.
 #[derive(Clone, Debug)]
-pub struct Draft {
+pub struct RequestDraft {
     pub request: Request,
     pub patch_file: Option<PathBuf>,
 }
@@ -47,40 +47,40 @@ pub enum EngineCommand {
     Mark(Vec<Name>),
     Suggest(Target),
     /// Debounced by the duration.
-    Propose(Ticket, Box<Draft>, Duration),
-    Execute(Ticket, Box<Approved>),
+    Propose(RequestId, Box<RequestDraft>, Duration),
+    Execute(RequestId, Box<Approved>),
     /// Holds with no dialog, unless there is something to read first.
     Hold(Box<Request>),
     Stop(OperationId),
     SetWidth(OperationId, usize),
     Dequeue(OperationId, Vec<Name>),
     /// Replaces the log stream that was being followed.
-    Follow(Option<(Ticket, ClusterRef, LogRequest)>),
+    Follow(Option<(RequestId, ClusterRef, LogRequest)>),
     ListNamespaces,
     ReadHistory,
     Connect(String),
 }
 
-enum Reply {
+enum TaskResult {
     Message(Message),
     Connected(Box<(Handle, Defaults)>),
 }
 
 /// Dropping it shuts its engine down.
-pub struct Link {
+pub struct EngineClient {
     handle: Handle,
     shutdown: Shutdown,
     _guard: EngineGuard,
     connect: Option<Connect>,
     views: watch::Receiver<Arc<View>>,
     notices: broadcast::Receiver<Notice>,
-    sender: mpsc::Sender<Reply>,
-    replies: mpsc::Receiver<Reply>,
+    sender: mpsc::Sender<TaskResult>,
+    replies: mpsc::Receiver<TaskResult>,
     proposing: Option<AbortHandle>,
     following: Option<AbortHandle>,
 }
 
-impl Link {
+impl EngineClient {
     pub fn new(handle: Handle, connect: Option<Connect>, shutdown: Shutdown) -> Self {
         let (sender, replies) = mpsc::channel(MOST_REPLIES);
         let views = handle.views();
@@ -113,8 +113,8 @@ impl Link {
             // Notices that were missed in a flood are still in the journal.
             notice = self.notices.recv() => Ok(notice.map_or(Message::Nothing, Message::Notice)),
             Some(reply) = self.replies.recv() => Ok(match reply {
-                Reply::Message(message) => message,
-                Reply::Connected(connection) => self.adopt(connection.0, &connection.1),
+                TaskResult::Message(message) => message,
+                TaskResult::Connected(connection) => self.adopt(connection.0, &connection.1),
             }),
         }
     }
@@ -127,7 +127,7 @@ impl Link {
                 *self = Self::new(handle, self.connect.clone(), self.shutdown.clone());
                 Message::Connected(Box::new(session))
             }
-            Err(error) => Message::Trouble(format!("{error:#}")),
+            Err(error) => Message::Error(format!("{error:#}")),
         }
     }
 
@@ -142,20 +142,20 @@ impl Link {
             EngineCommand::Suggest(target) => drop(self.answer(async move {
                 let batch = handle.suggest(target.clone()).await;
                 batch.map_or_else(
-                    |error| Message::Trouble(error.to_string()),
+                    |error| Message::Error(error.to_string()),
                     |batch| Message::Suggested(target, batch),
                 )
             })),
-            EngineCommand::Propose(ticket, draft, pause) => {
+            EngineCommand::Propose(request_id, draft, pause) => {
                 self.proposing.take().iter().for_each(AbortHandle::abort);
                 self.proposing = Some(self.answer(async move {
                     tokio::time::sleep(pause).await;
-                    Message::Proposed(ticket, propose(&handle, *draft).await.map(Box::new))
+                    Message::Proposed(request_id, propose(&handle, *draft).await.map(Box::new))
                 }));
             }
-            EngineCommand::Execute(ticket, approved) => drop(self.answer(async move {
+            EngineCommand::Execute(request_id, approved) => drop(self.answer(async move {
                 Message::Began(
-                    ticket,
+                    request_id,
                     handle.execute(*approved).await.map(drop).map_err(|error| error.to_string()),
                 )
             })),
@@ -177,8 +177,8 @@ impl Link {
                 let (Some(connect), sender) = (self.connect.clone(), self.sender.clone()) else { return };
                 tokio::spawn(async move {
                     let reply = match connect(context).await {
-                        Ok(connection) => Reply::Connected(Box::new(connection)),
-                        Err(error) => Reply::Message(Message::Trouble(format!("{error:#}"))),
+                        Ok(connection) => TaskResult::Connected(Box::new(connection)),
+                        Err(error) => TaskResult::Message(Message::Error(format!("{error:#}"))),
                     };
                     let _ = sender.send(reply).await;
                 });
@@ -188,11 +188,14 @@ impl Link {
 
     fn answer(&self, work: impl Future<Output = Message> + Send + 'static) -> AbortHandle {
         let sender = self.sender.clone();
-        tokio::spawn(async move { drop(sender.send(Reply::Message(work.await)).await) }).abort_handle()
+        tokio::spawn(async move { drop(sender.send(TaskResult::Message(work.await)).await) }).abort_handle()
     }
 }
 
-async fn propose(handle: &Handle, Draft { mut request, patch_file }: Draft) -> Result<Proposal, String> {
+async fn propose(
+    handle: &Handle,
+    RequestDraft { mut request, patch_file }: RequestDraft,
+) -> Result<Proposal, String> {
     if let (Some(path), Intent::Start { change, .. }) = (patch_file, &mut request.intent) {
         // A device or a pipe could be the keyboard itself.
         if path.exists() && !path.is_file() {
@@ -212,21 +215,23 @@ async fn hold(handle: Handle, request: Request) -> Message {
     };
     match handle.execute(approved).await {
         Ok(_) => Message::Nothing,
-        Err(error) => Message::Trouble(format!("{target} was not held: {error}")),
+        Err(error) => Message::Error(format!("{target} was not held: {error}")),
     }
 }
 
 async fn follow(
     handle: Handle,
-    (ticket, cluster, request): (Ticket, ClusterRef, LogRequest),
-    sender: mpsc::Sender<Reply>,
+    (request_id, cluster, request): (RequestId, ClusterRef, LogRequest),
+    sender: mpsc::Sender<TaskResult>,
 ) {
     let mut lines = handle.logs(&cluster, request);
     let last = loop {
         match lines.next().await {
-            Some(Ok(line)) => drop(sender.send(Reply::Message(Message::LogLine(ticket, line))).await),
+            Some(Ok(line)) => {
+                drop(sender.send(TaskResult::Message(Message::LogLine(request_id, line))).await)
+            }
             ended => break ended.transpose().map(drop),
         }
     };
-    let _ = sender.send(Reply::Message(Message::LogEnded(ticket, last))).await;
+    let _ = sender.send(TaskResult::Message(Message::LogEnded(request_id, last))).await;
 }

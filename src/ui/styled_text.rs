@@ -6,7 +6,7 @@ use super::{fit, theme::Role};
 use crate::model::text::printable;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Phrase(Vec<Piece>);
+pub struct StyledText(Vec<Piece>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Piece {
@@ -15,23 +15,23 @@ pub struct Piece {
     pub bold: bool,
 }
 
-pub fn say(role: Role, text: impl Into<String>) -> Phrase {
-    Phrase::default().and(role, text)
+pub fn styled(role: Role, text: impl Into<String>) -> StyledText {
+    StyledText::default().and(role, text)
 }
 
-pub fn plain(text: impl Into<String>) -> Phrase {
-    say(Role::Text, text)
+pub fn plain(text: impl Into<String>) -> StyledText {
+    styled(Role::Text, text)
 }
 
-pub fn muted(text: impl Into<String>) -> Phrase {
-    say(Role::Muted, text)
+pub fn muted(text: impl Into<String>) -> StyledText {
+    styled(Role::Muted, text)
 }
 
-pub fn strong(role: Role, text: impl Into<String>) -> Phrase {
-    Phrase::default().strong(role, text)
+pub fn strong(role: Role, text: impl Into<String>) -> StyledText {
+    StyledText::default().strong(role, text)
 }
 
-impl Phrase {
+impl StyledText {
     /// All text enters here, so nothing from the cluster reaches the terminal as a control character.
     fn with(mut self, role: Role, bold: bool, text: String) -> Self {
         let text = if let Cow::Owned(cleaned) = printable(&text) { cleaned } else { text };
@@ -65,7 +65,7 @@ impl Phrase {
     }
 
     /// Text in which keys and commands stand in backticks.
-    pub fn keyed(text: &str) -> Self {
+    pub fn highlight_keys(text: &str) -> Self {
         if text.matches('`').count() % 2 == 1 {
             return plain(text);
         }
@@ -117,7 +117,7 @@ impl Phrase {
     }
 
     /// Shortens the last piece, which holds a name, so that the whole fits.
-    pub fn cut_name(mut self, shared: fit::Shared, room: usize) -> Self {
+    pub fn cut_name(mut self, shared: fit::CommonAffixes, room: usize) -> Self {
         let excess = self.width().saturating_sub(room);
         if let Some(last) = self.0.last_mut().filter(|_| excess > 0) {
             last.text = shared.cut(&last.text, fit::width(&last.text).saturating_sub(excess)).into_owned();
@@ -184,7 +184,7 @@ impl Phrase {
     }
 }
 
-impl fmt::Display for Phrase {
+impl fmt::Display for StyledText {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.0.iter().try_for_each(|piece| f.write_str(&piece.text))
     }
@@ -194,14 +194,14 @@ impl fmt::Display for Phrase {
 mod tests {
     use super::*;
 
-    fn lines(phrase: &Phrase, indent: usize, room: usize) -> Vec<String> {
-        phrase.hang(indent, room).iter().map(Phrase::to_string).collect()
+    fn lines(text: &StyledText, indent: usize, room: usize) -> Vec<String> {
+        text.hang(indent, room).iter().map(StyledText::to_string).collect()
     }
 
     #[test]
     fn wrapping_breaks_at_spaces_and_hangs() {
-        let phrase = say(Role::Danger, "✗ ").plain("the pod cannot be pulled");
-        assert_eq!(lines(&phrase, 2, 12), ["✗ the pod", "  cannot be", "  pulled"]);
+        let text = styled(Role::Danger, "✗ ").plain("the pod cannot be pulled");
+        assert_eq!(lines(&text, 2, 12), ["✗ the pod", "  cannot be", "  pulled"]);
     }
 
     #[test]

@@ -9,11 +9,11 @@ use crate::{
     ui::{
         activity,
         canvas::Canvas,
-        look,
+        display,
         page::Page,
-        phrase::{muted, plain, say},
         rollout::{RolloutScreen, traffic},
-        scene::Scene,
+        screen_data::ScreenData,
+        styled_text::{muted, plain, styled},
         theme::Role,
         widgets::{Card, Filter, Scroll},
     },
@@ -40,13 +40,13 @@ pub enum Topic {
 }
 
 #[derive(Debug)]
-pub struct Reading {
+pub struct TextPane {
     pub topic: Topic,
     pub scroll: Scroll,
     pub filter: Filter,
 }
 
-impl Reading {
+impl TextPane {
     pub fn new(topic: Topic) -> Self {
         let grows = matches!(topic, Topic::Activity | Topic::Output | Topic::History(_));
         Self {
@@ -56,9 +56,15 @@ impl Reading {
         }
     }
 
-    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, scene: Scene, screen: Option<&RolloutScreen>) {
+    pub fn draw(
+        &mut self,
+        canvas: &mut Canvas,
+        area: Rect,
+        data: ScreenData,
+        screen: Option<&RolloutScreen>,
+    ) {
         let mut page = Page::new(Card::room(area));
-        let empty = self.write(&mut page, scene, screen);
+        let empty = self.write(&mut page, data, screen);
         let all = page.lines.len();
         if !self.filter.is_empty() {
             page.lines.retain(|line| self.filter.keeps([line.to_string().as_str()]));
@@ -66,19 +72,19 @@ impl Reading {
         let inside = canvas.panel(area, &self.topic.to_string(), self.filter.caption(page.lines.len(), all));
         self.scroll.draw(canvas, inside, &page.lines);
         if page.lines.is_empty() {
-            canvas.centred(inside, &if all == 0 { muted(empty) } else { look::no_match("line") });
+            canvas.centred(inside, &if all == 0 { muted(empty) } else { display::no_match("line") });
         }
     }
 
     /// Returns what to say if nothing was written.
-    fn write(&self, page: &mut Page, scene: Scene, screen: Option<&RolloutScreen>) -> &'static str {
+    fn write(&self, page: &mut Page, data: ScreenData, screen: Option<&RolloutScreen>) -> &'static str {
         match (&self.topic, screen.and_then(|screen| Some((screen, screen.shown.as_ref()?)))) {
             (Topic::Help, _) => help::write(page, &self.filter),
-            (Topic::Watches, _) => watches::write(page, scene),
+            (Topic::Watches, _) => watches::write(page, data),
             (Topic::History(None), _) => return "Reading the journal…",
-            (Topic::History(Some(Err(cause))), _) => page.text(say(Role::Danger, cause)),
+            (Topic::History(Some(Err(cause))), _) => page.text(styled(Role::Danger, cause)),
             (Topic::History(Some(Ok(entries))), _) => {
-                history::write(page, entries, scene.clock);
+                history::write(page, entries, data.clock);
                 return "Nothing has been done to this cluster from this machine.";
             }
             (_, None) => return "The rollout is gone.",
@@ -86,19 +92,18 @@ impl Reading {
                 let unit = unit.as_ref().and_then(|name| shown.rollout.unit(name));
                 let pod =
                     unit.and_then(|unit| unit.pods.iter().find(|one| Some(&one.meta.uid) == pod.as_ref()));
-                details::write(page, &shown.rollout, unit, pod.map(AsRef::as_ref), scene.clock);
+                details::write(page, &shown.rollout, unit, pod.map(AsRef::as_ref), data.clock);
             }
-            (Topic::WhatIf, Some((screen, _))) => screen.write_what_if(page, scene),
+            (Topic::WhatIf, Some((screen, _))) => screen.write_what_if(page, data),
             (Topic::Traffic, Some((_, shown))) => traffic::write(page, &shown.traffic),
             (Topic::Activity, Some((_, shown))) => {
-                let latest = scene.activity.latest(&shown.rollout, MOST_EVENTS);
-                latest.into_iter().for_each(|(at, what)| page.dated(scene.clock.stamp(at), what));
+                let latest = data.activity.latest(&shown.rollout, MOST_EVENTS);
+                latest.into_iter().for_each(|(at, what)| page.dated(data.clock.stamp(at), what));
             }
             (Topic::Output, Some((screen, _))) => {
-                scene
-                    .activity
+                data.activity
                     .output(&screen.target)
-                    .for_each(|line| page.dated(scene.clock.stamp(line.at), plain(&line.text)));
+                    .for_each(|line| page.dated(data.clock.stamp(line.at), plain(&line.text)));
                 return "No --exec or --check command has printed anything.";
             }
         }

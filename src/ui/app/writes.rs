@@ -9,8 +9,8 @@ use crate::{
     plan::Proposal,
     rollout::{Ability, Gate, Target},
     ui::{
-        keys::Action,
-        link::{EngineCommand, Ticket},
+        engine_client::{EngineCommand, RequestId},
+        keys::KeyAction,
         modal::{
             Modal,
             question::Question,
@@ -27,7 +27,7 @@ impl App {
         let screen = self.rollout.as_ref()?;
         let picks = if verb == Verb::Start { screen.marks.names().to_vec() } else { screen.picks() };
         let refusal = match verb {
-            _ if self.world.session.readonly => "This console is read-only.",
+            _ if self.shared.session.readonly => "This console is read-only.",
             Verb::Drain | Verb::Uncordon if !screen.target.kind.can(Ability::Drain) => {
                 "Nodes are drained from their own screen: press `n`."
             }
@@ -35,13 +35,13 @@ impl App {
             Verb::Replace | Verb::Drain | Verb::Uncordon if picks.is_empty() => {
                 "Nothing is marked or selected."
             }
-            _ => return Some(Form::new(verb, screen.rollout()?, picks, self.world.session.options.clone())),
+            _ => return Some(Form::new(verb, screen.rollout()?, picks, self.shared.session.options.clone())),
         };
-        self.remark(refusal);
+        self.flash_message(refusal);
         None
     }
 
-    pub(super) fn ask(&mut self, verb: Verb) {
+    pub(super) fn open_write_dialog(&mut self, verb: Verb) {
         if let Some(form) = self.form(verb) {
             self.modal = Some(Modal::Write(Box::new(WriteDialog::new(form))));
             self.propose(Duration::ZERO);
@@ -50,33 +50,33 @@ impl App {
 
     pub(super) fn propose(&mut self, pause: Duration) {
         let Some(Modal::Write(dialog)) = &mut self.modal else { return };
-        let ticket = self.tickets.next();
-        dialog.plan_again(ticket);
+        let request_id = self.request_ids.next();
+        dialog.plan_again(request_id);
         match dialog.form.draft() {
-            Ok(draft) => self.send(EngineCommand::Propose(ticket, Box::new(draft), pause)),
+            Ok(draft) => self.send(EngineCommand::Propose(request_id, Box::new(draft), pause)),
             Err(mistake) => dialog.fail(mistake),
         }
     }
 
-    fn dialog(&mut self, ticket: Ticket) -> Option<&mut WriteDialog> {
+    fn dialog(&mut self, request_id: RequestId) -> Option<&mut WriteDialog> {
         match &mut self.modal {
-            Some(Modal::Write(dialog)) if dialog.ticket == ticket => Some(dialog),
+            Some(Modal::Write(dialog)) if dialog.request_id == request_id => Some(dialog),
             _ => None,
         }
     }
 
-    pub(super) fn on_proposal(&mut self, ticket: Ticket, proposal: Result<Box<Proposal>, String>) {
-        match (self.dialog(ticket), proposal) {
+    pub(super) fn on_proposal(&mut self, request_id: RequestId, proposal: Result<Box<Proposal>, String>) {
+        match (self.dialog(request_id), proposal) {
             (Some(dialog), Ok(proposal)) => dialog.receive(*proposal),
             (Some(dialog), Err(cause)) => dialog.fail(cause),
             (None, _) => {}
         }
     }
 
-    pub(super) fn on_began(&mut self, ticket: Ticket, outcome: Result<(), String>) {
-        match (self.dialog(ticket), outcome) {
+    pub(super) fn on_began(&mut self, request_id: RequestId, outcome: Result<(), String>) {
+        match (self.dialog(request_id), outcome) {
             (Some(dialog), Err(cause)) => dialog.fail(cause),
-            (None, Err(cause)) => self.complain(&cause),
+            (None, Err(cause)) => self.flash_error(&cause),
             (None, Ok(())) => {}
             (Some(dialog), Ok(())) => {
                 // After picking by hand, the operator is likely to pick the next from the same place.
@@ -84,7 +84,7 @@ impl App {
                 (self.modal, self.pane) = (None, None);
                 if let Some(screen) = &mut self.rollout {
                     screen.mark_only(&[]);
-                    screen.units.ride_top(!picked);
+                    screen.units.pin_to_top(!picked);
                 }
             }
         }
@@ -93,7 +93,8 @@ impl App {
     /// Holding what rollgate already gates only stops things, and so needs no dialog.
     pub(super) fn hold(&mut self) {
         // A drain has no record in which it would see a hold.
-        let here = self.world.scene().running().filter(|running| Some(&running.target) == self.open_target());
+        let here =
+            self.shared.screen_data().running().filter(|running| Some(&running.target) == self.open_target());
         let (drains, others): (Vec<_>, Vec<_>) =
             here.map(|running| (running.id, running.verb)).partition(|(_, verb)| *verb == Verb::Drain);
         drains.iter().for_each(|(drain, _)| self.send(EngineCommand::Stop(*drain)));
@@ -102,36 +103,39 @@ impl App {
             return;
         }
         let rollout = self.rollout.as_ref().and_then(|screen| screen.rollout());
-        let driven = rollout.is_some_and(|rollout| self.world.scene().operation(&rollout.target).is_some());
+        let driven =
+            rollout.is_some_and(|rollout| self.shared.screen_data().operation(&rollout.target).is_some());
         if !rollout.is_some_and(|rollout| (rollout.record.is_some() || driven) && rollout.gate != Gate::Open)
         {
-            return self.ask(Verb::Hold);
+            return self.open_write_dialog(Verb::Hold);
         }
         if let Some(Ok(draft)) = self.form(Verb::Hold).map(|form| form.draft()) {
             self.send(EngineCommand::Hold(Box::new(draft.request)));
-            self.remark("Holding: what is in flight will finish, and nothing more starts.");
+            self.flash_message("Holding: what is in flight will finish, and nothing more starts.");
         }
     }
 
     /// Changes the operation that is running.
-    pub(super) fn steer(&mut self, action: Action) {
+    pub(super) fn adjust_operation(&mut self, action: KeyAction) {
         let Some(screen) = &mut self.rollout else { return };
-        let Some(operation) = self.world.scene().operation(&screen.target) else {
-            return self.remark(
+        let Some(operation) = self.shared.screen_data().operation(&screen.target) else {
+            return self.flash_message(
                 "This console is running nothing here. The dialog of `a` has a field for the width.",
             );
         };
         let id = operation.id;
         let width = operation.width;
         match action {
-            Action::Wider => self.modal = Some(Modal::Question(Question::Widen(id, width + 1))),
-            Action::Narrower if width <= 1 => self.remark("It is already one at a time. `p` holds it."),
-            Action::Narrower => self.send(EngineCommand::SetWidth(id, width - 1)),
+            KeyAction::Wider => self.modal = Some(Modal::Question(Question::Widen(id, width + 1))),
+            KeyAction::Narrower if width <= 1 => {
+                self.flash_message("It is already one at a time. `p` holds it.")
+            }
+            KeyAction::Narrower => self.send(EngineCommand::SetWidth(id, width - 1)),
             _ => {
                 let leaving: Vec<_> =
                     screen.picks().into_iter().filter(|name| operation.queue.contains(name)).collect();
                 if leaving.is_empty() {
-                    return self.remark("That is not waiting in the queue.");
+                    return self.flash_message("That is not waiting in the queue.");
                 }
                 screen.mark_only(&[]);
                 self.send(EngineCommand::Dequeue(id, leaving));
@@ -142,7 +146,7 @@ impl App {
     pub(super) fn on_suggestion(&mut self, target: &Target, batch: &[Name]) {
         match self.rollout.as_mut().filter(|screen| screen.target == *target) {
             Some(_) if batch.is_empty() => {
-                self.remark("No old unit is safe to take now. Mark one with `space` to see why.")
+                self.flash_message("No old unit is safe to take now. Mark one with `space` to see why.")
             }
             Some(screen) => screen.mark_only(batch),
             None => {}

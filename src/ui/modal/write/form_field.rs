@@ -10,7 +10,7 @@ use crate::{
 /// Each is named as its flag is.
 #[derive(Clone, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
-pub enum Slot {
+pub enum FormField {
     /// A container's name and its image now.
     Image(String, String),
     Version,
@@ -38,7 +38,7 @@ pub enum Slot {
     Reason,
 }
 
-impl Slot {
+impl FormField {
     pub fn label(&self) -> String {
         match self {
             Self::Image(container, _) => format!("image {container}"),
@@ -80,13 +80,16 @@ impl Slot {
     }
 }
 
-pub fn slots(verb: Verb, rollout: &Rollout) -> Vec<Slot> {
-    let mut slots = Vec::new();
+pub fn form_fields(verb: Verb, rollout: &Rollout) -> Vec<FormField> {
+    let mut form_fields = Vec::new();
     if verb == Verb::Start {
-        rollout.target_revision().iter().for_each(|revision| find_containers(&revision.template, &mut slots));
+        rollout
+            .target_revision()
+            .iter()
+            .for_each(|revision| find_containers(&revision.template, &mut form_fields));
     }
-    use Slot::*;
-    slots.extend(match verb {
+    use FormField::*;
+    form_fields.extend(match verb {
         Verb::Start => vec![
             Version,
             PatchFile,
@@ -123,7 +126,7 @@ pub fn slots(verb: Verb, rollout: &Rollout) -> Vec<Slot> {
         Verb::Hold => vec![Reason],
         _ => Vec::new(),
     });
-    let needs = |slot: &Slot| match slot {
+    let needs = |form_field: &FormField| match form_field {
         Image(..) => Some(Ability::Image),
         Version => Some(Ability::Version),
         PatchFile => Some(Ability::PatchFile),
@@ -135,20 +138,23 @@ pub fn slots(verb: Verb, rollout: &Rollout) -> Vec<Slot> {
         Settle | ByZone => Some(Ability::VacatesNodes),
         _ => None,
     };
-    slots.retain(|slot| needs(slot).is_none_or(|ability| rollout.profile().can(ability)));
-    slots
+    form_fields.retain(|form_field| needs(form_field).is_none_or(|ability| rollout.profile().can(ability)));
+    form_fields
 }
 
-fn find_containers(value: &Value, slots: &mut Vec<Slot>) {
+fn find_containers(value: &Value, form_fields: &mut Vec<FormField>) {
     for (key, inner) in value.as_object().into_iter().flatten() {
         let containers = inner.as_array().filter(|_| matches!(key.as_str(), "containers" | "initContainers"));
         for container in containers.into_iter().flatten() {
             let [name, image] =
                 ["name", "image"].map(|key| container[key].as_str().unwrap_or_default().to_owned());
-            if !slots.iter().any(|slot| matches!(slot, Slot::Image(known, _) if *known == name)) {
-                slots.push(Slot::Image(name, image));
+            if !form_fields
+                .iter()
+                .any(|form_field| matches!(form_field, FormField::Image(known, _) if *known == name))
+            {
+                form_fields.push(FormField::Image(name, image));
             }
         }
-        find_containers(inner, slots);
+        find_containers(inner, form_fields);
     }
 }
