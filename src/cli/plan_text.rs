@@ -9,8 +9,8 @@ use crate::{
     rollout::{Code, Difference, Line, Severity},
 };
 
-const MOST_UNITS: usize = 30;
-const MOST_DIFF_LINES: usize = 60;
+const MAX_UNITS: usize = 30;
+const MAX_DIFF_LINES: usize = 60;
 
 pub fn describe(proposal: &Proposal, handle: &Handle, accepted: &[Code]) -> String {
     let subject = match proposal.verb {
@@ -34,19 +34,18 @@ pub fn describe(proposal: &Proposal, handle: &Handle, accepted: &[Code]) -> Stri
                 };
                 field(if at == 0 { "change" } else { "" }, shown)
             };
-            lines.extend(diff.iter().take(MOST_DIFF_LINES).enumerate().map(line));
+            lines.extend(diff.iter().take(MAX_DIFF_LINES).enumerate().map(line));
             lines.extend(
-                more(diff.len(), MOST_DIFF_LINES).map(|more| field("", format!("  and {more} more lines"))),
+                more(diff.len(), MAX_DIFF_LINES).map(|more| field("", format!("  and {more} more lines"))),
             );
         }
     }
     if !proposal.units.is_empty() {
-        let rest = more(proposal.units.len(), MOST_UNITS)
-            .map(|more| format!(" and {more} more"))
-            .unwrap_or_default();
+        let rest =
+            more(proposal.units.len(), MAX_UNITS).map(|more| format!(" and {more} more")).unwrap_or_default();
         lines.push(field(
             "order",
-            format!("{}{rest}", proposal.units[..proposal.units.len().min(MOST_UNITS)].join(", ")),
+            format!("{}{rest}", proposal.units[..proposal.units.len().min(MAX_UNITS)].join(", ")),
         ));
     }
     lines.extend(

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{RequestError, Status};
 
 pub(super) const JSON: &str = "application/json";
-const MOST_BYTES: usize = 256 << 20;
+const MAX_BYTES: usize = 256 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Call {
@@ -57,7 +57,7 @@ impl Reply {
         let retry_after =
             head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
         let body =
-            Limited::new(body, MOST_BYTES).collect().await.map_err(|error| RequestError::cut(&*error))?;
+            Limited::new(body, MAX_BYTES).collect().await.map_err(|error| RequestError::cut(&*error))?;
         Ok(Self { code: head.status.as_u16(), body: body.to_bytes(), retry_after })
     }
 

@@ -25,7 +25,7 @@ const PACING: Pacing =
     Pacing { share: 4, shortest_gap: Duration::from_millis(5), longest_gap: Duration::from_millis(500) };
 /// Soaks, timeouts and pauses after a refusal run out with no event to say so.
 const TICK: Duration = Duration::from_millis(200);
-const MOST_ENDED: usize = 20;
+const MAX_ENDED: usize = 20;
 
 pub enum OperationCommand {
     Width(usize),
@@ -212,7 +212,7 @@ impl Operations {
                 waits: Vec::new(),
                 ..operation.view()
             });
-            self.ended.drain(..self.ended.len().saturating_sub(MOST_ENDED));
+            self.ended.drain(..self.ended.len().saturating_sub(MAX_ENDED));
             // The lease is released by whoever holds it last, which must not be the engine.
             operation.lease = None;
             operation.listeners.drain(..).for_each(|listener| drop(listener.send(outcome.clone())));

@@ -7,7 +7,7 @@ use crate::{
 };
 
 /// How many rollouts under way are read in full. It bounds the number of watches.
-const MOST_IN_FULL: usize = 8;
+const MAX_IN_FULL: usize = 8;
 
 /// Keeps each kind's rows until what they were read from changes. It serves one scope.
 #[derive(Default)]
@@ -27,7 +27,7 @@ impl Overview {
         }
         let by_urgency = |a: &Summary, b: &Summary| (a.phase, &a.target).cmp(&(b.phase, &b.target));
         rows.sort_by(by_urgency);
-        for row in rows.iter_mut().filter(|row| row.verdict.is_none()).take(MOST_IN_FULL) {
+        for row in rows.iter_mut().filter(|row| row.verdict.is_none()).take(MAX_IN_FULL) {
             let (rollout, read_set) =
                 reader.tracking(|| kinds::of(&row.target).read_summary(reader, &row.target));
             if let (Ok(rollout), true) = (rollout, read_set.is_loaded()) {

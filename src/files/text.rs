@@ -8,13 +8,13 @@ use std::{
 
 use super::{Error, line_of};
 
-const MOST_BYTES: u64 = 16 << 20;
+const MAX_BYTES: u64 = 16 << 20;
 
 /// Reads UTF-8, or the encoding that a byte order mark names. Line ends are left to the parsers.
 pub fn read_text(path: &Path) -> Result<String, Error> {
     let mut bytes = Vec::new();
     // A pipe or a device has no size to ask for.
-    let read = File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
+    let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
     read.map_err(|error| match error.kind() {
         ErrorKind::NotFound | ErrorKind::NotADirectory => {
             Error { missing: true, ..Error::new(path, "no such file") }
@@ -22,7 +22,7 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
         ErrorKind::IsADirectory => Error::new(path, "this is a folder; name a file"),
         _ => Error::new(path, format!("cannot be read: {error}")),
     })?;
-    if bytes.len() as u64 > MOST_BYTES {
+    if bytes.len() as u64 > MAX_BYTES {
         return Err(Error::new(path, "larger than 16 MiB; check that it is the right file"));
     }
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);

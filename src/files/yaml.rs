@@ -7,13 +7,13 @@ use serde_saphyr::{Budget, DuplicateKeyPolicy, Options, budget::BudgetBreach};
 
 use super::Error;
 
-const MOST_DEPTH: usize = 64;
+const MAX_DEPTH: usize = 64;
 
 /// The documents of `text` that are not empty. `path` is for errors, which never quote a line:
 /// it may hold a token.
 pub fn parse_yaml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<Vec<T>, Error> {
     let mut budget = Budget::default();
-    budget.max_depth = MOST_DEPTH;
+    budget.max_depth = MAX_DEPTH;
     let mut options = Options::default();
     options.budget = Some(budget);
     options.with_snippet = false;
@@ -30,7 +30,7 @@ pub fn parse_yaml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<Vec<T>
 fn cause(error: &serde_saphyr::Error) -> String {
     match error {
         serde_saphyr::Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
-            format!("nested more than {MOST_DEPTH} levels deep")
+            format!("nested more than {MAX_DEPTH} levels deep")
         }
         serde_saphyr::Error::Budget { .. } => "holds too many values; check that it is the right file".into(),
         _ => error.to_string(),

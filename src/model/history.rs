@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::Name;
 
 /// Past this many changes, reading everything again costs little more.
-const MOST_KEPT: usize = 2048;
+const MAX_KEPT: usize = 2048;
 
 /// A moment in the life of one list. Equal stamps mean equal objects.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -32,7 +32,7 @@ impl ChangeLog {
     }
 
     pub fn note(&mut self, node: Option<&Name>) {
-        if self.nodes.len() == MOST_KEPT {
+        if self.nodes.len() == MAX_KEPT {
             self.nodes.pop_front();
         }
         self.nodes.push_back(node.cloned());
@@ -55,10 +55,10 @@ mod tests {
         let mut history = ChangeLog::of_list(1);
         let start = history.stamp();
         let count = |history: &ChangeLog, then| history.nodes_since(then).map(Iterator::count);
-        (0..MOST_KEPT).for_each(|_| history.note(Some(&"a".into())));
-        assert_eq!([start, history.stamp()].map(|then| count(&history, then)), [Some(MOST_KEPT), Some(0)]);
+        (0..MAX_KEPT).for_each(|_| history.note(Some(&"a".into())));
+        assert_eq!([start, history.stamp()].map(|then| count(&history, then)), [Some(MAX_KEPT), Some(0)]);
         assert_eq!(count(&ChangeLog::of_list(2), start), None);
         history.note(None);
-        assert_eq!((count(&history, start), history.nodes.len()), (None, MOST_KEPT));
+        assert_eq!((count(&history, start), history.nodes.len()), (None, MAX_KEPT));
     }
 }

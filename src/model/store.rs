@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::{Budget, DynamicObject, Event, Key, Meta, Name, Node, Pod, WatchKey, history::ChangeLog};
 
 /// A busy namespace makes events without end; the oldest go first.
-const MOST_EVENTS: usize = 2000;
+const MAX_EVENTS: usize = 2000;
 
 /// Pods, nodes, budgets and events have their own types; every other resource is a `DynamicObject`.
 #[derive(Clone, Debug, PartialEq)]
@@ -130,7 +130,7 @@ impl WatchCache {
         }
         let is_event = matches!(object, Object::Event(_));
         self.objects.insert(key, object);
-        if is_event && self.objects.len() > MOST_EVENTS {
+        if is_event && self.objects.len() > MAX_EVENTS {
             self.drop_oldest_events();
         }
     }
@@ -155,7 +155,7 @@ impl WatchCache {
         });
         let mut dated: Vec<_> = dated.collect();
         dated.sort_unstable();
-        for (_, key) in dated.iter().take(MOST_EVENTS / 4) {
+        for (_, key) in dated.iter().take(MAX_EVENTS / 4) {
             self.objects.remove(key);
         }
     }

@@ -15,7 +15,7 @@ use crate::{
 };
 
 pub const NOTHING: &str = "This console's writes and the cluster's events will appear here.";
-const MOST_KEPT: usize = 1000;
+const MAX_KEPT: usize = 1000;
 
 /// Kept apart, so that a chatty command does not push the steps out.
 #[derive(Debug, Default)]
@@ -27,7 +27,7 @@ pub struct Activity {
 impl Activity {
     pub fn note(&mut self, notice: Notice) {
         let log = if notice.kind == NoticeKind::Output { &mut self.output } else { &mut self.steps };
-        if log.len() == MOST_KEPT {
+        if log.len() == MAX_KEPT {
             log.pop_front();
         }
         log.push_back(notice);

@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// A log that outruns the screen waits here, and so in its connection, not in our memory.
-const MOST_REPLIES: usize = 256;
+const MAX_REPLIES: usize = 256;
 
 /// A request's id, by which the replies to earlier requests are ignored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -82,7 +82,7 @@ pub struct EngineClient {
 
 impl EngineClient {
     pub fn new(handle: Handle, connect: Option<Connect>, shutdown: Shutdown) -> Self {
-        let (sender, replies) = mpsc::channel(MOST_REPLIES);
+        let (sender, replies) = mpsc::channel(MAX_REPLIES);
         let views = handle.views();
         let notices = handle.notices();
         let _guard = shutdown.guard(&handle);

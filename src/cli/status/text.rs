@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// Above this many, the table keeps to the units that are worth a look.
-const MOST_ROWS: usize = 30;
+const MAX_ROWS: usize = 30;
 
 fn allows(budget: &Budget) -> String {
     format!(
@@ -117,7 +117,7 @@ fn next_command(rollout: &Rollout) -> Option<String> {
 
 fn units(rollout: &Rollout, labels: &[String], handle: &Handle) -> Option<String> {
     let is_notable = |unit: &&Unit| {
-        rollout.units.len() <= MOST_ROWS
+        rollout.units.len() <= MAX_ROWS
             || !unit.is_ready()
             || unit.moving
             || unit.node.as_ref().is_some_and(|node| node.cordoned)

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::{MAGIC, from_json, prose};
 
 /// A proxy's error page can be long.
-const MOST_TEXT: usize = 300;
+const MAX_TEXT: usize = 300;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Status {
@@ -63,7 +63,7 @@ impl Status {
             None => from_json::<WireStatus>(body).ok(),
         };
         wire.map(Self::from).unwrap_or_else(|| {
-            let text = String::from_utf8_lossy(&body[..body.len().min(MOST_TEXT)]);
+            let text = String::from_utf8_lossy(&body[..body.len().min(MAX_TEXT)]);
             Self { message: prose(&text), ..Self::default() }
         })
     }

@@ -12,7 +12,7 @@ use crate::ui::{
     widgets::{Cursor, Field, Filter, Motion},
 };
 
-const MOST_ROWS: usize = 14;
+const MAX_ROWS: usize = 14;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum PickerKind {
@@ -94,7 +94,7 @@ impl Picker {
         let error =
             self.error.as_ref().map(|cause| styled(Role::Danger, cause).wrap(width.saturating_sub(4)));
         let error = error.unwrap_or_default();
-        let rows = self.choices.len().clamp(1, MOST_ROWS);
+        let rows = self.choices.len().clamp(1, MAX_ROWS);
         let area = centre(body, width, rows + error.len() + 4);
         // A theme is judged by the screen behind the list, so that is not faded.
         canvas.overlay(if self.subject == PickerKind::Theme { area } else { body }, area);

@@ -16,12 +16,12 @@ use crate::ui::{
 /// Two fit in 80 cells.
 const COLUMN: usize = 37;
 const GAP: usize = 2;
-const MOST_COLUMNS: usize = 4;
+const MAX_COLUMNS: usize = 4;
 
 pub fn write(page: &mut Page, filter: &Filter) {
     // A filter keeps whole lines, so it gets one entry to a line.
     let count =
-        if filter.is_empty() { ((page.width + GAP) / (COLUMN + GAP)).clamp(1, MOST_COLUMNS) } else { 1 };
+        if filter.is_empty() { ((page.width + GAP) / (COLUMN + GAP)).clamp(1, MAX_COLUMNS) } else { 1 };
     let width = ((page.width + GAP) / count).saturating_sub(GAP);
     let mut columns: Vec<_> = (0..count).map(|_| Page::new(width)).collect();
     for group in KeyGroup::iter().filter(|group| *group != KeyGroup::Logs) {

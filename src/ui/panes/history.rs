@@ -10,10 +10,10 @@ use crate::{
     },
 };
 
-const MOST_ENTRIES: usize = 300;
+const MAX_ENTRIES: usize = 300;
 
 pub fn write(page: &mut Page, entries: &[JournalEntry], clock: &DisplayClock) {
-    let latest = &entries[entries.len().saturating_sub(MOST_ENTRIES)..];
+    let latest = &entries[entries.len().saturating_sub(MAX_ENTRIES)..];
     for operation in latest.chunk_by(|a, b| a.operation == b.operation) {
         let JournalEntry { kind, namespace, name, user, .. } = &operation[0];
         page.gap();

@@ -16,7 +16,7 @@ use crate::{
     },
 };
 
-const MOST_LINES: usize = 5000;
+const MAX_LINES: usize = 5000;
 
 #[derive(Debug)]
 pub struct Logs {
@@ -86,7 +86,7 @@ impl Logs {
     }
 
     pub fn push(&mut self, line: String) {
-        if self.lines.len() == MOST_LINES
+        if self.lines.len() == MAX_LINES
             && let Some(oldest) = self.lines.pop_front()
         {
             let rows = self.rows(&oldest).len().min(self.shown.len());
@@ -144,8 +144,8 @@ mod tests {
     #[test]
     fn a_log_keeps_only_its_newest_lines() {
         let mut logs = Logs { width: 80, ..Logs::of(Arc::default()) };
-        (0..MOST_LINES + 10).for_each(|number| logs.push(number.to_string()));
-        assert_eq!((logs.lines.len(), logs.shown.len()), (MOST_LINES, MOST_LINES));
+        (0..MAX_LINES + 10).for_each(|number| logs.push(number.to_string()));
+        assert_eq!((logs.lines.len(), logs.shown.len()), (MAX_LINES, MAX_LINES));
         assert_eq!(logs.shown[0].to_string(), "10");
     }
 }

@@ -15,7 +15,7 @@ use crate::{
     },
 };
 
-const MOST_ROWS: usize = 6;
+const MAX_ROWS: usize = 6;
 
 #[derive(Debug, Default)]
 pub struct Revisions {
@@ -56,7 +56,7 @@ impl Revisions {
             Column::number("age").spare(1),
             Column::text("images"),
         ];
-        let list = take_top(&mut inside, cells(rollout.revisions.len().min(MOST_ROWS) + 1));
+        let list = take_top(&mut inside, cells(rollout.revisions.len().min(MAX_ROWS) + 1));
         self.table.draw(canvas, list, &columns, |row| {
             let revision = &rollout.revisions[row];
             let target = if revision.is_target { " target" } else { "" };

@@ -19,7 +19,7 @@ use crate::{
     },
 };
 
-const MOST_EVENTS: usize = 300;
+const MAX_EVENTS: usize = 300;
 
 #[derive(Debug, strum::Display)]
 pub enum Topic {
@@ -97,7 +97,7 @@ impl TextPane {
             (Topic::WhatIf, Some((screen, _))) => screen.write_what_if(page, data),
             (Topic::Traffic, Some((_, shown))) => traffic::write(page, &shown.traffic),
             (Topic::Activity, Some((_, shown))) => {
-                let latest = data.activity.latest(&shown.rollout, MOST_EVENTS);
+                let latest = data.activity.latest(&shown.rollout, MAX_EVENTS);
                 latest.into_iter().for_each(|(at, what)| page.dated(data.clock.stamp(at), what));
             }
             (Topic::Output, Some((screen, _))) => {

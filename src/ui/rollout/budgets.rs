@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// More than a card has room for. The what-if pane has them all.
-const MOST_BUDGETS: usize = 20;
+const MAX_BUDGETS: usize = 20;
 
 pub fn card(rollout: &Rollout, width: usize, brief: bool) -> Card {
     let mut page = Page::new(width);
@@ -24,7 +24,7 @@ pub fn card(rollout: &Rollout, width: usize, brief: bool) -> Card {
         Some(none) if none.is_empty() => page.text(muted("No PDB covers these pods.")),
         Some(_) => {}
     }
-    for budget in budgets.iter().take(MOST_BUDGETS) {
+    for budget in budgets.iter().take(MAX_BUDGETS) {
         page.lines.push(named(budget, display::allowance(budget), width));
         if !brief || budgets.len() == 1 {
             page.lines.push(gauge(budget, 0, width));

@@ -16,7 +16,7 @@ use crate::{
     },
 };
 
-const MOST_REVISIONS: usize = 4;
+const MAX_REVISIONS: usize = 4;
 
 /// The revisions that are running or wanted, with their images.
 pub fn generations(rollout: &Rollout, width: usize) -> Vec<StyledText> {
@@ -31,7 +31,7 @@ pub fn generations(rollout: &Rollout, width: usize) -> Vec<StyledText> {
         let image = fit::middle(image, room.saturating_sub(prefix.width()));
         prefix.plain(image).padded(room + 1).muted(count)
     };
-    in_use.take(MOST_REVISIONS).map(line).collect()
+    in_use.take(MAX_REVISIONS).map(line).collect()
 }
 
 pub fn operation(operation: &OperationView, data: ScreenData, width: usize) -> Card {

@@ -12,7 +12,7 @@ use crate::{
     },
 };
 
-const MOST_SHAPES: usize = 4;
+const MAX_SHAPES: usize = 4;
 
 pub fn card(services: &[Traffic], width: usize) -> Option<Card> {
     let at_risk = services.iter().flat_map(|service| &service.nodes).filter(|node| node.at_risk).count();
@@ -72,7 +72,7 @@ fn write_service(page: &mut Page, service: &Traffic, most_nodes: usize) {
 
 fn entry(node: &LocalEndpoints, shared: fit::CommonAffixes, width: usize) -> StyledText {
     let shapes = |count, shape: &str| {
-        if count > MOST_SHAPES { format!("{shape}{count}") } else { shape.repeat(count) }
+        if count > MAX_SHAPES { format!("{shape}{count}") } else { shape.repeat(count) }
     };
     let endpoints = styled(Role::Old, shapes(node.old, "□")).and(Role::New, shapes(node.new, "■"));
     let name = shared.cut(&node.node, width.saturating_sub(endpoints.width() + 3));

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// More than any image, path or command needs; a stray paste of a whole file stops here.
-const MOST_CHARACTERS: usize = 2000;
+const MAX_CHARACTERS: usize = 2000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Field(Input);
@@ -35,7 +35,7 @@ impl Field {
     }
 
     pub fn paste(&mut self, text: &str) {
-        for character in printable(text.trim()).chars().take(MOST_CHARACTERS) {
+        for character in printable(text.trim()).chars().take(MAX_CHARACTERS) {
             self.0.handle(InputRequest::InsertChar(character));
         }
     }

@@ -11,7 +11,7 @@ use super::{DecodeError, MAGIC};
 use crate::model::{Object, Resource};
 
 /// Far more than etcd lets one object be.
-const MOST_PENDING: usize = 64 << 20;
+const MAX_PENDING: usize = 64 << 20;
 
 #[derive(Debug, Default)]
 pub struct Page {
@@ -51,7 +51,7 @@ impl ListDecoder {
     pub fn feed(&mut self, chunk: &[u8]) -> Result<(), DecodeError> {
         let Self { resource, pending, state, page } = self;
         pending.extend_from_slice(chunk);
-        if pending.len() > MOST_PENDING {
+        if pending.len() > MAX_PENDING {
             return Err(DecodeError("an object of over 64 MiB".into()));
         }
         if matches!(state, DecoderState::Start) && pending.len() >= MAGIC.len() {
