@@ -27,7 +27,7 @@ impl Writer {
         self.user.get_or_try_init(ask).await.map(String::as_str)
     }
 
-    /// True if the server gives no review: the write itself is then refused, if it must be.
+    /// A SelfSubjectAccessReview. True if the server gives none, since RBAC still checks the write itself.
     pub async fn may(&self, permission: &Permission) -> Result<bool, String> {
         let Permission { verb, resource, subresource, namespace, name } = permission;
         let attributes = json!({

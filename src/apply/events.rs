@@ -1,4 +1,4 @@
-//! Events on the object, for whoever looks with kubectl.
+//! Creates Events on the rollout's object, for `kubectl describe`.
 
 use http::Method;
 use serde_json::json;
@@ -17,7 +17,7 @@ impl Writer {
         self.create_event(plan, "Warning", "UnitFailed", message).await;
     }
 
-    /// An Event is a courtesy, so failing to make one stops nothing.
+    /// Best effort: a failure to create the Event is only logged.
     async fn create_event(&self, plan: &Plan, kind: &str, reason: &str, message: &str) {
         let Some((resource, key, uid)) = &plan.subject else { return };
         let namespace = if key.namespace.is_empty() { "default" } else { &key.namespace };

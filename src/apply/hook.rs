@@ -37,7 +37,7 @@ pub async fn notify(command: &str, message: &serde_json::Value) -> Result<(), St
         .map_err(|cause| format!("--notify {cause}"))
 }
 
-/// Ends the command and all that it started, unless it has finished.
+/// When dropped, kills the command's process group, unless the command has exited.
 struct ProcessGroup(Option<Pid>);
 
 impl Drop for ProcessGroup {

@@ -131,7 +131,7 @@ impl Journal {
         entries.map(|found| found.map(|(_, entry)| entry)).collect()
     }
 
-    /// `start` is told the journal's length.
+    /// `start` maps the journal's length to the offset to read from.
     fn open(&self, start: impl FnOnce(u64) -> u64) -> Result<Entries, String> {
         let nothing = || Entries::of(io::empty(), Path::new(""), |_| 0);
         match &*self.0 {
@@ -255,7 +255,7 @@ impl JournalWriter {
         })
     }
 
-    /// For what has already happened, where a failure to record it can stop nothing.
+    /// For what has already happened: a failure to record it is only logged.
     pub fn record_or_log(&self, fact: JournalEvent) {
         if let Err(error) = self.record(fact) {
             tracing::error!("{error}");

@@ -1,4 +1,4 @@
-//! Holding a rollout's Lease. A driver stops writing well before others may think that it has died.
+//! Holds a rollout's Lease. The holder stops writing well before the Lease expires for others.
 
 use std::{
     sync::{Arc, Mutex, PoisonError, Weak},
@@ -112,7 +112,7 @@ impl Lease {
         self.0.may_write()
     }
 
-    /// Lets the next driver in at once. If this fails, the lease lapses by itself.
+    /// Deletes the Lease, so that the next driver need not wait. If this fails, the Lease expires.
     pub async fn release(self) {
         self.0.release().await;
     }
@@ -155,7 +155,7 @@ impl LeaseClient {
                     .map_err(|error| error.to_string())
             };
             let found = send(Call::get(&path)).await?;
-            // Only now, since after a sleep it takes a reply to set the clock.
+            // Read after the GET: following a sleep, the server's clock is wrong until a reply corrects it.
             let now = self.clusters.now();
             let mut lease = json!({
                 "apiVersion": "coordination.k8s.io/v1",

@@ -24,7 +24,7 @@ use crate::{
     write::{Action, WriteError},
 };
 
-/// Enough to keep a wide batch moving, and too few to trouble the server.
+/// Enough for a wide batch, without overloading the API server.
 const MAX_CONCURRENT_WRITES: usize = 16;
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 /// The lease may come back from an outage after the watches do. Any other write is then planned anew.
@@ -73,7 +73,7 @@ impl Writer {
         result
     }
 
-    /// Waits for the action's turn, and refuses it if what it rests on may no longer hold.
+    /// Waits for a free write slot. Fails if the Lease is not held, or this machine has slept since planning.
     async fn admit(
         &self,
         action: &Action,
@@ -111,7 +111,7 @@ impl Writer {
         if self.has_landed(action, &object).await { Ok(()) } else { Err(WriteError::Unavailable(doubt)) }
     }
 
-    /// Only the object can say, so nothing is sent again until that has been read.
+    /// Reads the object to learn whether a write with no reply took effect. Nothing is resent until then.
     async fn has_landed(&self, action: &Action, object: &str) -> bool {
         let mut grace = StartupGrace::default();
         loop {

@@ -138,7 +138,7 @@ fn offer(typed: &OsStr, words: impl IntoIterator<Item = impl ToString>) -> Vec<C
     words.filter(fits).map(CompletionCandidate::new).collect()
 }
 
-/// A shell has no place for an error, so any trouble gives no names.
+/// Completion cannot show an error, so any failure gives no names.
 fn look_up(read: impl AsyncFnOnce(&CommandLine, &Handle) -> anyhow::Result<Vec<Name>>) -> Vec<Name> {
     let line = CommandLine::read();
     let names = async {

@@ -1,4 +1,4 @@
-//! Reads the command line, with better words than clap's for the usual slips.
+//! Reads the command line, with clearer errors than clap's for common mistakes.
 
 use clap::{
     CommandFactory, FromArgMatches,
@@ -25,7 +25,7 @@ pub fn arguments() -> Result<Arguments, clap::Error> {
     if let Some(advice) = word.and_then(|word| near_command(&command, word)) {
         return Err(command.error(ErrorKind::InvalidSubcommand, advice));
     }
-    // Before a command, a flag such as --until would be the console's, and so go unheeded.
+    // Before a command, a flag such as --until would be the console's, and so be ignored.
     let is_given =
         |arg: &&clap::Arg| matches.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine);
     let ours = Arguments::command();

@@ -113,7 +113,7 @@ async fn run_with_progress(
     let mut views = handle.views();
     let progress = Progress::new();
     let if_stopped = approved.plan().if_stopped();
-    // In a task, since a line that blocks here must not leave it half begun, holding the Lease.
+    // In its own task, so that blocked output cannot stall the operation while it holds the Lease.
     let mut outcome = tokio::spawn(execute(handle.clone(), approved, shutdown.clone()));
     let mut current = None;
     let mut stopping = false;

@@ -70,7 +70,7 @@ impl Reply {
         self.code == 404 && self.status().message.contains("\" not found")
     }
 
-    /// Whether a server that is still starting answers so. An admission rule's denial is no such answer.
+    /// Whether an API server that is still starting could give this reply. An admission denial is not one.
     pub fn could_be_startup(&self) -> bool {
         if !matches!(self.code, 403 | 404) || self.is_object_missing() {
             return false;

@@ -1,4 +1,4 @@
-//! Why a request got no answer, in words that give the way out.
+//! Why a request got no response, and what to do about it.
 
 use std::{error::Error, io, time::Duration};
 

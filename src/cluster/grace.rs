@@ -1,4 +1,4 @@
-//! How long a 403 or a 404 is doubted. An API server that is starting answers so until it has read its roles
+//! How long a 403 or a 404 is retried. An API server that is starting returns them until it has read its roles
 //! and its CRDs.
 
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 const LASTS: Duration = Duration::from_secs(60);
-/// Refusals this far apart are of different starts.
+/// A refusal this long after the last one begins a new grace period.
 const GAP: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub struct StartupGrace {
 }
 
 impl StartupGrace {
-    /// Takes note of one more refusal, and says whether it may still pass.
+    /// Records a refusal, and returns whether the grace period is still running.
     pub fn should_retry(&mut self) -> bool {
         let now = Instant::now();
         let first = match self.first_and_last {

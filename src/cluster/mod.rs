@@ -132,7 +132,7 @@ impl Clusters {
         self.send_during(self.sleep.epoch(), side, call).await
     }
 
-    /// Like `send`, for a request that rests on what was known in `epoch`. A sleep gives it up, sent or not.
+    /// Like `send`, for a request planned in `epoch`. It is abandoned, sent or not, if this machine sleeps.
     pub async fn send_during(
         &self,
         epoch: WakeEpoch,
@@ -166,12 +166,12 @@ impl Clusters {
         workloads.values().chain(named_workload).chain([home]).for_each(|connection| connection.reconnect());
     }
 
-    /// Lists `watch_key` and follows it, through every fault, until the guard is dropped.
+    /// Lists and watches `watch_key`, retrying after every failure, until the guard is dropped.
     pub fn watch(&self, watch_key: WatchKey, sink: impl Fn(Update) + Send + Sync + 'static) -> WatchGuard {
         watch::spawn(self.clone(), watch_key, Freshness::Syncing, Box::new(sink))
     }
 
-    /// Like `watch`, in the place of an earlier one that has left the source in this state.
+    /// Like `watch`, to replace an earlier watch that was left in this state.
     pub fn watch_again(
         &self,
         watch_key: WatchKey,

@@ -1,5 +1,5 @@
-//! Notices that this machine has slept. The monotonic clock stops meanwhile, so no timer runs out, and all
-//! that was fresh still looks it. Only the wall clock has moved on.
+//! Notices that this machine has slept. The monotonic clock stops meanwhile, so no timer fires, and
+//! cached data still looks fresh. Only the wall clock has moved on.
 
 use std::{
     future::poll_fn,
@@ -12,7 +12,7 @@ use std::{
 const SHORTEST_SLEEP: Duration = Duration::from_secs(1);
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
-/// One stretch of being awake. What was learned in an earlier one proves nothing.
+/// Counts this machine's sleeps. Data that was read in an earlier epoch is stale.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct WakeEpoch(u64);
 
@@ -65,7 +65,7 @@ impl SleepDetector {
         self.readings().caught_up_in = epoch;
     }
 
-    /// The present waking, unless a write could still stem from an earlier one.
+    /// The current epoch, unless a write could still have been planned in an earlier one.
     pub fn caught_up(&self) -> Option<WakeEpoch> {
         let epoch = self.epoch();
         (self.readings().caught_up_in == epoch).then_some(epoch)

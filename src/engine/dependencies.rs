@@ -1,4 +1,4 @@
-//! When to compute something again: after one of its sources has changed, and no more often than it can afford.
+//! Decides when to recompute a result: after a watch that it read has changed, and within a limit on CPU use.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use crate::model::{Reader, Store, WatchKey};
 
-/// How one kind of computation is paced. A lone change is always taken up at once.
+/// How one kind of computation is paced. An isolated change is always handled at once.
 #[derive(Clone, Copy)]
 pub struct Pacing {
     /// Under churn it takes at most one part in this many of a core.
@@ -20,7 +20,7 @@ pub struct Dependencies {
     pacing: Pacing,
     watch_keys: Vec<WatchKey>,
     changed: bool,
-    /// When its allowance is back to nothing owed.
+    /// Each run moves this on by `gap`. The next may start up to `BURST` gaps before it.
     throttled_until: Instant,
     gap: Duration,
     /// When the passing of time alone may change the result.
@@ -30,7 +30,7 @@ pub struct Dependencies {
 }
 
 impl Dependencies {
-    /// How many changes in quick succession are each taken up at once.
+    /// How many changes in quick succession are handled without throttling.
     const BURST: u32 = 2;
 
     pub fn new(pacing: Pacing) -> Self {

@@ -51,7 +51,7 @@ pub struct Setup {
 }
 
 enum EngineMessage {
-    /// From the watch of that number. One that has been dropped may still have spoken.
+    /// From the watch with that number. A watch that has been dropped may still have updates queued.
     Update(Arc<WatchKey>, u64, Update),
     Focus(Focus),
     Mark(Vec<Name>),

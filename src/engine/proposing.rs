@@ -18,7 +18,7 @@ const MAX_WAIT: Duration = Duration::from_secs(30);
 pub async fn propose(handle: &Handle, request: Request) -> Result<Proposal, Error> {
     let mut facts = Facts::default();
     let mut waited = Duration::ZERO;
-    // Reading comes first, since it is what says best why a cluster cannot be reached.
+    // Read first: a failed list gives the clearest error for an unreachable cluster.
     let target = request.target.clone();
     handle.query(move |reader| drop(crate::kinds::of(&target).read(reader, &target))).await?;
     if let Some(writer) = &handle.writer {
@@ -66,7 +66,7 @@ pub async fn propose(handle: &Handle, request: Request) -> Result<Proposal, Erro
     }
 }
 
-/// Returns what has to pass first, if the need cannot be met yet.
+/// Fetches what the planner asked for. Returns the reason to wait, if that is not possible yet.
 async fn satisfy(need: Need, writer: &Writer, facts: &mut Facts) -> Result<Option<String>, Error> {
     match need {
         Need::Patience => {

@@ -1,4 +1,4 @@
-//! A reading of the store that is answered once, when all that it reads has loaded.
+//! A one-off read of the store, answered when every watch that it needs has synced.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 use super::dependencies::{Dependencies, Pacing};
 use crate::model::{Reader, Store};
 
-/// Only a list's arrival can complete a query, and that is taken up at once.
+/// Only a list's arrival can complete a query, and that bypasses the throttling.
 const PACING: Pacing =
     Pacing { share: 1, shortest_gap: Duration::from_secs(3600), longest_gap: Duration::from_secs(3600) };
 

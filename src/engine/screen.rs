@@ -24,7 +24,7 @@ pub struct Panels {
     marks: Vec<Name>,
     main: Dependencies,
     screen: Screen,
-    /// The rollout that was shown before this one. No client holds it by the next change, so it can be taken apart.
+    /// The rollout that was shown before this one. No client holds it by the next change, so its parts can be reused.
     spare: Option<Arc<Rollout>>,
     overview: Overview,
     freshness: Freshness,
@@ -78,7 +78,7 @@ impl Panels {
         });
         let redrawn = main.is_some();
         if let Some((screen, freshness, watches)) = main {
-            // Half a rollout would mislead, where half an overview does not.
+            // A partly loaded rollout would mislead, so it is not shown. A partly loaded overview is.
             let is_whole = freshness == Freshness::Live
                 || matches!(screen, Screen::Overview(_))
                 || !is_loading(&watches);

@@ -1,7 +1,7 @@
 //! What signals do, for the commands and the console alike.
 //!
 //! Any signal stops every operation with its gate closed, after a running `--exec`. Only a second interrupt cuts
-//! that short. A hang-up never counts as one: a closed terminal sends several, and no one is there to mean them.
+//! that short. A hang-up never counts as one: a closed terminal sends several, and no person sent them.
 //!
 //! All of this runs in tasks that print nothing, since a client can block on its output for ever.
 

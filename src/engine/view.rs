@@ -42,7 +42,7 @@ pub enum Screen {
     Overview(Arc<[Summary]>),
     Rollout(RolloutView),
     Budgets(Arc<[BudgetRow]>),
-    /// Not found, or not readable, and the way out.
+    /// Not found, or not readable: the cause, and what to do about it.
     Unavailable(String),
 }
 
@@ -98,9 +98,9 @@ pub enum NoticeKind {
     Wait,
     /// A line from `--exec` or `--check`.
     Output,
-    /// The operation ended at the operator's own word, which needs no bell.
+    /// The operator stopped the operation, so no alert is needed.
     Stopped,
-    /// The operation ended, which is worth a bell.
+    /// The operation ended by itself, so the operator is alerted.
     Alert(Alert),
 }
 

@@ -1,4 +1,4 @@
-//! Keeps a watch open for each source that something needs.
+//! Keeps a watch open for each list that a screen, a query or an operation reads.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -18,7 +18,7 @@ pub struct Watches {
     messages: UnboundedSender<EngineMessage>,
     open: HashMap<WatchKey, Watch>,
     opened: u64,
-    /// The one in which the open watches began.
+    /// The epoch in which the open watches began.
     epoch: WakeEpoch,
 }
 
@@ -57,7 +57,7 @@ impl Watches {
         self.clusters.sleep().ends(self.epoch).await;
     }
 
-    /// After a sleep, every source is stale until a new watch has listed it. Returns those sources.
+    /// After a sleep, restarts every watch, and marks it stale until it has relisted. Returns their keys.
     pub fn begin_again_if_woken(&mut self, store: &mut Store) -> Vec<WatchKey> {
         let epoch = self.clusters.sleep().epoch();
         if std::mem::replace(&mut self.epoch, epoch) == epoch {

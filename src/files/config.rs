@@ -71,7 +71,7 @@ impl Config {
             let quote = line.map(|line| format!(", in `{:.60}`", line.trim())).unwrap_or_default();
             refuse(&format!("{}{quote}", error.message()), offset)
         };
-        // A later version has keys that this one lacks, and its number is the better complaint.
+        // A later version has keys that this one lacks, and its version makes the clearer error.
         let Versioned { version } = toml::from_str(text).map_err(invalid)?;
         if let Some(version) = version.filter(|version| *version.get_ref() != VERSION) {
             let cause = format!("this rollgate reads version {VERSION}, not {version}; upgrade rollgate");

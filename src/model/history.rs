@@ -7,10 +7,10 @@ use super::Name;
 /// Past this many changes, reading everything again costs little more.
 const MAX_KEPT: usize = 2048;
 
-/// A moment in the life of one list. Equal stamps mean equal objects.
+/// A version of one list. Equal stamps mean equal objects.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stamp {
-    /// Which of the store's lists, from 1. Listing a source again makes another.
+    /// Which of the store's lists, from 1. A relist makes another.
     list: u64,
     changes: usize,
 }

@@ -1,4 +1,4 @@
-//! The objects of one watch, or why they are unknown. There is no way to the objects but past that choice.
+//! The objects of one watch, or why they are unknown. A caller must handle the unknown case to reach the objects.
 
 use std::{fmt, marker::PhantomData, sync::Arc};
 
@@ -6,7 +6,7 @@ use super::{
     Budget, DynamicObject, Event, Freshness, Key, Name, Node, Object, Pod, Stamp, store::WatchCache,
 };
 
-/// `unwrap_or_default` gives no objects, which is right only where that claims nothing.
+/// `unwrap_or_default` gives no objects, which is right only where an empty list is not taken as safe.
 pub type Listing<'a, T> = Result<Objects<'a, T>, Unknown<'a>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub enum Unknown<'a> {
     NotServed,
 }
 
-/// Why it cannot be read, if that is so. A resource that the server lacks is an answer, and so is no obstacle.
+/// Why it cannot be read, if that is so. A resource that the server lacks counts as readable, and empty.
 pub fn unreadable<'a, T>(listing: &Listing<'a, T>) -> Option<Unknown<'a>> {
     listing.as_ref().err().copied().filter(|unknown| matches!(unknown, Unknown::Unreadable(_)))
 }

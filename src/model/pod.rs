@@ -1,4 +1,4 @@
-//! A pod, without the nine tenths of it that no decision needs.
+//! A pod, with only the fields that rollgate reads.
 
 use std::{fmt, sync::Arc};
 
@@ -125,7 +125,7 @@ impl Pod {
         self.ready && !self.meta.is_deleting()
     }
 
-    /// A time since which it has surely been as its status says, by the API server's clock.
+    /// A time since which its status has certainly not changed, by the API server's clock.
     pub fn unchanged_since(&self) -> Timestamp {
         self.reported.or(self.ready_changed).unwrap_or(self.meta.created).max(self.meta.created)
     }

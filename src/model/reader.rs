@@ -1,5 +1,5 @@
-//! Reading the store. A reader notes each source that it is asked for, so code that reads something
-//! has thereby asked for its watch, and its result is known to depend on nothing else.
+//! Reading the store. A reader records each watch that it is asked for. The engine starts those watches,
+//! and recomputes a result only when one of them changes.
 
 use std::{cell::RefCell, collections::BTreeMap};
 
@@ -10,7 +10,7 @@ use super::{
     store::WatchCache,
 };
 
-/// Whether a result may be used before a source has loaded.
+/// Whether a result may be used before a watch has synced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Interest {
     Optional,
@@ -25,7 +25,7 @@ pub struct Reader<'a> {
     wide: RefCell<Option<Name>>,
 }
 
-/// What a result was read from, and how each source stood then.
+/// The watches that a result was read from, with the state and version of each.
 #[derive(Debug)]
 pub struct ReadSet(Vec<(WatchKey, Interest, Freshness, Stamp)>);
 
@@ -78,19 +78,19 @@ impl<'a> Reader<'a> {
         Objects::of(cache, namespace)
     }
 
-    /// Every source that was asked for.
+    /// Every watch that was asked for.
     pub fn sources(&self) -> Vec<WatchKey> {
         self.asked.borrow().keys().cloned().collect()
     }
 
-    /// Each source that the result rests on, and its state.
+    /// Each watch that the result requires, and its state.
     pub fn required(&self) -> Vec<(WatchKey, Freshness)> {
         let asked = self.asked.borrow();
         let required = asked.iter().filter(|(_, need)| **need == Interest::Required);
         required.map(|(watch_key, _)| (watch_key.clone(), self.state(watch_key))).collect()
     }
 
-    /// Whether every source has answered, the optional ones too.
+    /// Whether every watch has answered, the optional ones too.
     pub fn has_answers(&self) -> bool {
         self.asked.borrow().keys().all(|watch_key| self.state(watch_key) != Freshness::Syncing)
     }
@@ -115,7 +115,7 @@ impl<'a> Reader<'a> {
         (value, read_set)
     }
 
-    /// Whether none of these sources has changed. If so, they count as read again.
+    /// Whether none of these watches has changed. If so, they count as read again.
     pub fn revalidate(&self, ReadSet(sources): &ReadSet) -> bool {
         let stands = sources.iter().all(|(watch_key, _, state, stamp)| {
             self.stamp(watch_key) == *stamp && self.state(watch_key) == *state
@@ -140,7 +140,7 @@ impl<'a> Reader<'a> {
 
     fn state(&self, watch_key: &WatchKey) -> Freshness {
         match self.store.caches.get(watch_key) {
-            // A workload cluster that has never answered is one with no way in.
+            // A workload cluster that has never answered is treated as inaccessible.
             Some(WatchCache { freshness: Freshness::Stale { cause, .. }, listed: false, .. })
                 if watch_key.side != ClusterRef::Current =>
             {

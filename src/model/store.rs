@@ -60,7 +60,7 @@ pub enum Freshness {
         since: Timestamp,
         cause: String,
     },
-    /// The server refuses this user, or there is no way into that cluster.
+    /// The server refuses this user, or there are no credentials for that cluster.
     Forbidden(String),
     /// The server has no such resource.
     Absent,

@@ -40,7 +40,7 @@ impl Appearance {
         Ok(())
     }
 
-    /// A chosen file that has since been spoiled leaves the screen as it is.
+    /// A chosen file that no longer loads leaves the screen as it is.
     pub fn revert(&mut self) {
         if let Ok(theme) = self.catalog.load(self.chosen()) {
             self.theme = self.depth.fit(&theme);

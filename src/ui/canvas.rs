@@ -1,4 +1,4 @@
-//! What every screen draws on: phrases, panels, and the places that a click can hit.
+//! What every screen draws on: styled text, panels, and the places that a click can hit.
 
 use ratatui::{
     buffer::Buffer,
@@ -147,7 +147,7 @@ impl<'a> Canvas<'a> {
         self.frame(area, Role::Border, strong(Role::Accent, title), remark)
     }
 
-    /// Writes over an edge: one phrase at its left end, and one at its right if there is room.
+    /// Writes over an edge: one text at its left end, and one at its right if there is room.
     pub fn caption(&mut self, mut edge: Rect, left: StyledText, right: StyledText) {
         let spaced = |text: StyledText| StyledText::default().plain(" ").then(text).plain(" ");
         if !left.is_empty() {

@@ -44,7 +44,7 @@ impl DisplayClock {
         self.shows_seconds.set(true);
     }
 
-    /// How long the frame just drawn stays true.
+    /// How long until the times in the last frame are out of date.
     pub fn take_redraw_delay(&self) -> Duration {
         Duration::from_secs(if self.shows_seconds.take() { 1 } else { 20 })
     }

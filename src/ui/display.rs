@@ -1,4 +1,4 @@
-//! The shape and colour of each state. Shapes differ wherever colours do.
+//! The symbol, colour and wording of each state. No two states differ by colour alone.
 
 use super::{
     keys::{self, KeyAction},
@@ -12,7 +12,7 @@ use crate::{
     },
 };
 
-/// A unit at a glance, in the order that bars are drawn.
+/// A unit's health and revision as one status, in the order that bars are drawn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumCount, strum::EnumIter)]
 pub enum UnitStatus {
     New,

@@ -86,7 +86,7 @@ async fn event_loop(
             biased;
             () = shutdown.requested() => return Ok(()),
             input = inputs.recv() => {
-                // The engine's answer to a key should not wait its turn either.
+                // Draw the engine's response to a key at once too, without throttling.
                 next_update = Instant::now();
                 (match input {
                     Some(Input::Events(events)) => Message::Events(events),

@@ -63,7 +63,7 @@ impl Session {
 pub struct ScreenData<'a> {
     pub session: &'a Session,
     pub view: &'a View,
-    /// Whether `view` answers what is on the screen, and not what was there a moment ago.
+    /// Whether `view` is for the screen that is open, and not for the one before it.
     pub matches_focus: bool,
     pub clock: &'a DisplayClock,
     pub activity: &'a Activity,

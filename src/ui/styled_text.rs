@@ -1,4 +1,4 @@
-//! A line of text whose parts have meanings, not colours. A theme colours it when it is drawn.
+//! A line of text whose parts each have a `Role`. The theme gives the colours when it is drawn.
 
 use std::{borrow::Cow, fmt, mem};
 

@@ -1,4 +1,4 @@
-//! What is still changed. That has no age, so `--since` does not bear on it.
+//! What rollgate has changed and not yet restored. `--since` does not filter this.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -17,11 +17,11 @@ pub struct LeftChanged {
     pub namespace: Name,
     pub name: Name,
     pub what: Vec<String>,
-    /// Whether the cluster says so now. If not, this is the journal's last word.
+    /// Whether the cluster says so now. If not, this comes from the journal's last entry.
     pub live: bool,
 }
 
-/// The rollout that was `named` is looked at even if the journal has nothing against it.
+/// The rollout that was `named` is read even if the journal shows nothing left changed in it.
 pub async fn read(
     handle: &Handle,
     last_known: &BTreeMap<RolloutKey, Vec<String>>,

@@ -1,4 +1,4 @@
-//! A ticket as Markdown.
+//! The report as Markdown.
 
 use std::io::{self, Write};
 

@@ -1,4 +1,4 @@
-//! The second reading of the journal: one operation's entries as one account.
+//! The second pass over the journal: merges each operation's entries into one record.
 
 use std::collections::{BTreeMap, HashMap};
 

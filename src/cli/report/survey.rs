@@ -1,4 +1,4 @@
-//! The first reading of the journal: where the operations to print lie, and the last word on each rollout.
+//! The first pass over the journal: the offsets of the operations to print, and each rollout's last known state.
 
 use std::collections::{BTreeMap, HashMap};
 

@@ -47,7 +47,7 @@ pub async fn run(global: &Global, options: Status) -> anyhow::Result<()> {
     }
 }
 
-/// The page, and what of it must change before it is worth printing again.
+/// The output, and a key that changes only when `--watch` should print it again.
 async fn render(
     handle: &Handle,
     target: Option<Target>,
@@ -101,7 +101,7 @@ fn read(reader: &Reader, target: Option<&Target>, scope: &str) -> Result<Vec<Rol
     Ok(rollouts)
 }
 
-/// The kinds that this user may not list, which must not pass for kinds with no rollouts.
+/// The kinds that this user may not list, so that they are not mistaken for kinds with no rollouts.
 fn hidden(reader: &Reader) -> Option<String> {
     let is_kind = |watch_key: &WatchKey| {
         kinds::ALL.iter().any(|kind| kind.profile().aliases.contains(&watch_key.resource.plural))

@@ -7,7 +7,7 @@ use crate::{
     rollout::{Ability, Code, Gate, Phase, Rollout, Stage, Summary, Unit, Verdict},
 };
 
-/// Above this many, the table keeps to the units that are worth a look.
+/// Above this many, the table shows only canaries and unready, moving or cordoned units.
 const MAX_ROWS: usize = 30;
 
 fn allows(budget: &Budget) -> String {

@@ -1,4 +1,4 @@
-//! Where a link gets its credentials again.
+//! Where a connection gets new credentials from.
 
 use std::{sync::Arc, time::Duration};
 

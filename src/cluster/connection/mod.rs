@@ -1,4 +1,4 @@
-//! The way to one API server: a client, made anew whenever its login runs out.
+//! The connection to one API server: a client that is rebuilt whenever its credentials expire.
 
 mod credential_source;
 
@@ -20,7 +20,7 @@ use super::{
 use crate::model::Key;
 use credential_source::CredentialSource;
 
-/// Every watch meets the same 401, and a plugin should not run once for each.
+/// Every watch gets the same 401, and a plugin should not run once for each.
 const BETWEEN_LOGINS: Duration = Duration::from_secs(5);
 
 pub struct Connection {
@@ -136,7 +136,7 @@ impl Connection {
     }
 }
 
-// Boxed, since reading a Secret goes through another link's `session`.
+// Boxed, since reading a Secret goes through another connection's `session`.
 fn renew(
     mut login: tokio::sync::OwnedMutexGuard<Login>,
 ) -> futures::future::BoxFuture<'static, Result<Arc<LoggedInClient>, RequestError>> {

@@ -1,6 +1,6 @@
 //! Runs a kubeconfig's credential plugin.
 //!
-//! kube would run it three times for each client, on the calling thread, and again in mid-screen.
+//! kube would run it three times for each client, on the calling thread, and again while the console has the terminal.
 
 use std::{
     io::{ErrorKind, IsTerminal},

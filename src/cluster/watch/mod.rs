@@ -1,7 +1,7 @@
-//! Keeps one source current, and says so when it is not.
+//! Lists and watches one resource, as a reflector does, and reports when its data is stale.
 //!
 //! A quiet watch looks the same as a dead one. So each is asked to end after a few seconds and is
-//! then resumed: its punctual end proves that this very connection works, with no other probe.
+//! then resumed: ending on time proves that this connection works, with no separate probe.
 
 mod batch;
 mod fault;
@@ -115,7 +115,7 @@ impl Watcher {
                 self.connection.reconnect();
             }
             let pause = self.handle_fault(&fault);
-            // Only a list shows that what was missed has been made up.
+            // A stale watch is live again only after a relist.
             if self.freshness != Freshness::Live {
                 resume_from = None;
             }
@@ -150,7 +150,7 @@ impl Watcher {
         pause
     }
 
-    /// A refusal is doubted for a while if this watch was live, or while another that was is still cut off.
+    /// A 403 or 404 is retried for a while if any watch that was live is disconnected: the server may be starting.
     fn handle_refusal(&mut self, fault: &Fault, settled: Freshness) -> Duration {
         if self.connection.has_interruptions() && self.grace.should_retry() {
             if matches!(self.freshness, Freshness::Live | Freshness::Stale { .. }) {
@@ -219,7 +219,7 @@ impl Watcher {
                     let Some(line) = line? else { break };
                     if !line.trim_ascii().is_empty() {
                         batch.push(line);
-                        // Events that still arrive long after the watch should have ended are old news.
+                        // Events that still arrive long after the watch should have ended do not prove that it is current.
                         self.current_at = Instant::now().min(began + STALE_AFTER);
                     }
                 }
@@ -281,7 +281,7 @@ impl Watcher {
     }
 }
 
-/// A request for the source's collection. Parameters with no value are left out.
+/// A request for the watched collection. Parameters with no value are left out.
 fn read(watch_key: &WatchKey, parameters: &[(&str, &str)]) -> Call {
     let selector = [("labelSelector", watch_key.labels.as_str())];
     let given = selector.iter().chain(parameters).filter(|(_, value)| !value.is_empty());

@@ -104,7 +104,7 @@ impl From<&WireToleration> for Toleration {
     }
 }
 
-/// Thousands of pods have one placement between them.
+/// Interns a placement, since thousands of pods have the same one.
 pub fn shared(placement: Placement) -> Arc<Placement> {
     static KNOWN: LazyLock<Mutex<HashSet<Arc<Placement>>>> = LazyLock::new(Mutex::default);
     let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);

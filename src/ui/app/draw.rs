@@ -1,4 +1,4 @@
-//! One frame: the header, what is in front, a remark, and the keys that work.
+//! Draws one frame: the header, the screen or pane in front, any flash message, and the key hints.
 
 use ratatui::{Frame, layout::Rect};
 

@@ -86,7 +86,7 @@ pub struct SharedState {
     subscriptions: Subscriptions,
 }
 
-/// Each of `rollout`, `pane` and `modal` lies over those before it.
+/// `rollout` covers the overview, `pane` covers `rollout`, and `modal` covers them all.
 #[derive(Debug)]
 pub struct App {
     pub shared: SharedState,

@@ -58,7 +58,7 @@ impl App {
         }
     }
 
-    /// Returns whether the key stops here. A pane lets through the acts, and the keys of other panes.
+    /// Returns whether the key stops here. A pane passes on the write keys, and those that open other panes.
     fn act_on_pane(&mut self, action: KeyAction) -> bool {
         match (&mut self.pane, action) {
             (None, _) => return false,

@@ -1,4 +1,4 @@
-//! What stands under the header: a line of figures, and the sentence.
+//! The lines under the header: stages or totals, then the situation and what to do next.
 
 use ratatui::layout::Rect;
 
@@ -30,7 +30,7 @@ impl App {
             None if self.pane.as_ref().is_some_and(|pane| !pane.concerns_a_rollout()) => return,
             None => self.sentence(),
         };
-        // A failure's words hold still, and are worth a third line.
+        // A failure's message does not keep changing, so a third line will not make the layout jump.
         let phase = self.rollout.as_ref().and_then(|screen| Some(screen.rollout()?.phase));
         let stuck = matches!(phase, Some(Phase::Failed | Phase::Blocked)) && area.height > 18;
         let lines = flow(situation, advice, figures.width.into(), 2 + usize::from(stuck));
@@ -70,7 +70,7 @@ impl App {
 
     fn overview_sentence(&self) -> Option<(StyledText, StyledText)> {
         let summary = self.overview.selected(&self.summaries)?;
-        // A narrow table has no column that tells namesakes apart.
+        // A narrow table has no column for the namespace.
         let name = if summary.target.key.namespace.is_empty() || !self.shared.session.namespace.is_empty() {
             overview::name(&summary.target).to_owned()
         } else {

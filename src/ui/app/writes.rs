@@ -19,7 +19,7 @@ use crate::{
     },
 };
 
-/// Each plan asks the server some questions, so a field is not planned for at every letter.
+/// Each plan makes API requests, so typing in a field is debounced.
 pub const TYPING_PAUSE: Duration = Duration::from_millis(200);
 
 impl App {

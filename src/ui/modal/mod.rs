@@ -1,4 +1,4 @@
-//! What takes all the keys until it is answered.
+//! Prompts, pickers and dialogs, which take every key until they are closed.
 
 pub mod picker;
 pub mod prompt;
@@ -35,7 +35,7 @@ pub enum ModalResponse {
 #[derive(Clone, Copy, Debug)]
 pub struct Press {
     pub key: KeyEvent,
-    /// It came by itself, and after the screen that it answers. Only such a key confirms anything.
+    /// It arrived alone, after the dialog was drawn: not pasted or typed ahead. Only such a key confirms.
     pub deliberate: bool,
 }
 
@@ -45,7 +45,7 @@ impl Press {
     }
 }
 
-/// A little above the middle, where the eye rests.
+/// Centred across, and a little above the middle.
 fn centre(within: Rect, width: usize, height: usize) -> Rect {
     let (width, height) = (cells(width).min(within.width), cells(height).min(within.height));
     Rect::new(within.x + (within.width - width) / 2, within.y + (within.height - height) / 3, width, height)

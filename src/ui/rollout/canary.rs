@@ -61,7 +61,7 @@ pub fn card(rollout: &Rollout, clock: &DisplayClock, width: usize, brief: bool) 
     Card::new("Canary", display::verdict(canary.verdict), lines)
 }
 
-/// "web-7d9f8-x2k4p +2 on node-05". The name gives way to its node.
+/// "web-7d9f8-x2k4p +2 on node-05". The name is shortened before the node's is.
 fn heading(rollout: &Rollout, first: &Name, width: usize) -> StyledText {
     let others = rollout.canary.units.len() - 1;
     let mut rest = muted(if others > 0 { format!(" +{others}") } else { String::new() });

@@ -66,7 +66,7 @@ impl Rows<'_> {
         let profile = self.rollout.profile();
         let marked = self.marks.has(&unit.name);
         let name = if marked { strong(Role::Mark, unit.name.as_str()) } else { plain(unit.name.as_str()) };
-        // The pods on a Machine or a node are its guests, and their restarts are not its own.
+        // The pods on a Machine or a node belong to other workloads, so their restarts are not shown.
         let restarts =
             if profile.can(Ability::VacatesNodes) { StyledText::default() } else { restarts(unit.restarts) };
         let cell = |text: Option<&str>| plain(fit::middle(text.unwrap_or("-"), WIDEST_CELL));

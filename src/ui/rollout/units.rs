@@ -161,7 +161,7 @@ impl Units {
         self.select(unit);
     }
 
-    /// Keeps the cursor on the top row, where the action is, until it is moved.
+    /// Keeps the cursor on the top row, which most needs attention, until it is moved.
     pub fn pin_to_top(&mut self, pinned: bool) {
         self.table.cursor.pinned_to_top = pinned;
     }

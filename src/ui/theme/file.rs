@@ -11,7 +11,7 @@ use crate::model::text;
 
 const VERSION: i64 = 1;
 
-/// Read first: a later format has keys that this one lacks, and its number is the better complaint.
+/// Read first: a later format has keys that this one lacks, and its version makes the clearer error.
 #[derive(Deserialize)]
 struct Versioned {
     version: Option<Spanned<Value>>,

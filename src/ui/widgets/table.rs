@@ -33,7 +33,7 @@ enum Content {
 pub struct Column {
     title: Cow<'static, str>,
     content: Content,
-    /// Columns go in falling order of this, when the table is narrow. Zero never goes.
+    /// A narrow table drops the column with the highest value first. One with zero is never dropped.
     spare: u8,
 }
 

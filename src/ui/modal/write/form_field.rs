@@ -1,4 +1,4 @@
-//! The fields that there are, and which of them each write has.
+//! The write dialog's fields, and which of them each verb has.
 
 use serde_json::Value;
 

@@ -88,7 +88,7 @@ impl WriteDialog {
         self.state = State::Failed(cause);
     }
 
-    /// A tick stands only for the words that were ticked.
+    /// Takes a new plan. A finding stays accepted only if its text has not changed.
     pub fn receive(&mut self, proposal: Proposal) {
         let about = |proposal: &Proposal, code: Code| {
             proposal.findings.iter().filter(|finding| finding.code == code).cloned().collect::<Vec<_>>()

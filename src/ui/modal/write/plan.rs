@@ -17,7 +17,7 @@ use crate::{
     },
 };
 
-/// Picks are always named in full. What an approval sweeps up is counted beyond this many lines.
+/// Picks are always named in full. An approval's units are named for this many lines, then counted.
 const NAMED_LINES: usize = 2;
 
 impl WriteDialog {
