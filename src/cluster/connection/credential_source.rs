@@ -25,7 +25,7 @@ pub enum CredentialSource {
     },
     /// Where Cluster API keeps a workload cluster's kubeconfig.
     Secret {
-        home: Arc<Connection>,
+        management: Arc<Connection>,
         secret: Key,
         request_timeout: Duration,
     },
@@ -41,11 +41,11 @@ impl CredentialSource {
                     .await
                     .map_err(|error| RequestError::Login(error.to_string()))
             }
-            Self::Secret { home, secret, request_timeout } => {
+            Self::Secret { management, secret, request_timeout } => {
                 let unusable = |cause| {
                     RequestError::NoAccess(format!("the kubeconfig in Secret {secret} is unusable: {cause}"))
                 };
-                let text = read_secret(home, secret, *request_timeout).await?;
+                let text = read_secret(management, secret, *request_timeout).await?;
                 let resolved = Kubeconfig::resolve_untrusted(&text).map_err(unusable)?;
                 LoggedInClient::open(&resolved, Prompting::Forbidden)
                     .await
@@ -69,11 +69,11 @@ fn read_again(access: &Access, resolved: &mut ResolvedContext) -> Result<(), Req
 }
 
 async fn read_secret(
-    home: &Connection,
+    management: &Connection,
     secret: &Key,
     request_timeout: Duration,
 ) -> Result<String, RequestError> {
-    let reply = home.send(Call::get(Resource::SECRETS.path(secret)), request_timeout).await?;
+    let reply = management.send(Call::get(Resource::SECRETS.path(secret)), request_timeout).await?;
     let unread = || format!("cannot read Secret {secret}: {}", reply.status().message);
     match reply.code {
         403 | 404 => return Err(RequestError::NoAccess(unread())),

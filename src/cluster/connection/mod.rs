@@ -56,10 +56,10 @@ impl Connection {
         Self::new(credentials, Ok(Arc::new(LoggedInClient::lasting(client, server))))
     }
 
-    pub fn through_secret(home: Arc<Self>, cluster: &Key, request_timeout: Duration) -> Arc<Self> {
+    pub fn through_secret(management: Arc<Self>, cluster: &Key, request_timeout: Duration) -> Arc<Self> {
         let secret = Key::new(&cluster.namespace, &format!("{}-kubeconfig", cluster.name));
         let unread = RequestError::NoAccess(format!("Secret {secret} has not been read"));
-        Self::new(CredentialSource::Secret { home, secret, request_timeout }, Err(unread))
+        Self::new(CredentialSource::Secret { management, secret, request_timeout }, Err(unread))
     }
 
     fn new(credentials: CredentialSource, session: Result<Arc<LoggedInClient>, RequestError>) -> Arc<Self> {

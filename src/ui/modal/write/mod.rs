@@ -99,7 +99,7 @@ impl WriteDialog {
         });
         (self.proposal, self.state, self.seen) = (Some(proposal), State::Ready, false);
         if !matches!(self.focus, DialogFocus::Entry(_)) {
-            self.focus(self.next_step());
+            self.set_focus(self.next_step());
         }
     }
 
@@ -141,7 +141,7 @@ impl WriteDialog {
             .is_some_and(|plan| plan.destroys && plan.has_work() && plan.refusals(&self.accepted).is_empty())
     }
 
-    fn focus(&mut self, focus: DialogFocus) {
+    fn set_focus(&mut self, focus: DialogFocus) {
         (self.focus, self.reveal) = (focus, true);
     }
 
@@ -153,7 +153,7 @@ impl WriteDialog {
             .chain((0..self.form.entries.len()).map(DialogFocus::Entry))
             .collect();
         let at = tab_order.iter().position(|focus| *focus == self.focus).unwrap_or(0);
-        self.focus(tab_order[(at + if backwards { tab_order.len() - 1 } else { 1 }) % tab_order.len()]);
+        self.set_focus(tab_order[(at + if backwards { tab_order.len() - 1 } else { 1 }) % tab_order.len()]);
     }
 
     fn control(&mut self) -> Option<&mut FieldInput> {
@@ -185,7 +185,7 @@ impl WriteDialog {
             KeyCode::Down => self.scroll(Motion::Down),
             KeyCode::PageUp => self.scroll(Motion::PageUp),
             KeyCode::PageDown => self.scroll(Motion::PageDown),
-            KeyCode::Enter if self.focus != DialogFocus::Confirm => self.focus(self.next_step()),
+            KeyCode::Enter if self.focus != DialogFocus::Confirm => self.set_focus(self.next_step()),
             _ => return self.press_on_focused(press),
         }
         ModalResponse::Stay
@@ -216,7 +216,7 @@ impl WriteDialog {
             {
                 return ModalResponse::Confirm;
             }
-            _ if press.is('y') => self.focus(self.next_step()),
+            _ if press.is('y') => self.set_focus(self.next_step()),
             _ if press.is('r') && matches!(self.state, State::Failed(_)) => return ModalResponse::Changed,
             _ if press.is('n') || press.is('q') => return ModalResponse::Cancel,
             _ if press.is('j') => self.scroll(Motion::Down),
@@ -231,7 +231,7 @@ impl WriteDialog {
             self.accepted.retain(|accepted| *accepted != code);
         } else {
             self.accepted.push(code);
-            self.focus(self.next_step());
+            self.set_focus(self.next_step());
         }
     }
 }
