@@ -51,7 +51,7 @@ struct Shared {
     server: String,
     namespace: String,
     request_timeout: Duration,
-    home: Arc<Connection>,
+    current: Arc<Connection>,
     /// From `--workload-kubeconfig` or `--workload-context`.
     named_workload: Option<Arc<Connection>>,
     workloads: Mutex<HashMap<Key, Arc<Connection>>>,
@@ -74,7 +74,7 @@ impl Clusters {
         let context = resolved.context.clone();
         let server = resolved.server();
         let namespace = resolved.namespace.clone();
-        let home = Connection::open(access, resolved, prompting).await?;
+        let current = Connection::open(access, resolved, prompting).await?;
         let named_workload = match access.workload() {
             Some(workload) => Some(Connection::open(&workload, workload.resolve()?, prompting).await?),
             None => None,
@@ -82,7 +82,15 @@ impl Clusters {
         let request_timeout =
             access.request_timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_REQUEST_TIMEOUT);
         let workloads = Mutex::default();
-        Ok(Self::new(Shared { context, server, namespace, request_timeout, home, named_workload, workloads }))
+        Ok(Self::new(Shared {
+            context,
+            server,
+            namespace,
+            request_timeout,
+            current,
+            named_workload,
+            workloads,
+        }))
     }
 
     /// For a server inside this process, which also stands in for every workload cluster.
@@ -92,7 +100,7 @@ impl Clusters {
             server: server.to_owned(),
             namespace: client.default_namespace().to_owned(),
             request_timeout: DEFAULT_REQUEST_TIMEOUT,
-            home: Connection::fixed(client.clone(), server),
+            current: Connection::fixed(client.clone(), server),
             named_workload: Some(Connection::fixed(client, server)),
             workloads: Mutex::default(),
         })
@@ -124,7 +132,7 @@ impl Clusters {
 
     /// The API server's time. Until its first reply, this machine's.
     pub fn now(&self) -> Timestamp {
-        self.shared.home.clock.now()
+        self.shared.current.clock.now()
     }
 
     /// Sends one request, once. A 401 also renews the login, for the next one.
@@ -156,14 +164,18 @@ impl Clusters {
 
     /// Whether a watch that was live has yet to resume. A 403 or a 404 proves little meanwhile.
     pub fn may_be_starting(&self) -> bool {
-        self.shared.home.has_interruptions()
+        self.shared.current.has_interruptions()
     }
 
     /// Drops the idle connections to every cluster, which seldom survive a sleep.
     pub fn reconnect(&self) {
-        let Shared { home, named_workload, workloads, .. } = &*self.shared;
+        let Shared { current, named_workload, workloads, .. } = &*self.shared;
         let workloads = workloads.lock().unwrap_or_else(PoisonError::into_inner);
-        workloads.values().chain(named_workload).chain([home]).for_each(|connection| connection.reconnect());
+        workloads
+            .values()
+            .chain(named_workload)
+            .chain([current])
+            .for_each(|connection| connection.reconnect());
     }
 
     /// Lists and watches `watch_key`, retrying after every failure, until the guard is dropped.
@@ -189,13 +201,14 @@ impl Clusters {
     }
 
     fn connection(&self, side: &ClusterRef) -> Arc<Connection> {
-        let Shared { home, named_workload, workloads, request_timeout, .. } = &*self.shared;
+        let Shared { current, named_workload, workloads, request_timeout, .. } = &*self.shared;
         match (side, named_workload) {
-            (ClusterRef::Current, _) => home.clone(),
+            (ClusterRef::Current, _) => current.clone(),
             (ClusterRef::Workload(_), Some(named)) => named.clone(),
             (ClusterRef::Workload(cluster), None) => {
                 let mut workloads = workloads.lock().unwrap_or_else(PoisonError::into_inner);
-                let through_secret = || Connection::through_secret(home.clone(), cluster, *request_timeout);
+                let through_secret =
+                    || Connection::through_secret(current.clone(), cluster, *request_timeout);
                 workloads.entry(cluster.clone()).or_insert_with(through_secret).clone()
             }
         }

@@ -1,7 +1,8 @@
 //! The console: a client of the engine.
 //!
 //! `app` holds all state. Its `update` takes a message and returns effects, and its `draw` paints a frame;
-//! neither waits for anything. `engine_client` carries the effects out on the engine, and `run` joins both to the terminal.
+//! neither waits for anything. `engine_client` carries the effects out on the engine, and `run` joins
+//! both to the terminal.
 
 mod activity;
 mod app;

@@ -219,7 +219,7 @@ impl Watcher {
                     let Some(line) = line? else { break };
                     if !line.trim_ascii().is_empty() {
                         batch.push(line);
-                        // Events that still arrive long after the watch should have ended do not prove that it is current.
+                        // Events long after the watch should have ended do not prove it current.
                         self.current_at = Instant::now().min(began + STALE_AFTER);
                     }
                 }
