@@ -7,7 +7,7 @@ use super::{Writer, calls};
 use crate::{
     cluster::{Call, Reply, RequestError, StartupGrace},
     model::{DynamicObject, text, wire},
-    plan::{Draft, DryRun},
+    plan::{DryRun, DryRunPatch},
     write::{Permission, WriteError},
 };
 
@@ -58,7 +58,7 @@ impl Writer {
     }
 
     /// The object as a patch file would leave it. A field that the server does not know is an error.
-    pub async fn try_draft(&self, draft: &Draft) -> Result<DynamicObject, WriteError> {
+    pub async fn try_draft(&self, draft: &DryRunPatch) -> Result<DynamicObject, WriteError> {
         let mut call =
             calls::patch(&draft.resource, &draft.key, draft.content_type, &draft.body, calls::Mode::DryRun);
         call.path.push_str("&fieldValidation=Strict");

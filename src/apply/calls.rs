@@ -58,11 +58,16 @@ pub fn refusal(action: &Action, reply: &Reply) -> WriteError {
     classify(matches!(action, Action::Evict { .. }), reply.code, reply.status())
 }
 
+/// Whether a webhook or an admission policy said this. The status code is theirs to choose, so it does not tell.
+pub fn is_admission_denial(message: &str) -> bool {
+    message.contains("admission webhook") || message.contains("denied request")
+}
+
 fn classify(is_eviction: bool, code: u16, status: crate::cluster::Status) -> WriteError {
     let says = |words: &str| status.message.contains(words);
     let cause =
         |reason: &str| status.causes.iter().find(|(found, _)| found == reason).map(|(_, message)| message);
-    let is_admission = says("admission webhook") || says("denied request");
+    let is_admission = is_admission_denial(&status.message);
     match code {
         _ if is_eviction && (says("triggered evacuation of VMI") || says("Evacuation in progress")) => {
             WriteError::Migrating

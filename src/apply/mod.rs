@@ -13,6 +13,7 @@ use std::{sync::Weak, time::Duration};
 
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
+pub use calls::is_admission_denial;
 pub use hook::notify;
 pub use journal::{Journal, JournalEntry, JournalEvent, JournalWriter};
 pub use lease::Lease;

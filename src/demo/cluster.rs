@@ -11,7 +11,7 @@ use super::store::Store;
 pub type Controller = Box<dyn FnMut(&mut Pass) + Send>;
 
 /// More than any chain of controllers needs. It keeps two that disagree from holding the store for ever.
-const MOST_ROUNDS: usize = 50;
+const MAX_ROUNDS: usize = 50;
 
 pub struct Cluster {
     store: Shared,
@@ -64,7 +64,7 @@ impl Cluster {
         let mut store = self.store.lock();
         let mut wakes = vec![None; self.controllers.len()];
         let mut idle = 0;
-        for turn in (0..wakes.len()).cycle().take(MOST_ROUNDS * wakes.len()) {
+        for turn in (0..wakes.len()).cycle().take(MAX_ROUNDS * wakes.len()) {
             let version = store.version();
             let (controller, timers) = &mut self.controllers[turn];
             wakes[turn] = step(&mut store, controller, timers);

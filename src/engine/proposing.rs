@@ -7,7 +7,7 @@ use crate::{
     apply::Writer,
     kinds::Unavailable,
     model::Freshness,
-    plan::{self, Facts, Need, Proposal, Proposed, Request},
+    plan::{self, Proposal, Proposed, Request, ServerAnswers, ServerQuery},
     write::WriteError,
 };
 
@@ -16,7 +16,7 @@ const PAUSE: Duration = Duration::from_millis(200);
 const MAX_WAIT: Duration = Duration::from_secs(30);
 
 pub async fn propose(handle: &Handle, request: Request) -> Result<Proposal, Error> {
-    let mut facts = Facts::default();
+    let mut facts = ServerAnswers::default();
     let mut waited = Duration::ZERO;
     // Read first: a failed list gives the clearest error for an unreachable cluster.
     let target = request.target.clone();
@@ -67,23 +67,27 @@ pub async fn propose(handle: &Handle, request: Request) -> Result<Proposal, Erro
 }
 
 /// Fetches what the planner asked for. Returns the reason to wait, if that is not possible yet.
-async fn satisfy(need: Need, writer: &Writer, facts: &mut Facts) -> Result<Option<String>, Error> {
+async fn satisfy(
+    need: ServerQuery,
+    writer: &Writer,
+    facts: &mut ServerAnswers,
+) -> Result<Option<String>, Error> {
     match need {
-        Need::Patience => {
+        ServerQuery::Patience => {
             return Ok(Some(
                 "the controller has not acted on the latest change, so old and new cannot be told apart; is it running?".into(),
             ));
         }
-        Need::Permissions(permissions) => {
+        ServerQuery::Permissions(permissions) => {
             let answers =
                 futures::future::try_join_all(permissions.iter().map(|permission| writer.may(permission)))
                     .await
                     .map_err(Error::Failed)?;
             facts.permissions.extend(permissions.into_iter().zip(answers));
         }
-        Need::Patched(draft) => {
+        ServerQuery::Patched(draft) => {
             facts.patched = Some(writer.try_draft(&draft).await.map_err(|refusal| match refusal {
-                WriteError::Final(cause) if cause.contains("denied") => {
+                WriteError::Final(cause) if crate::apply::is_admission_denial(&cause) => {
                     Error::Refused(format!("the server refuses the change: {cause}"))
                 }
                 WriteError::Final(cause) => {
@@ -92,7 +96,7 @@ async fn satisfy(need: Need, writer: &Writer, facts: &mut Facts) -> Result<Optio
                 other => Error::Failed(other.to_string()),
             })?);
         }
-        Need::DryRun(write) => match writer.dry_run(&write).await {
+        ServerQuery::DryRun(write) => match writer.dry_run(&write).await {
             Ok(object) => facts.dry_run_result = Some(object),
             Err(WriteError::Outdated(cause)) => {
                 return Ok(Some(format!(

@@ -44,7 +44,7 @@ static PROFILE: Profile = Profile {
         Ability::ToRevision,
         Ability::RecreatesOnFailure,
     ],
-    ..workload::USUAL
+    ..workload::DEFAULT_PROFILE
 };
 
 static LAYOUT: Layout = Layout {
@@ -117,7 +117,7 @@ impl Kind for LeaderWorkerSet {
             let name = format!("{}-{index}", target.key.name);
             group(name.into(), groups.remove(&index).unwrap_or_default(), wanted, &nodes, reader, &rollout)
         };
-        rollout.units = (0..rollout.total.min(Unit::MOST_PLACEHOLDERS)).map(group).collect();
+        rollout.units = (0..rollout.total.min(Unit::MAX_PLACEHOLDERS)).map(group).collect();
         let gate = gate_of(&object, rollout.record.as_ref());
         PARTITION.read_into(&mut rollout, gate, leaders.map(AsRef::as_ref));
         let removal = (rollout.gate != Gate::Open).then_some(Removal::Controller);
@@ -286,7 +286,7 @@ fn group(
         unit.pods.push(pod.clone());
         if let Some(host) = pod.host().filter(|host| !unit.nodes.contains(host)) {
             unit.place(host, workload::find_node(nodes, host));
-            workload::heed_node(&mut unit, host, nodes);
+            workload::mark_if_node_gone(&mut unit, host, nodes);
         }
     }
     unit

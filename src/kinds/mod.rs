@@ -17,7 +17,7 @@ use serde_json::Value;
 
 pub use disruption::{Disruption, suggest, what_if};
 pub use impact::{Impact, Patched, impact, outdated_by};
-pub use shared::departures::is_vacated;
+pub use shared::departures::is_node_leaving;
 pub use shared::hosts::baseline;
 pub use shared::template::{Change, Layout};
 pub use shared::workload::{binding_budgets, borrow, reset_gate, traffic};

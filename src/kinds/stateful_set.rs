@@ -24,8 +24,11 @@ const RESOURCE: Resource = Resource::STATEFUL_SETS;
 const STRATEGY: &str = "/spec/updateStrategy/type";
 const MAX_UNAVAILABLE: &str = "/spec/updateStrategy/rollingUpdate/maxUnavailable";
 
-static PROFILE: Profile =
-    Profile { name: "StatefulSet", aliases: &["sts", "statefulset", "statefulsets"], ..workload::USUAL };
+static PROFILE: Profile = Profile {
+    name: "StatefulSet",
+    aliases: &["sts", "statefulset", "statefulsets"],
+    ..workload::DEFAULT_PROFILE
+};
 
 static LAYOUT: Layout = Layout {
     gate_field: "/spec/updateStrategy/rollingUpdate/partition",
@@ -86,10 +89,10 @@ impl Kind for StatefulSet {
             unit.revision = pod.meta.labels.get("controller-revision-hash").unwrap_or_default().into();
             unit.generation = if unit.revision == wanted { RevisionState::New } else { RevisionState::Old };
             unit.moving = pod.meta.is_deleting() || unit.is_new() && unit.health == Health::Starting;
-            pod.node.iter().for_each(|node| workload::heed_node(&mut unit, node, &nodes));
+            pod.node.iter().for_each(|node| workload::mark_if_node_gone(&mut unit, node, &nodes));
             unit
         };
-        rollout.units = (0..object.replicas().min(Unit::MOST_PLACEHOLDERS)).map(unit).collect();
+        rollout.units = (0..object.replicas().min(Unit::MAX_PLACEHOLDERS)).map(unit).collect();
         rollout.total = object.replicas();
         if let Some(set) = object.meta.labels.get(group_labels::SET) {
             let message = format!("this is part of a LeaderWorkerSet, which overwrites it; use lws/{set}");
@@ -122,7 +125,7 @@ impl Kind for StatefulSet {
             let message = "without the feature gate MaxUnavailableStatefulSet, the controller replaces each batch one pod at a time";
             findings.push(Finding::note(Code::WidthUnsupported, message));
         }
-        if let Some(cause) = review.units.first().and_then(|unit| held_up(rollout, unit)) {
+        if let Some(cause) = review.units.first().and_then(|unit| blocked_by_lower_ordinal(rollout, unit)) {
             findings.push(Finding::note(Code::Unhealthy, cause));
         }
         findings
@@ -158,7 +161,7 @@ impl Kind for StatefulSet {
             return Advance { writes: stranded, ..Advance::default() };
         }
         let next = step.candidates.first().filter(|_| step.room > 0 && step.in_flight == 0);
-        if let Some(cause) = next.and_then(|unit| held_up(rollout, unit)) {
+        if let Some(cause) = next.and_then(|unit| blocked_by_lower_ordinal(rollout, unit)) {
             return Advance::stall(cause);
         }
         let can_widen = rollout.object().is_some_and(|object| can_widen(object));
@@ -187,7 +190,7 @@ fn is_ordered(rollout: &Rollout) -> bool {
 }
 
 /// Under OrderedReady a pod is made only while all below it are ready. One that serves must not go before then.
-fn held_up(rollout: &Rollout, unit: &Unit) -> Option<String> {
+fn blocked_by_lower_ordinal(rollout: &Rollout, unit: &Unit) -> Option<String> {
     let mut below = rollout.units.iter().take_while(|other| other.name != unit.name);
     let unready = below.find(|other| !other.is_ready()).filter(|_| unit.is_ready() && is_ordered(rollout))?;
     Some(format!(
@@ -199,13 +202,13 @@ fn held_up(rollout: &Rollout, unit: &Unit) -> Option<String> {
 }
 
 fn evict_in_order(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
-    let is_free = |unit: &&Unit| held_up(rollout, unit).is_none();
+    let is_free = |unit: &&Unit| blocked_by_lower_ordinal(rollout, unit).is_none();
     let candidates: Vec<_> = if step.in_order {
         step.candidates.iter().copied().take_while(is_free).collect()
     } else {
         step.candidates.iter().copied().filter(is_free).collect()
     };
-    match step.candidates.first().and_then(|unit| held_up(rollout, unit)) {
+    match step.candidates.first().and_then(|unit| blocked_by_lower_ordinal(rollout, unit)) {
         Some(cause) if candidates.is_empty() && step.in_flight == 0 && step.room > 0 => Advance::stall(cause),
         _ => by_eviction::advance(
             reader,

@@ -14,7 +14,7 @@ pub struct Budget {
     pub selector: Option<Selector>,
     pub threshold: Option<Threshold>,
     /// `unhealthyPodEvictionPolicy: AlwaysAllow`.
-    pub lets_unhealthy_go: bool,
+    pub always_allows_unhealthy: bool,
     pub observed_generation: i64,
     pub disruptions_allowed: i64,
     pub current_healthy: i64,

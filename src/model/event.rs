@@ -7,9 +7,9 @@ use super::{Meta, Name, Uid};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Event {
     pub meta: Meta,
-    pub about_kind: Name,
-    pub about_name: Name,
-    pub about_uid: Uid,
+    pub involved_kind: Name,
+    pub involved_name: Name,
+    pub involved_uid: Uid,
     /// Empty unless it is about one of a pod's containers.
     pub container: Name,
     pub warning: bool,

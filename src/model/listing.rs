@@ -116,7 +116,7 @@ impl<'a> Objects<'a, Event> {
             .take_while(|(key, _)| key.namespace == first.namespace && key.name.starts_with(&*first.name));
         let events = named.filter_map(|(_, object)| Event::of(object)).map(Arc::as_ref);
         let mut warnings: Vec<_> =
-            events.filter(|event| event.warning && event.about_uid == pod.meta.uid).collect();
+            events.filter(|event| event.warning && event.involved_uid == pod.meta.uid).collect();
         warnings.sort_by_key(|event| event.at);
         warnings
     }

@@ -86,7 +86,7 @@ impl Placement {
     }
 
     /// The first taint that keeps a new pod off this node.
-    pub fn repelled_by<'a>(&self, node: &'a Node) -> Option<&'a Taint> {
+    pub fn untolerated_taint<'a>(&self, node: &'a Node) -> Option<&'a Taint> {
         node.taints.iter().find(|taint| !self.tolerates(taint))
     }
 }

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The API takes 32-bit counts, and a controller adds this one to the replicas.
-pub const WIDEST: usize = 1_000_000;
+pub const MAX_WIDTH: usize = 1_000_000;
 
 #[derive(Clone, Debug)]
 pub struct Approved {
@@ -78,7 +78,7 @@ pub struct Plan {
     pub(super) goal: Goal,
     pub(super) uid: Uid,
     pub(super) order: Order,
-    pub(super) shown: Shown,
+    pub(super) shown: ShownState,
     /// The template once the change is made.
     pub(super) fingerprint: Name,
     /// The revision that the change supersedes.
@@ -92,7 +92,7 @@ pub struct Plan {
     pub(super) reach: Option<usize>,
     /// How many units may begin before a canary has passed its soak.
     pub(super) canaries: usize,
-    /// What filled the settled units at the time, and so is not this operation's doing.
+    /// The UIDs of the units that were settled when the plan was made, which this operation did not create.
     pub(super) known: HashSet<Uid>,
     pub(super) waives: Vec<Name>,
     /// Those that were shown. Accepting `canary-unclear` covers no later ones.
@@ -116,7 +116,7 @@ impl Plan {
             options: options.clone(),
             accepted: Vec::new(),
             until: options.until.map(|until| until.resolve(now)),
-            width: width.of(rollout.total).clamp(1, WIDEST),
+            width: width.of(rollout.total).clamp(1, MAX_WIDTH),
             picks: Vec::new(),
             planned: 0,
             images: Vec::new(),
@@ -126,7 +126,7 @@ impl Plan {
             goal: Goal::Roll,
             order: rollout.order,
             uid: rollout.uid.clone(),
-            shown: Shown { fingerprint: rollout.fingerprint.clone(), hold: rollout.hold().cloned() },
+            shown: ShownState { fingerprint: rollout.fingerprint.clone(), hold: rollout.hold().cloned() },
             fingerprint: rollout.fingerprint.clone(),
             superseded: None,
             change: Settings::default(),
@@ -174,7 +174,7 @@ impl Plan {
         reader.freshness_of(|source| self.verb != Verb::Hold || source.side == ClusterRef::Current)
     }
 
-    /// A hold must get past a driver, and a drain is no rollout.
+    /// A hold must work while someone else holds the Lease, and a drain is not a rollout.
     pub fn takes_lease(&self) -> bool {
         !matches!(self.verb, Verb::Hold | Verb::Drain | Verb::Uncordon)
     }
@@ -188,7 +188,7 @@ impl Plan {
 
 /// The template and the hold as the operator saw them.
 #[derive(Clone, Debug)]
-pub(super) struct Shown {
+pub(super) struct ShownState {
     pub fingerprint: Name,
     pub hold: Option<Hold>,
 }

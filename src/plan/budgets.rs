@@ -7,11 +7,11 @@ use crate::{
     kinds,
     model::{Pod, Reader, Resource, WatchKey},
     rollout::{Ability, Rollout},
-    safety::{Ledger, Population, Removal},
+    safety::{BudgetLedger, Population, Removal},
     write::Attempts,
 };
 
-pub enum Short {
+pub enum BudgetShortfall {
     Full(String),
     Unreadable(String),
 }
@@ -24,23 +24,24 @@ pub fn admit(
     attempts: &Attempts,
     evicted: &[Arc<Pod>],
     deleted: &[Arc<Pod>],
-) -> Result<(), Short> {
+) -> Result<(), BudgetShortfall> {
     if !deleted.iter().any(|pod| pod.is_serving()) {
         return Ok(());
     }
-    let index = kinds::binding_budgets(reader, rollout, &plan.accepted).map_err(Short::Unreadable)?;
+    let index =
+        kinds::binding_budgets(reader, rollout, &plan.accepted).map_err(BudgetShortfall::Unreadable)?;
     let list_pods = || reader.list(WatchKey::all(Resource::PODS).on(&rollout.side));
     let all_pods = rollout.profile().can(Ability::VacatesNodes).then(list_pods).transpose();
     let all_pods =
-        all_pods.map_err(|cause| Short::Unreadable(format!("the pods cannot be read: {cause}")))?;
+        all_pods.map_err(|cause| BudgetShortfall::Unreadable(format!("the pods cannot be read: {cause}")))?;
     let population = match &all_pods {
         Some(pods) => Population::Cluster(pods, attempts.earliest().unwrap_or_default()),
         None => Population::Units(rollout),
     };
     let leaving = attempts.removed().chain(evicted).cloned().collect();
-    let mut ledger = Ledger::new(&index, population, leaving).computing_itself(true);
+    let mut ledger = BudgetLedger::new(&index, population, leaving).computing_itself(true);
     if all_pods.is_none() {
         ledger = ledger.counting_neighbours(reader, rollout);
     }
-    ledger.admit(deleted, Removal::Controller).map(drop).map_err(Short::Full)
+    ledger.admit(deleted, Removal::Controller).map(drop).map_err(BudgetShortfall::Full)
 }

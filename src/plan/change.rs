@@ -28,7 +28,7 @@ const SERVER_FIELDS: [&str; 6] = [
 
 /// A patch to try as a dry run. Only the server knows each list's merge key and each field's default.
 #[derive(Clone, Debug)]
-pub struct Draft {
+pub struct DryRunPatch {
     pub resource: Resource,
     pub key: Key,
     pub content_type: &'static str,
@@ -52,7 +52,7 @@ pub fn check_fits(change: &Change, profile: &Profile) -> Result<(), String> {
     Err(format!("{flag} does not apply to {}; it takes {}", profile.name, fitting.join(", ")))
 }
 
-pub fn draft(rollout: &Rollout, layout: &Layout, patch: &Value) -> Result<Draft, String> {
+pub fn draft(rollout: &Rollout, layout: &Layout, patch: &Value) -> Result<DryRunPatch, String> {
     let (resource, key) = (rollout.resource, rollout.target.key.clone());
     let identity =
         [("/kind", resource.kind), ("/metadata/name", &key.name), ("/metadata/namespace", &key.namespace)];
@@ -75,7 +75,7 @@ pub fn draft(rollout: &Rollout, layout: &Layout, patch: &Value) -> Result<Draft,
         (false, true) => "application/merge-patch+json",
         (false, false) => "application/strategic-merge-patch+json",
     };
-    Ok(Draft { resource, key, content_type, body })
+    Ok(DryRunPatch { resource, key, content_type, body })
 }
 
 pub fn ignored_fields(layout: &Layout, patch: &Value) -> Option<Finding> {

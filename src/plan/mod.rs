@@ -17,11 +17,11 @@ mod shared_budget;
 mod verdicts;
 
 pub use approval::{Approved, Plan};
-use approval::{Goal, Pick, Shown};
-pub use change::Draft;
+use approval::{Goal, Pick, ShownState};
+pub use change::DryRunPatch;
 pub use execute::{CHECK_TIMEOUT, Next, OperationState, Permit, next};
 pub use outcome::{Ending, Outcome};
 pub use pick::suggestible;
-pub use propose::{DryRun, Facts, Need, Proposal, Proposed, propose};
+pub use propose::{DryRun, Proposal, Proposed, ServerAnswers, ServerQuery, propose};
 pub use remedy::Remedy;
 pub use request::{CanaryChoice, DrainOptions, Intent, Options, Request, Until};

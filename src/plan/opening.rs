@@ -2,17 +2,17 @@
 
 use jiff::SignedDuration;
 
-use super::{Goal, Plan, approval::WIDEST, previous};
+use super::{Goal, Plan, approval::MAX_WIDTH, previous};
 use crate::{
     kinds::{self, GatePosition, Kind, Verb},
     model::{IntOrPercent, Reader},
-    rollout::{DEFAULT_SOAK, Health, Hold, Mark, Record, Rollout, Settings, Stage, Unit, Verdict},
+    rollout::{DEFAULT_SOAK, Health, Hold, ReadyMark, Record, Rollout, Settings, Stage, Unit, Verdict},
     safety::field_owners,
     write::Write,
 };
 
 /// A pool's record is in several copies. A hold must outrank any write that raced it to another copy.
-const HOLD_LEAD: u64 = 1000;
+const HOLD_SERIAL_JUMP: u64 = 1000;
 
 pub fn soak(plan: &Plan, rollout: &Rollout) -> SignedDuration {
     let recorded = rollout.record.as_ref().map(|record| record.soak);
@@ -40,7 +40,7 @@ pub fn gate(kind: &dyn Kind, rollout: &Rollout, plan: &Plan) -> Settings {
         (Goal::Roll, Verb::Abort) => GatePosition::Abort { width: plan.width },
         (Goal::Roll, Verb::HandOff) => GatePosition::HandOff(match width {
             None | Some(IntOrPercent::Count(0)) => rollout.profile().width,
-            Some(IntOrPercent::Count(count)) => IntOrPercent::Count(count.min(WIDEST)),
+            Some(IntOrPercent::Count(count)) => IntOrPercent::Count(count.min(MAX_WIDTH)),
             Some(percent) => percent,
         }),
         _ => GatePosition::Rest { more: 0, in_place },
@@ -120,7 +120,7 @@ fn record(kind: &dyn Kind, reader: &Reader, rollout: &Rollout, plan: &Plan) -> R
     match plan.verb {
         _ if matches!(plan.goal, Goal::Arm) => record.approved = Some(0),
         Verb::Hold => {
-            record.serial = record.serial.saturating_add(HOLD_LEAD);
+            record.serial = record.serial.saturating_add(HOLD_SERIAL_JUMP);
             let reason = options.reason.clone().or_else(|| rollout.hold()?.reason.clone());
             record.held = Some(Hold { by: plan.user.clone(), at: now, reason });
             record.approved = Some(if at_rest { 0 } else { rollout.committed() });
@@ -132,7 +132,7 @@ fn record(kind: &dyn Kind, reader: &Reader, rollout: &Rollout, plan: &Plan) -> R
         _ => record.approved = plan.reach,
     }
     if plan.is_canary_only() && matches!(plan.goal, Goal::Roll) || plan.trusts_verdict() {
-        // What an old unit was like is known afresh, and what a new one was like stays known.
+        // Record each old unit's prior state again, and keep what was recorded for the new ones.
         let is_replaced =
             |name: &str| !plan.changes_template() && rollout.unit(name).is_some_and(Unit::is_committed);
         record.troubled.retain(|name, _| is_replaced(name));
@@ -155,9 +155,9 @@ fn settle_canaries(record: &mut Record, rollout: &Rollout, plan: &Plan, now: jif
             if rollout.canary.has_soaked() && record.canaries.is_empty() && record.soak <= rollout.soak() {
                 // The approval rests on these units, so they are watched as canaries from here on.
                 let units = rollout.canary.units.iter().filter_map(|name| rollout.unit(name));
-                record
-                    .canaries
-                    .extend(units.filter(|unit| unit.is_done()).map(|unit| Mark::of(rollout, unit, None)));
+                record.canaries.extend(
+                    units.filter(|unit| unit.is_done()).map(|unit| ReadyMark::of(rollout, unit, None)),
+                );
                 record.passed = record.passed.or((!record.canaries.is_empty()).then_some(now));
             }
             // A canary that is tried again soaks again.

@@ -51,11 +51,14 @@ fn failure(rollout: &Rollout, failed: &[(Name, String)], now: Timestamp) -> Find
         None => format!("{name} failed: {cause}"),
     };
     let causes = text::names(failed.iter().map(describe));
-    let ways_out = ways_out(rollout, failed.first().map_or("", |(name, _)| name));
+    let remedy_text = remedy_text(rollout, failed.first().map_or("", |(name, _)| name));
     if is_proven(rollout, now) {
-        Finding::confirm(Code::UnitFailed, format!("{causes}. {ways_out}; accept this to go on without it"))
+        Finding::confirm(
+            Code::UnitFailed,
+            format!("{causes}. {remedy_text}; accept this to go on without it"),
+        )
     } else {
-        Finding::block(Code::CanaryFailed, format!("the canary {causes}. {ways_out}"))
+        Finding::block(Code::CanaryFailed, format!("the canary {causes}. {remedy_text}"))
     }
 }
 
@@ -85,7 +88,8 @@ fn missing_canary(rollout: &Rollout, verb: Verb) -> Option<Finding> {
 /// Starting the same revision again must not wipe out its canary's failure.
 pub fn failed_before(rollout: &Rollout) -> Option<Finding> {
     let name = failed_canary(rollout).filter(|name| rollout.unit(name).is_some())?;
-    let message = format!("the canary {name} failed: {}. {}", rollout.canary.reason, ways_out(rollout, name));
+    let message =
+        format!("the canary {name} failed: {}. {}", rollout.canary.reason, remedy_text(rollout, name));
     Some(Finding::block(Code::CanaryFailed, message))
 }
 
@@ -125,7 +129,7 @@ fn past_doubts(rollout: &Rollout, mut remedy: Remedy) -> Remedy {
     remedy
 }
 
-/// A halt takes time to write, and more may fail meanwhile. What that would refuse gives way to what it allows.
+/// A halt takes time to write, and more may fail meanwhile. Remedies that would now be refused are replaced.
 pub fn renew(rollout: &Rollout, remedies: Vec<Remedy>, now: Timestamp) -> Vec<Remedy> {
     if rollout.stage() == Some(Stage::Aborting) && remedies.iter().any(Remedy::resumes) {
         return vec![Remedy::new(Verb::Abort, "goes on")];
@@ -151,7 +155,7 @@ pub fn abort(rollout: &Rollout) -> Remedy {
     Remedy::new(Verb::Abort, rollout.profile().words.abort)
 }
 
-fn ways_out(rollout: &Rollout, failed: &str) -> String {
+fn remedy_text(rollout: &Rollout, failed: &str) -> String {
     Remedy::list(&remedies(rollout, failed))
 }
 

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use super::{Gate, Health, Mark, Rollout, Stage, Unit};
+use super::{Gate, Health, ReadyMark, Rollout, Stage, Unit};
 use crate::model::{Name, Uid, text};
 
 /// The first that applies to any canary is the rollout's.
@@ -117,13 +117,13 @@ struct Judge<'a> {
 
 impl Judge<'_> {
     /// `None` for a canary that the operator has gone on without.
-    fn marked(&self, mark: &Mark) -> Option<Canary> {
+    fn marked(&self, mark: &ReadyMark) -> Option<Canary> {
         let (rollout, unit) = (self.rollout, self.rollout.unit(&mark.unit));
         if self.passed && unit.is_some_and(|unit| rollout.is_waived(unit)) {
             return None;
         }
         let setback = mark.setback(unit).filter(|_| unit.is_none_or(|unit| unit.health != Health::Failing));
-        let Some(setback) = setback else { return Some(self.as_it_stands(unit?, mark.soak_from)) };
+        let Some(setback) = setback else { return Some(self.current_verdict(unit?, mark.soak_from)) };
         if mark.ready_at.is_some() && (self.passed || !setback.is_within(rollout.soak())) {
             let reason = format!("{}, after its soak", setback.what);
             let doubts = vec![Doubt::about(&mark.unit, unit, reason.clone())];
@@ -150,10 +150,10 @@ impl Judge<'_> {
         let longest =
             || candidates().filter(|unit| unit.is_done()).min_by_key(|unit| rollout.ready_reported(unit));
         let unit = failed.or_else(longest).or_else(|| candidates().next())?;
-        Some(self.as_it_stands(unit, None))
+        Some(self.current_verdict(unit, None))
     }
 
-    fn as_it_stands(&self, unit: &Unit, soak_from: Option<Timestamp>) -> Canary {
+    fn current_verdict(&self, unit: &Unit, soak_from: Option<Timestamp>) -> Canary {
         if unit.health == Health::Failing {
             return Canary::of(&unit.name, Verdict::Failed, unit.state());
         }
@@ -192,7 +192,7 @@ impl Judge<'_> {
         }
         let reason = match unit.health {
             Health::Unready => unit.state(),
-            Health::Ready if unit.restarts > 0 => unit.restart_story(),
+            Health::Ready if unit.restarts > 0 => unit.last_restart_cause(),
             Health::Ready => unit.unreadable.clone()?,
             _ => return None,
         };

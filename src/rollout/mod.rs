@@ -31,7 +31,7 @@ pub use pod_health::{PodHealth, RETRY_PERIOD};
 pub use profile::{Ability, Addressing, Profile, Successor, Target, Words};
 pub use record::{ANNOTATION, Failure, Hold, Ownership, Record, Stage, Upgrading};
 pub use revision::{Difference, Line, Revision, fingerprint, images_in};
-pub use setback::Mark;
+pub use setback::ReadyMark;
 pub use settings::{Settings, annotation_pointer, steps};
 pub use standing::Phase;
 pub use subject::{NodePool, Subject, Workload};
@@ -55,7 +55,7 @@ pub enum Order {
 
 /// How far each list had come when a rollout was read from it.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Basis {
+pub struct ListVersions {
     pub nodes: Stamp,
     pub pods: Stamp,
     pub budgets: Stamp,
@@ -79,7 +79,7 @@ pub struct Rollout {
     pub order: Order,
     /// Whether the controller has acted on the current spec, so that old and new can be told apart.
     pub observed: bool,
-    /// Whether the controller's own books allow the settings to go back.
+    /// Whether the controller's status shows that the settings can be restored.
     pub settled: bool,
     pub record: Option<Record>,
     pub units: Vec<Unit>,
@@ -97,7 +97,7 @@ pub struct Rollout {
     pub canary: Canary,
     pub phase: Phase,
     /// Set by a kind that can bring an earlier reading up to date.
-    pub basis: Basis,
+    pub basis: ListVersions,
 }
 
 impl Rollout {
@@ -126,7 +126,7 @@ impl Rollout {
             driver: None,
             canary: Canary::default(),
             phase: Phase::Complete,
-            basis: Basis::default(),
+            basis: ListVersions::default(),
         }
     }
 

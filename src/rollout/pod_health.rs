@@ -14,7 +14,7 @@ pub const RETRY_PERIOD: SignedDuration = SignedDuration::from_mins(1);
 const BACK_OFF_RESET: SignedDuration = SignedDuration::from_mins(10);
 
 /// Waiting reasons that no retry changes.
-const HOPELESS: [&str; 2] = ["InvalidImageName", "ErrImageNeverPull"];
+const PERMANENT_WAITING_REASONS: [&str; 2] = ["InvalidImageName", "ErrImageNeverPull"];
 const PULL_ERRORS: [&str; 5] = [
     "ErrImagePull",
     "ImagePullBackOff",
@@ -41,7 +41,7 @@ const NO_SUCH_IMAGE: [&str; 7] = [
     "no matching manifest",
 ];
 /// Why a kubelet ends or rejects a pod over the node's own state. Its controller makes another.
-const NODES_DOING: [&str; 12] = [
+const NODE_CAUSED_REASONS: [&str; 12] = [
     "OutOf",
     "Evicted",
     "Preempting",
@@ -159,7 +159,8 @@ fn ended(pod: &Pod) -> State {
     // The eviction manager also ends a pod that is over its own storage limit.
     let is_over_limit =
         message.starts_with("Evicted") && message.contains("exceed") && message.contains("limit");
-    let is_nodes_doing = NODES_DOING.iter().any(|reason| message.starts_with(reason)) && !is_over_limit;
+    let is_nodes_doing =
+        NODE_CAUSED_REASONS.iter().any(|reason| message.starts_with(reason)) && !is_over_limit;
     let what = format!("{}: {message}", pod.phase.to_string().to_lowercase());
     if is_nodes_doing || pod.phase == PodPhase::Succeeded {
         State::Waiting(Wait::Stated, what)
@@ -186,7 +187,7 @@ fn container_state(pod: &Pod, container: &Container, warnings: &[&Event]) -> Opt
             if reason == "CrashLoopBackOff" {
                 let exit = container.last_termination.as_ref().map(ToString::to_string);
                 Some(State::Failed(with(exit.as_ref().unwrap_or(message))))
-            } else if HOPELESS.contains(&reason) {
+            } else if PERMANENT_WAITING_REASONS.contains(&reason) {
                 Some(State::Failed(with(message)))
             } else if PULL_ERRORS.contains(&reason) {
                 let mut said = [message].into_iter().chain(failures().map(|event| &event.message));

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Finding, Mark, NodeBaseline, Settings};
+use super::{Code, Finding, NodeBaseline, ReadyMark, Settings};
 use crate::model::{DynamicObject, IntOrPercent, Meta, Name, Uid, text::printable};
 
 pub const ANNOTATION: &str = "rollgate/record";
@@ -52,7 +52,7 @@ pub struct Record {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub owners: Vec<Ownership>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub canaries: Vec<Mark>,
+    pub canaries: Vec<ReadyMark>,
     /// When the canaries finished their soak.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub passed: Option<Timestamp>,

@@ -1,4 +1,4 @@
-//! What has happened to a new unit since it was marked. A pod that is up again shows little of its fall,
+//! What has happened to a new unit since it was marked. A pod that has recovered shows little of its failure,
 //! so the mark keeps enough to tell.
 
 use jiff::{SignedDuration, Timestamp};
@@ -10,7 +10,7 @@ use crate::model::{Container, Name, Pod, Uid};
 /// A new unit as it was first seen, and then as it was when it became ready.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Mark {
+pub struct ReadyMark {
     pub unit: Name,
     pub id: Uid,
     /// By its node's clock.
@@ -36,7 +36,7 @@ pub struct Setback {
     after: Option<SignedDuration>,
 }
 
-impl Mark {
+impl ReadyMark {
     /// `seen_ready` is when the driver saw it turn ready, if it did.
     pub fn of(rollout: &Rollout, unit: &Unit, seen_ready: Option<Timestamp>) -> Self {
         let seen = Self {
@@ -93,7 +93,7 @@ impl Mark {
         let ended = last_to_end(unit).and_then(|(_, container)| container.latest_termination()?.at);
         let has_restarted = unit.restarts > self.restarts.unwrap_or(0) || ended > Some(ready_at);
         has_restarted.then(|| Setback {
-            what: unit.restart_story(),
+            what: unit.last_restart_cause(),
             after: ended.map(|at| at.duration_since(ready_at)),
         })
     }
@@ -121,7 +121,7 @@ impl Mark {
 
 impl Setback {
     /// A driver that has looked all along knows that a setback with no time of its own has only just happened.
-    pub fn seen_at(&self, now: Timestamp, mark: &Mark) -> Self {
+    pub fn seen_at(&self, now: Timestamp, mark: &ReadyMark) -> Self {
         let after = self.after.or(mark.soak_from.map(|since| now.duration_since(since)));
         Self { after, ..self.clone() }
     }
@@ -141,7 +141,7 @@ fn last_to_end(unit: &Unit) -> Option<(&Pod, &Container)> {
 
 impl Unit {
     /// Which container restarted last, and why.
-    pub fn restart_story(&self) -> String {
+    pub fn last_restart_cause(&self) -> String {
         let Some((pod, container)) = last_to_end(self) else { return format!("{} restarted", self.name) };
         let cause = container.latest_termination().map(|end| format!(" ({end})")).unwrap_or_default();
         let event = if container.restarts == 0 { "exited" } else { "restarted" };

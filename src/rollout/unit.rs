@@ -96,7 +96,7 @@ pub struct Unit {
 
 impl Unit {
     /// A replica count may be any number at all, and a row for each must still fit in memory.
-    pub const MOST_PLACEHOLDERS: usize = 20_000;
+    pub const MAX_PLACEHOLDERS: usize = 20_000;
 
     pub fn named(name: impl Into<Name>) -> Self {
         Self { name: name.into(), ..Self::default() }
@@ -146,7 +146,7 @@ impl Unit {
         self.system_pods.as_ref().unwrap_or(&self.pods).iter().filter(|pod| !pod.meta.is_deleting())
     }
 
-    /// False for a pod that no kubelet has taken on, and a group with no leader. Neither hides a crash by going.
+    /// False for a pod that no kubelet has taken on, and a group with no leader. Replacing either cannot hide a crash.
     pub fn is_admitted(&self) -> bool {
         let own = self.pods.first().filter(|pod| pod.meta.uid == self.id);
         self.generation != RevisionState::None

@@ -1,4 +1,4 @@
-//! Spends disruption budget on paper, so that a batch is judged as a whole before any of it is sent.
+//! Counts planned disruptions against each PDB, so that a whole batch is checked before any of it is sent.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -29,7 +29,7 @@ pub enum Removal {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Way {
+pub enum RemovalMethod {
     Evict,
     /// Its budget cannot be computed by the cluster, which would refuse every eviction.
     Delete,
@@ -37,7 +37,7 @@ pub enum Way {
 
 type Charges<'a> = Vec<(&'a Arc<Budget>, usize)>;
 
-pub struct Ledger<'a> {
+pub struct BudgetLedger<'a> {
     index: &'a BudgetIndex<'a>,
     population: Population<'a>,
     /// Pods whose removal was asked for, whatever the watch still shows.
@@ -48,7 +48,7 @@ pub struct Ledger<'a> {
     room: HashMap<Uid, usize>,
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> BudgetLedger<'a> {
     pub fn new(index: &'a BudgetIndex<'a>, population: Population<'a>, leaving: Vec<Arc<Pod>>) -> Self {
         Self {
             index,
@@ -87,7 +87,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// Charges for all the pods or for none. The error says what they wait for.
-    pub fn admit(&mut self, pods: &[Arc<Pod>], removal: Removal) -> Result<Way, String> {
+    pub fn admit(&mut self, pods: &[Arc<Pod>], removal: Removal) -> Result<RemovalMethod, String> {
         let (way, charges) = self.price(pods, removal)?;
         for (budget, count) in charges {
             self.room.entry(budget.meta.uid.clone()).and_modify(|room| *room -= count);
@@ -99,15 +99,19 @@ impl<'a> Ledger<'a> {
         self.price(pods, removal).is_ok()
     }
 
-    fn price(&mut self, pods: &[Arc<Pod>], removal: Removal) -> Result<(Way, Charges<'a>), String> {
-        let mut way = Way::Evict;
+    fn price(&mut self, pods: &[Arc<Pod>], removal: Removal) -> Result<(RemovalMethod, Charges<'a>), String> {
+        let mut way = RemovalMethod::Evict;
         let mut charges = Charges::new();
         for pod in pods {
             for budget in self.index.covering(pod) {
                 if budget.sync_failure.is_some() && self.computes_itself {
-                    way = Way::Delete;
+                    way = RemovalMethod::Delete;
                 }
-                if !costs(pod, budget, if way == Way::Delete { Removal::Controller } else { removal }) {
+                if !costs(
+                    pod,
+                    budget,
+                    if way == RemovalMethod::Delete { Removal::Controller } else { removal },
+                ) {
                     continue;
                 }
                 match charges.iter_mut().find(|(charged, _)| Arc::ptr_eq(charged, budget)) {
@@ -198,7 +202,7 @@ fn costs(pod: &Pod, budget: &Budget, removal: Removal) -> bool {
         return false;
     }
     let budget_is_met = budget.current_healthy >= budget.desired_healthy && budget.desired_healthy > 0;
-    pod.ready || (removal == Removal::Eviction && !budget.lets_unhealthy_go && !budget_is_met)
+    pod.ready || (removal == Removal::Eviction && !budget.always_allows_unhealthy && !budget_is_met)
 }
 
 fn why_full(budget: &Budget, wanted: usize) -> String {
@@ -230,7 +234,8 @@ mod tests {
         let leaving = edit(&mut rollout, &mut budget);
         let budgets = [Arc::new(budget)];
         let index = BudgetIndex::new(&budgets);
-        let mut ledger = Ledger::new(&index, Population::Units(&rollout), leaving).computing_itself(true);
+        let mut ledger =
+            BudgetLedger::new(&index, Population::Units(&rollout), leaving).computing_itself(true);
         rollout.units[1..].iter().filter(|unit| ledger.admit(&unit.pods, Removal::Eviction).is_ok()).count()
     }
 

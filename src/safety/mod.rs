@@ -19,6 +19,6 @@ pub use budget_survey::{BudgetRow, survey_budgets};
 pub use drain::{
     DrainAction, DrainSnapshot, Drainer, is_virtual_machine, loses_data, nodes_of, tolerates_cordon,
 };
-pub use ledger::{Ledger, Population, Removal, Way};
+pub use ledger::{BudgetLedger, Population, Removal, RemovalMethod};
 pub use services::Services;
 pub use what_if::{Demand, Fit, WhatIf};

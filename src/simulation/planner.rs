@@ -15,8 +15,8 @@ use crate::{
     kinds::{self, Change},
     model::{IntOrPercent, Key, Name, Resource, wire},
     plan::{
-        self, Approved, CanaryChoice, DrainOptions, Facts, Intent, Need, Next, OperationState, Options,
-        Proposal, Proposed, Remedy, Request,
+        self, Approved, CanaryChoice, DrainOptions, Intent, Next, OperationState, Options, Proposal,
+        Proposed, Remedy, Request, ServerAnswers, ServerQuery,
     },
     rollout::{self, Code, Severity, Target},
     write::{Action, WriteError},
@@ -183,7 +183,8 @@ fn draft(
     watches: &mut Watches,
     cluster: &Cluster,
 ) -> Result<Option<Proposal>, String> {
-    let mut facts = Facts { user: user.into(), holder: Some(holder.into()), ..Facts::default() };
+    let mut facts =
+        ServerAnswers { user: user.into(), holder: Some(holder.into()), ..ServerAnswers::default() };
     let dry_run = |target: &Reference, format, patch: serde_json::Value| {
         let object = api::dry_run(cluster, target, format, &patch)?;
         wire::document(&serde_json::to_vec(&*object).ok()?).ok()
@@ -196,15 +197,15 @@ fn draft(
             Proposed::Ready(proposal) => return Ok(Some(*proposal)),
             Proposed::Invalid(cause) => return Err(cause),
             Proposed::Unavailable(cause) => return Err(cause.to_string()),
-            Proposed::Needs(Need::Patience) => return Ok(None),
-            Proposed::Needs(Need::Permissions(permissions)) => {
+            Proposed::Needs(ServerQuery::Patience) => return Ok(None),
+            Proposed::Needs(ServerQuery::Permissions(permissions)) => {
                 facts.permissions.extend(permissions.into_iter().map(|right| (right, true)));
             }
-            Proposed::Needs(Need::Patched(draft)) => {
+            Proposed::Needs(ServerQuery::Patched(draft)) => {
                 let target = reference(draft.resource, &draft.key);
                 facts.patched = Some(dry_run(&target, draft.content_type, draft.body).unwrap());
             }
-            Proposed::Needs(Need::DryRun(first)) => {
+            Proposed::Needs(ServerQuery::DryRun(first)) => {
                 let Call::Patch { target, operations, .. } = call_for(first.write()) else { unreachable!() };
                 facts.dry_run_result = dry_run(&target, JSON_PATCH, operations);
                 if facts.dry_run_result.is_none() {

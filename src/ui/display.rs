@@ -197,5 +197,5 @@ pub fn event(event: &Event) -> StyledText {
     } else {
         muted(event.reason.as_str())
     };
-    reason.muted(format!(" {}: ", event.about_name)).plain(&event.message)
+    reason.muted(format!(" {}: ", event.involved_name)).plain(&event.message)
 }

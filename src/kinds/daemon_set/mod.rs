@@ -28,7 +28,7 @@ static PROFILE: Profile = Profile {
     aliases: &["ds", "daemonset", "daemonsets"],
     noun: "node",
     abilities: &[Ability::Image, Ability::PatchFile, Ability::Restart, Ability::ToRevision, Ability::HandOff],
-    ..workload::USUAL
+    ..workload::DEFAULT_PROFILE
 };
 
 static LAYOUT: Layout = Layout {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     LAYOUT,
-    earlier::{Budgets, Earlier},
+    earlier::{Budgets, CachedUnits},
 };
 use crate::{
     kinds::{Unavailable, shared::workload},
@@ -14,7 +14,7 @@ use crate::{
         Budget, DynamicObject, Effect, Name, Node, Placement, Pod, Reader, Resource, Taint, Toleration,
         WatchKey, text,
     },
-    rollout::{Basis, Code, Finding, Health, PodHealth, RevisionState, Rollout, Unit},
+    rollout::{Code, Finding, Health, ListVersions, PodHealth, RevisionState, Rollout, Unit},
 };
 
 const HASH: &str = "controller-revision-hash";
@@ -36,7 +36,7 @@ pub fn placement(spec: &Value) -> Placement {
 
 pub fn wants(placement: &Placement, spec: &Value, node: &Node) -> bool {
     placement.selects(node)
-        && placement.repelled_by(node).is_none()
+        && placement.untolerated_taint(node).is_none()
         && spec["nodeName"].as_str().is_none_or(|name| name == node.meta.name())
 }
 
@@ -74,8 +74,11 @@ pub fn read(
     let (pods, stored) = (pods?, stored?);
     // Without the nodes, the units are made from the pods below.
     let (are_nodes_known, nodes) = (nodes.is_ok(), nodes.unwrap_or_default());
-    rollout.basis =
-        Basis { nodes: nodes.stamp(), pods: pods.stamp(), budgets: budgets.unwrap_or_default().stamp() };
+    rollout.basis = ListVersions {
+        nodes: nodes.stamp(),
+        pods: pods.stamp(),
+        budgets: budgets.unwrap_or_default().stamp(),
+    };
     rollout.revisions = workload::revisions(&stored, object, &LAYOUT, |one| {
         one.meta.labels.get(HASH).unwrap_or_default().into()
     });
@@ -87,7 +90,7 @@ pub fn read(
         let mut unit = Unit::named(name.clone());
         unit.place(name, node);
         target.fill(&mut unit, pods, reader, rollout);
-        workload::heed_outage(&mut unit, node);
+        workload::mark_if_node_down(&mut unit, node);
         unit
     };
 
@@ -111,7 +114,7 @@ pub fn read(
         }
     };
     let (mut units, earlier_budgets) =
-        match earlier.and_then(|it| Earlier::usable(it, rollout, &nodes, &pods)) {
+        match earlier.and_then(|it| CachedUnits::usable(it, rollout, &nodes, &pods)) {
             Some(earlier) => earlier.renew(|name| unit_on(nodes.get("", name)?)),
             None => (nodes.iter().filter_map(unit_on).collect(), None),
         };
@@ -119,7 +122,7 @@ pub fn read(
         let hosts: BTreeSet<_> = pods.iter().filter(is_ours).filter_map(|pod| pod.host()).collect();
         units.extend(hosts.into_iter().map(|name| unit(name, None, ours_on(name))));
         let missing = object.status_count("desiredNumberScheduled").saturating_sub(units.len());
-        units.extend((1..=missing).take(Unit::MOST_PLACEHOLDERS).map(Unit::placeholder));
+        units.extend((1..=missing).take(Unit::MAX_PLACEHOLDERS).map(Unit::placeholder));
     }
     if units.iter().any(|unit| unit.health == Health::Missing)
         && let Some(cause) = workload::creation_failure(reader, rollout)

@@ -48,7 +48,7 @@ static PROFILE: Profile = Profile {
         },
         ..Words::WORKLOAD
     },
-    ..workload::USUAL
+    ..workload::DEFAULT_PROFILE
 };
 
 static LAYOUT: Layout = Layout {

@@ -17,7 +17,7 @@ pub fn review(reader: &Reader, rollout: &Rollout, review: &Review) -> Vec<Findin
         return Vec::new();
     };
     if review.verb == Verb::Abort {
-        // The way back must not wait for a tick.
+        // `abort` must not need `--accept`.
         let cause = traffic_safe::overruled(review.units)
             .filter(|_| traffic_safe::is_on(object.at("/spec/template")));
         return Vec::from_iter(cause.map(|cause| Finding::note(Code::LocalTraffic, cause)));
@@ -84,7 +84,7 @@ fn no_surge(reader: &Reader, rollout: &Rollout, template: &Value, canaries: usiz
         }
     };
     let eligible = |node: &&Arc<Node>| {
-        node.ready && !node.cordoned && placement.selects(node) && placement.repelled_by(node).is_none()
+        node.ready && !node.cordoned && placement.selects(node) && placement.untolerated_taint(node).is_none()
     };
     let taken = |node: &Arc<Node>| rollout.units.iter().any(|unit| unit.nodes.contains(node.meta.name()));
     if !nodes.iter().filter(eligible).all(taken) {

@@ -10,7 +10,7 @@ use crate::{
     kinds::{Advance, Step, shared::workload},
     model::Reader,
     rollout::{RevisionState, Rollout, Settings, Unit},
-    safety::{Ledger, Removal},
+    safety::{BudgetLedger, Removal},
 };
 
 pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
@@ -89,7 +89,7 @@ pub fn affordable(
     wanted: usize,
 ) -> Result<usize, String> {
     let index = workload::budgets(reader, rollout).unwrap_or_default();
-    let mut ledger = Ledger::over_units(&index, rollout);
+    let mut ledger = BudgetLedger::over_units(&index, rollout);
     old.sort_by_key(|unit| unit.pods.iter().any(|pod| pod.ready));
     for (count, unit) in old.iter().take(wanted).enumerate() {
         if let Err(wait) = ledger.admit(&unit.pods, Removal::Controller) {

@@ -99,7 +99,7 @@ impl<'a> Neighbours<'a> {
         on_node.filter(move |other| other.name != unit.name)
     }
 
-    fn has_company(&self, unit: &'a Unit) -> bool {
+    fn shares_node(&self, unit: &'a Unit) -> bool {
         self.beside(unit).any(|other| is_serving(other) && !other.is_down())
     }
 
@@ -109,7 +109,7 @@ impl<'a> Neighbours<'a> {
         let rank = |unit: &'a Unit| (is_serving(unit), Reverse(self.beside(unit).count()));
         let first = old.iter().map(|unit| rank(unit)).min();
         let mut next = old.iter().filter(|unit| Some(rank(unit)) == first);
-        next.all(|unit| !is_serving(unit) || unit.is_down() || self.has_company(unit))
+        next.all(|unit| !is_serving(unit) || unit.is_down() || self.shares_node(unit))
     }
 }
 
@@ -125,7 +125,7 @@ pub fn check_placement(rollout: &Rollout, step: &Step) -> Option<Advance> {
         return None;
     }
     let new = || rollout.units.iter().filter(|unit| unit.is_new());
-    let stray = new().max_by_key(|unit| (neighbours.has_company(unit), unit.created, unit.ready_since))?;
+    let stray = new().max_by_key(|unit| (neighbours.shares_node(unit), unit.created, unit.ready_since))?;
     let settled_at = new().filter(|unit| unit.name != stray.name).filter_map(|unit| unit.created).max();
     let tries =
         step.attempts.removed().filter(|pod| settled_at.is_none_or(|at| pod.meta.created >= at)).count();

@@ -60,7 +60,7 @@ pub fn read(reader: &Reader, rollout: &mut Rollout, object: &DynamicObject) -> R
             RevisionState::Old
         };
         unit.moving = unit.is_new() && unit.health == Health::Starting;
-        pod.node.iter().for_each(|node| workload::heed_node(&mut unit, node, &nodes));
+        pod.node.iter().for_each(|node| workload::mark_if_node_gone(&mut unit, node, &nodes));
         Some(unit)
     };
     let mut units: Vec<_> =
@@ -78,11 +78,11 @@ pub fn read(reader: &Reader, rollout: &mut Rollout, object: &DynamicObject) -> R
     let existing = units.iter().filter(|unit| unit.is_new()).count();
     rollout.settled = due == asked && (existing, units.len() - existing) == (due.new, due.old);
     let refused = current.and_then(|set| refusal(set));
-    let missing = (1..=due.new.saturating_sub(existing)).take(Unit::MOST_PLACEHOLDERS);
+    let missing = (1..=due.new.saturating_sub(existing)).take(Unit::MAX_PLACEHOLDERS);
     units.extend(missing.map(|number| Unit::missing(Unit::placeholder(number).name, refused.as_deref())));
     if let Some(set) = current {
         let of_set = pods.iter().filter(|pod| pod.meta.is_controlled_by(&set.meta));
-        heed_rejections(reader, rollout, &mut units, of_set);
+        apply_kubelet_rejections(reader, rollout, &mut units, of_set);
     }
     rollout.total = object.replicas();
     rollout.units = units;
@@ -97,8 +97,8 @@ fn time_to_stop(rollout: &Rollout, object: &DynamicObject) -> SignedDuration {
 }
 
 /// A ReplicaSet keeps each pod that a kubelet rejects, and makes another. The next one has yet to be
-/// rejected, so those before it speak for it.
-fn heed_rejections<'p>(
+/// rejected, so it is judged by the earlier rejections.
+fn apply_kubelet_rejections<'p>(
     reader: &Reader,
     rollout: &Rollout,
     units: &mut [Unit],

@@ -151,7 +151,7 @@ impl Kind for MachineDeployment {
                 next.name, finding.message, finding.code
             ));
         }
-        if !next.is_new() && !units::is_sealed(reader, rollout, machine) {
+        if !next.is_new() && !units::is_replacement_disabled(reader, rollout, machine) {
             return Advance::wait(format!(
                 "{}: Cluster API has yet to stop its old MachineSet from refilling",
                 next.name

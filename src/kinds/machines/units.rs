@@ -75,7 +75,7 @@ pub fn read<'a>(
             RevisionState::Old
         };
         describe(&mut unit, machine, &nodes, reader, rollout);
-        node_pods.iter().for_each(|node_pods| node_pods.move_in(&mut unit));
+        node_pods.iter().for_each(|node_pods| node_pods.attach_pods(&mut unit));
         unit
     };
     let mut units: Vec<_> = machines.iter().map(unit).collect();
@@ -87,7 +87,7 @@ pub fn read<'a>(
     let scaling =
         current.and_then(|set| api.condition(set, "ScalingUp")).map(|condition| flat(condition.message));
     let blocked = scaling.filter(|message| message.contains("is blocked"));
-    let gaps = (1..=object.replicas().saturating_sub(units.len())).take(Unit::MOST_PLACEHOLDERS);
+    let gaps = (1..=object.replicas().saturating_sub(units.len())).take(Unit::MAX_PLACEHOLDERS);
     units.extend(gaps.map(|number| Unit::missing(Unit::placeholder(number).name, blocked.as_deref())));
     rollout.budgets =
         node_pods.map_or_else(|| every_budget(reader, &rollout.side), |node_pods| node_pods.budgets(&units));
@@ -116,7 +116,7 @@ fn judge_new_nodes(reader: &Reader, rollout: &Rollout, units: &mut [Unit], nodes
             unit,
             &node,
             None,
-            if has_arrived { hosts::Arrival::Arrived } else { hosts::Arrival::Arriving },
+            if has_arrived { hosts::NodeProgress::Arrived } else { hosts::NodeProgress::Arriving },
         );
     }
 }
@@ -230,7 +230,7 @@ fn flat(message: &str) -> String {
 }
 
 /// Whether the Machine's set has been told not to replace it. Before v1.12 the annotation has no value.
-pub fn is_sealed(reader: &Reader, rollout: &Rollout, machine: &DynamicObject) -> bool {
+pub fn is_replacement_disabled(reader: &Reader, rollout: &Rollout, machine: &DynamicObject) -> bool {
     let sets = api::beside(reader, rollout, Api::of(rollout).sets()).unwrap_or_default();
     let set =
         machine.meta.controller.as_ref().and_then(|owner| sets.get(machine.meta.namespace(), &owner.name));

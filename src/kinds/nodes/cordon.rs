@@ -25,7 +25,7 @@ pub struct NodeRecord {
     pub since: Timestamp,
     /// Whether the cordon is this operation's own, and so its to lift.
     pub lifts: bool,
-    /// The boot that the node must leave behind.
+    /// The boot ID before the upgrade, which must change.
     pub boot_id: Name,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kubelet: Option<Name>,
@@ -120,7 +120,7 @@ pub fn lift(node: &Node) -> Write {
 }
 
 /// Changes the mark and leaves the cordon as it is.
-pub fn remark(node: &Node, mark: Option<&NodeRecord>) -> Write {
+pub fn update_annotation(node: &Node, mark: Option<&NodeRecord>) -> Write {
     write(node, mark, node.cordoned)
 }
 
@@ -130,14 +130,15 @@ pub fn leave_pool(node: &Node) -> Option<Write> {
     match mark.stage {
         NodeStep::Cordoned => None,
         NodeStep::Draining if mark.lifts && is_ours(node) => Some(uncordon(node, None)),
-        NodeStep::Upgrading | NodeStep::Upgraded if mark.lifts && is_ours(node) => {
-            Some(remark(node, Some(&NodeRecord { stage: NodeStep::Cordoned, baseline: None, ..mark })))
-        }
-        _ => Some(remark(node, None)),
+        NodeStep::Upgrading | NodeStep::Upgraded if mark.lifts && is_ours(node) => Some(update_annotation(
+            node,
+            Some(&NodeRecord { stage: NodeStep::Cordoned, baseline: None, ..mark }),
+        )),
+        _ => Some(update_annotation(node, None)),
     }
 }
 
-pub(super) fn amendment<'n>(node: &'n Node, annotation: &'static str) -> GuardedPatch<'n> {
+pub(super) fn guarded_patch<'n>(node: &'n Node, annotation: &'static str) -> GuardedPatch<'n> {
     let mut before = json!({"metadata": {}, "spec": {}});
     node.meta
         .annotations
@@ -160,8 +161,8 @@ fn write(node: &Node, mark: Option<&NodeRecord>, cordoned: bool) -> Write {
     if mark.is_some_and(|mark| mark.stage == NodeStep::Upgrading) && !node.boot_id.is_empty() {
         guards.push(json!({"op": "test", "path": "/status/nodeInfo/bootID", "value": node.boot_id}));
     }
-    let amendment = amendment(node, ANNOTATION).along_with(guards).setting(&cordon_setting(cordoned));
-    amendment.write(mark.and_then(|mark| serde_json::to_string(mark).ok()))
+    let guarded_patch = guarded_patch(node, ANNOTATION).along_with(guards).setting(&cordon_setting(cordoned));
+    guarded_patch.write(mark.and_then(|mark| serde_json::to_string(mark).ok()))
 }
 
 #[cfg(test)]

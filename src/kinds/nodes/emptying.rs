@@ -9,7 +9,7 @@ use crate::{
     kinds::Advance,
     model::{ClusterRef, Node, Pod, Reader, Unknown, text},
     rollout::Code,
-    safety::{self, DrainAction, DrainSnapshot, Drainer, Ledger, Population, Removal, Way},
+    safety::{self, BudgetLedger, DrainAction, DrainSnapshot, Drainer, Population, Removal, RemovalMethod},
     write::{Attempts, Write, WriteId},
 };
 
@@ -21,16 +21,16 @@ pub fn evicting_all<'a>(reader: &Reader<'a>) -> Result<DrainSnapshot<'a>, Unknow
     DrainSnapshot::read(reader, &ClusterRef::Current, Drainer::Rollgate, DrainAction::usual)
 }
 
-pub struct Emptying<'a, 'store> {
+pub struct DrainPass<'a, 'store> {
     snapshot: &'a DrainSnapshot<'store>,
     /// Shared by every node of the pass. With budgets unknown, the server still enforces them.
-    ledger: Option<Ledger<'a>>,
+    ledger: Option<BudgetLedger<'a>>,
     attempts: &'a Attempts,
     accepted: &'a [Code],
     grace_seconds: Option<u32>,
 }
 
-impl<'a, 'store> Emptying<'a, 'store> {
+impl<'a, 'store> DrainPass<'a, 'store> {
     pub fn new(
         snapshot: &'a DrainSnapshot<'store>,
         attempts: &'a Attempts,
@@ -41,14 +41,14 @@ impl<'a, 'store> Emptying<'a, 'store> {
         let with_group = |pod: &'a Arc<Pod>| {
             let current = snapshot.pods.get(pod.meta.namespace(), pod.meta.name());
             match current.filter(|current| current.meta.uid == pod.meta.uid) {
-                Some(current) => snapshot.falling_with(current),
+                Some(current) => snapshot.pods_restarted_with(current),
                 None => vec![pod],
             }
         };
         let leaving = attempts.removed().flat_map(with_group).cloned().collect();
         let since = attempts.earliest().unwrap_or_default();
         let ledger = snapshot.budgets.as_ref().map(|index| {
-            Ledger::new(index, Population::Cluster(&snapshot.pods, since), leaving)
+            BudgetLedger::new(index, Population::Cluster(&snapshot.pods, since), leaving)
                 .computing_itself(accepted.contains(&Code::BudgetUncomputable))
         });
         Self { snapshot, ledger, attempts, accepted, grace_seconds }
@@ -129,11 +129,11 @@ impl<'a, 'store> Emptying<'a, 'store> {
         {
             return Ok((Some(extra_replica::add(deployment, pod)), None));
         }
-        let group: Vec<_> = self.snapshot.falling_with(pod).into_iter().cloned().collect();
+        let group: Vec<_> = self.snapshot.pods_restarted_with(pod).into_iter().cloned().collect();
         let ledger = self.ledger.as_mut().filter(|_| !safety::is_virtual_machine(pod));
-        Ok(match ledger.map_or(Ok(Way::Evict), |ledger| ledger.admit(&group, Removal::Eviction)) {
-            Ok(Way::Evict) => (Some(Write::evict(pod, self.grace_seconds)), refusal),
-            Ok(Way::Delete) => (Some(Write::delete_pod(pod)), refusal),
+        Ok(match ledger.map_or(Ok(RemovalMethod::Evict), |ledger| ledger.admit(&group, Removal::Eviction)) {
+            Ok(RemovalMethod::Evict) => (Some(Write::evict(pod, self.grace_seconds)), refusal),
+            Ok(RemovalMethod::Delete) => (Some(Write::delete_pod(pod)), refusal),
             Err(wait) => (None, Some(wait)),
         })
     }

@@ -12,7 +12,7 @@ mod upgrade;
 use jiff::SignedDuration;
 use serde_json::Value;
 
-pub use emptying::{Emptying, evicting_all};
+pub use emptying::{DrainPass, evicting_all};
 
 use super::{
     Advance, Change, Disruption, GatePosition, Impact, Kind, Layout, Patched, Review, Step, Unavailable,

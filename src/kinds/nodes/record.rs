@@ -10,7 +10,7 @@ use crate::{
     write::Write,
 };
 
-const KEEPERS: usize = 3;
+const RECORD_COPIES: usize = 3;
 
 pub fn identity(selector: &str) -> Uid {
     format!("nodes/{selector}").as_str().into()
@@ -59,10 +59,13 @@ pub fn save(rollout: &Rollout, record: &Record) -> Vec<Write> {
         nodes.sort_by_key(|(at_risk, node)| {
             (*at_risk, node.meta.annotations.get(ANNOTATION) != text.as_deref())
         });
-        nodes.truncate(KEEPERS);
+        nodes.truncate(RECORD_COPIES);
     }
     let text = rollout.annotation_for(record);
-    nodes.into_iter().map(|(_, node)| cordon::amendment(node, ANNOTATION).write(Some(text.clone()))).collect()
+    nodes
+        .into_iter()
+        .map(|(_, node)| cordon::guarded_patch(node, ANNOTATION).write(Some(text.clone())))
+        .collect()
 }
 
 /// Older copies go first, or one of them would count again.
@@ -77,5 +80,5 @@ pub fn clear(reader: &Reader, rollout: &Rollout) -> Vec<Write> {
     if holders.iter().any(|(serial, _)| Some(*serial) != newest) {
         holders.retain(|(serial, _)| Some(*serial) != newest);
     }
-    holders.into_iter().map(|(_, node)| cordon::amendment(node, ANNOTATION).write(None)).collect()
+    holders.into_iter().map(|(_, node)| cordon::guarded_patch(node, ANNOTATION).write(None)).collect()
 }

@@ -71,11 +71,10 @@ pub fn read(reader: &Reader, target: &Target, node_pods: Option<&NodePods>) -> R
     rollout.units = units;
     if node_pods.is_some() {
         let events = reader.peek::<Event>(WatchKey::within(Resource::EVENTS, "default")).unwrap_or_default();
-        rollout.events = workload::latest(
-            events
-                .iter()
-                .filter(|event| event.about_kind == "Node" && nodes.get("", &event.about_name).is_some()),
-        );
+        rollout.events =
+            workload::latest(events.iter().filter(|event| {
+                event.involved_kind == "Node" && nodes.get("", &event.involved_name).is_some()
+            }));
     }
     departures::forget_canaries(reader, &mut rollout);
     Ok(rollout.conclude(reader.now))
@@ -142,9 +141,9 @@ impl Pool<'_, '_> {
             || mark.is_none() && (entry.is_some() || self.has_just_joined(&node) && !self.was_healthy(unit));
         let is_untouched = mark.is_none() && !self.joined_since_start(&node) && !self.was_healthy(unit);
         let stage = match (is_arriving, is_untouched) {
-            (true, _) => hosts::Arrival::Arriving,
-            (false, true) => hosts::Arrival::Untouched,
-            (false, false) => hosts::Arrival::Arrived,
+            (true, _) => hosts::NodeProgress::Arriving,
+            (false, true) => hosts::NodeProgress::Untouched,
+            (false, false) => hosts::NodeProgress::Arrived,
         };
         judge.judge(unit, &node, own, stage);
     }
@@ -161,7 +160,7 @@ impl Pool<'_, '_> {
         };
         unit.place(node.meta.name(), Some(node));
         unit.cells = vec![node.os_image.clone(), cordon::cordoned_by(node).unwrap_or("-".into())];
-        node_pods.into_iter().for_each(|node_pods| node_pods.move_in(&mut unit));
+        node_pods.into_iter().for_each(|node_pods| node_pods.attach_pods(&mut unit));
         let mark =
             self.record.and_then(|_| NodeRecord::of(node)).filter(|mark| mark.stage != NodeStep::Cordoned);
         let entry = self.upgrading().find(|entry| entry.node == unit.name);

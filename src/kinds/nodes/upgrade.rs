@@ -1,7 +1,7 @@
 //! Takes each node through cordon, drain, the operator's command, proof and uncordon.
 
 use super::{
-    Emptying,
+    DrainPass,
     cordon::{self, NodeRecord, NodeStep},
     evicting_all, extra_replica, neighbours, record, units,
 };
@@ -21,7 +21,7 @@ pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
         Err(cause) => return Advance::halt(format!("the pods on the nodes cannot be read: {cause}")),
     };
     let mut advance = Advance::default();
-    let mut emptying = Emptying::new(&snapshot, step.attempts, step.accepted, None);
+    let mut emptying = DrainPass::new(&snapshot, step.attempts, step.accepted, None);
     let judge = NodeJudge::read(reader, rollout, std::iter::empty());
     let mut drained = Vec::new();
     let tended = rollout
@@ -149,7 +149,7 @@ fn hand_over(reader: &Reader, rollout: &Rollout, drained: Vec<(&Node, NodeRecord
     let hand = |(node, mark): (&Node, NodeRecord)| {
         let mut mark = mark.at(NodeStep::Upgrading, reader.now);
         (mark.kubelet, mark.boot_id) = (kubelet.clone(), node.boot_id.clone());
-        cordon::remark(node, Some(&mark))
+        cordon::update_annotation(node, Some(&mark))
     };
     drained.into_iter().map(hand).collect()
 }
@@ -181,14 +181,14 @@ fn upgrade(
             advance.writes.push(if lift {
                 cordon::uncordon(node, Some(&done))
             } else {
-                cordon::remark(node, Some(&done))
+                cordon::update_annotation(node, Some(&done))
             });
         }
         (Some(State::Landed), _) if !mark.ran => {
             mark.ran = true;
             // The command may have restarted pods before the reboot that it set off.
             let mark = if mark.boot_id == node.boot_id { with_baseline(mark, judge, node) } else { mark };
-            advance.writes.push(cordon::remark(node, Some(&mark)));
+            advance.writes.push(cordon::update_annotation(node, Some(&mark)));
         }
         (None, Some(command)) if !mark.ran && mark.boot_id == node.boot_id && node.ready => {
             advance.writes.push(Write::run(EXEC, &attempt, 0, command, rollout.ready_within()));

@@ -5,7 +5,7 @@ use crate::{
     kinds::{Advance, Step, Verb},
     model::{Reader, Resource},
     rollout::{Code, Rollout},
-    safety::{Ledger, Population, Removal, Way},
+    safety::{BudgetLedger, Population, Removal, RemovalMethod},
     write::{Permission, Write, WriteId},
 };
 
@@ -15,14 +15,14 @@ pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
     // With budgets unknown the server still enforces them.
     let index = workload::budgets(reader, rollout).unwrap_or_default();
     let leaving = step.starting.iter().flat_map(|unit| unit.pods.clone()).collect();
-    let mut ledger = Ledger::new(&index, Population::Units(rollout), leaving)
+    let mut ledger = BudgetLedger::new(&index, Population::Units(rollout), leaving)
         .computing_itself(step.accepted.contains(&Code::BudgetUncomputable));
     let (mut advance, mut room) = (Advance::default(), step.room);
     for unit in &step.candidates {
         let Some(pod) = unit.pods.first().filter(|_| room > 0) else { break };
         let write = match ledger.admit(&unit.pods, Removal::Eviction) {
-            Ok(Way::Evict) => Write::evict(pod, None),
-            Ok(Way::Delete) => Write::delete_pod(pod),
+            Ok(RemovalMethod::Evict) => Write::evict(pod, None),
+            Ok(RemovalMethod::Delete) => Write::delete_pod(pod),
             Err(_) if step.discards_broken && !pod.ready => Write::delete_pod(pod),
             Err(wait) => {
                 advance.waits.extend(advance.waits.is_empty().then(|| format!("{}: {wait}", unit.name)));

@@ -10,7 +10,7 @@ use crate::{
     kinds::{Advance, GatePosition, Impact, Patched, Step},
     model::{DynamicObject, Pod, Reader},
     rollout::{Code, Finding, Gate, Health, Order, Record, RevisionState, Rollout, Settings, Subject, Unit},
-    safety::{Ledger, Removal},
+    safety::{BudgetLedger, Removal},
     write::Write,
 };
 
@@ -131,7 +131,7 @@ impl Partition {
             Ok(index) => index,
             Err(cause) => return Advance::halt(cause),
         };
-        let mut ledger = Ledger::over_units(&index, rollout);
+        let mut ledger = BudgetLedger::over_units(&index, rollout);
         let (mut batch, mut lowest, mut stop): (Vec<&Unit>, _, _) =
             (Vec::new(), partition, Advance::default());
         let below = rollout.units.iter().enumerate().take(partition).rev().filter(|(_, unit)| !unit.is_new());

@@ -2,11 +2,11 @@
 
 use crate::{
     model::{Node, Reader, Resource, WatchKey},
-    rollout::{Ability, Health, Mark, Rollout, Subject, Unit},
+    rollout::{Ability, Health, ReadyMark, Rollout, Subject, Unit},
 };
 
 /// Whether the node is gone or going, or someone is draining it.
-pub fn is_vacated(reader: &Reader, rollout: &Rollout, name: &str) -> bool {
+pub fn is_node_leaving(reader: &Reader, rollout: &Rollout, name: &str) -> bool {
     // A Machine takes its Node with it, whoever deletes it and why.
     if rollout.profile().can(Ability::Destroys) {
         return false;
@@ -31,7 +31,7 @@ pub fn forget_canaries(reader: &Reader, rollout: &mut Rollout) {
     }
 }
 
-fn has_left(reader: &Reader, rollout: &Rollout, mark: &Mark) -> bool {
+fn has_left(reader: &Reader, rollout: &Rollout, mark: &ReadyMark) -> bool {
     let unit = rollout.unit(&mark.unit);
     let is_going = |unit: &Unit| unit.health == Health::Terminating;
     let is_lost = unit.is_none_or(|unit| unit.id != mark.id || unit.is_down() || is_going(unit));
@@ -39,6 +39,6 @@ fn has_left(reader: &Reader, rollout: &Rollout, mark: &Mark) -> bool {
     // A DaemonSet shrinks by any taint, which the new pod itself may have set.
     let has_replicas = !rollout.at("/spec/replicas").is_null();
     let has_failed = rollout.record.as_ref().is_some_and(|record| record.failures.contains_key(&mark.unit));
-    let with_its_node = || mark.node.as_ref().is_some_and(|node| is_vacated(reader, rollout, node));
+    let with_its_node = || mark.node.as_ref().is_some_and(|node| is_node_leaving(reader, rollout, node));
     !has_failed && (is_scaled_down && has_replicas || is_lost && with_its_node())
 }

@@ -14,7 +14,7 @@ pub fn budget(document: DynamicObject) -> Budget {
         threshold: amount("/spec/minAvailable")
             .map(Threshold::MinAvailable)
             .or_else(|| amount("/spec/maxUnavailable").map(Threshold::MaxUnavailable)),
-        lets_unhealthy_go: document.text("/spec/unhealthyPodEvictionPolicy") == Some("AlwaysAllow"),
+        always_allows_unhealthy: document.text("/spec/unhealthyPodEvictionPolicy") == Some("AlwaysAllow"),
         observed_generation: number("/status/observedGeneration"),
         disruptions_allowed: number("/status/disruptionsAllowed"),
         current_healthy: number("/status/currentHealthy"),

@@ -8,9 +8,9 @@ const TIMES: [&str; 4] = ["/series/lastObservedTime", "/lastTimestamp", "/eventT
 pub fn event(document: DynamicObject) -> Event {
     let text = |pointer| document.text(pointer).unwrap_or_default();
     Event {
-        about_kind: word(text("/involvedObject/kind")),
-        about_name: word(text("/involvedObject/name")),
-        about_uid: text("/involvedObject/uid").into(),
+        involved_kind: word(text("/involvedObject/kind")),
+        involved_name: word(text("/involvedObject/name")),
+        involved_uid: text("/involvedObject/uid").into(),
         container: word(text("/involvedObject/fieldPath").split(['{', '}']).nth(1).unwrap_or_default()),
         warning: text("/type") == "Warning",
         reason: word(text("/reason")),

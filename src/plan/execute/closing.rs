@@ -15,7 +15,7 @@ use crate::{
     rollout::{Failure, Gate, Settings, Stage, Unit},
 };
 
-/// How long the last writes of a halt, or the controller's look at them, are waited for.
+/// How long a halt waits for its final writes, and for the controller to observe them.
 pub const FINAL_WRITE_TIMEOUT: SignedDuration = SignedDuration::from_secs(6);
 
 /// A termination message may have 4 KiB, and the record has to stay small.
@@ -41,12 +41,12 @@ pub fn restore(context: StepContext, outcome: Outcome, waited: SignedDuration) -
         _ if rollout.record.is_none() && !rollout.observed && waited < FINAL_WRITE_TIMEOUT => {
             Decision::write(Vec::new())
         }
-        writes if writes.is_empty() => Decision::Done(naming_cordons(context, outcome)),
+        writes if writes.is_empty() => Decision::Done(with_cordoned_nodes(context, outcome)),
         writes => Decision::write(writes),
     }
 }
 
-/// Leaves the gate closed and the record true before a halt is reported.
+/// Closes the gate and updates the record before a halt is reported.
 pub fn finish_halting(
     context: StepContext,
     operation: &OperationState,
@@ -101,10 +101,10 @@ pub fn finish_halting(
     if halt.closes_gate && !outcome.remedies.is_empty() {
         outcome.gate = Some(rollout.gate_in_words());
     }
-    Decision::Done(naming_cordons(context, outcome))
+    Decision::Done(with_cordoned_nodes(context, outcome))
 }
 
-fn naming_cordons(StepContext { rollout, plan, .. }: StepContext, outcome: Outcome) -> Outcome {
+fn with_cordoned_nodes(StepContext { rollout, plan, .. }: StepContext, outcome: Outcome) -> Outcome {
     let cordoned = kinds::our_cordons(rollout).map(|unit| unit.name.clone());
     Outcome { cordoned: cordoned.filter(|node| plan.answers_for(node)).collect(), ..outcome }
 }

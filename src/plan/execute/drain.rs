@@ -7,7 +7,7 @@ use super::{
 use crate::{
     kinds::{
         Advance,
-        nodes::{Emptying, cordon, extra_replica},
+        nodes::{DrainPass, cordon, extra_replica},
     },
     model::{Reader, text},
     plan::{
@@ -56,7 +56,7 @@ pub fn drain(context: StepContext, operation: &mut OperationState, options: &Dra
     }
 
     let mut advance = Advance::default();
-    let mut emptying = Emptying::new(&snapshot, &operation.attempts, &plan.accepted, options.grace_seconds);
+    let mut emptying = DrainPass::new(&snapshot, &operation.attempts, &plan.accepted, options.grace_seconds);
     let (mut busy, mut empty) = (0, Vec::new());
     let mut is_control_plane_busy = false;
     for (unit, node) in nodes() {

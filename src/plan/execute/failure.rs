@@ -5,17 +5,17 @@ use jiff::SignedDuration;
 use super::{
     OperationState,
     context::StepContext,
-    state::{Halt, Moving},
+    state::{Halt, InFlightUnit},
 };
 use crate::{
     kinds::{self, Verb},
     model::{Name, text},
     plan::{Ending, Outcome, Remedy, verdicts},
-    rollout::{Ability, Code, Doubt, Health, Mark, RETRY_PERIOD, Successor, Unit, Wait},
+    rollout::{Ability, Code, Doubt, Health, RETRY_PERIOD, ReadyMark, Successor, Unit, Wait},
     write::WriteId,
 };
 
-/// A kind's own deadline has better words, so it gets to come first.
+/// Lets a kind's own deadline expire first, since its message is more specific.
 const SLACK: SignedDuration = SignedDuration::from_secs(3);
 
 /// Follows the units in flight, and returns the first reason to halt.
@@ -117,7 +117,7 @@ fn since_finishing(context: StepContext, operation: &mut OperationState) -> Opti
             rollout.profile().can(Ability::RecreatesOnFailure)
                 && mark.total <= Some(rollout.total)
                 && !operation.attempts.is_made(&WriteId::removal(&mark.id))
-                && !mark.node.as_ref().is_some_and(|node| kinds::is_vacated(reader, rollout, node))
+                && !mark.node.as_ref().is_some_and(|node| kinds::is_node_leaving(reader, rollout, node))
         };
         if is_recreated && !may_hide_crash() || plan.verb == Verb::Abort {
             operation.marks.remove(&unit.name);
@@ -141,14 +141,14 @@ fn in_flight(context: StepContext, operation: &mut OperationState) -> Option<Hal
     for unit in rollout.units.iter().filter(|unit| !rollout.is_waived(unit)) {
         let known = if before.is_empty() { None } else { before.remove(&unit.name) };
         found = found.or_else(|| undone(context, operation, unit, known.as_ref()?));
-        // One that has never been well keeps its deadline, whatever its kind calls it by now.
+        // A unit that has never been ready keeps its deadline, whatever state its kind now reports.
         let is_still_due = known.is_some() && unit.is_flawed() && !operation.finished.contains_key(&unit.id);
         // It is coming back below a partition, or on a template that the watch has yet to show.
         let is_astray = !unit.is_new()
             && matches!(unit.health, Health::Missing | Health::Starting)
             && operation.has_begun(&unit.name);
         if unit.moving || is_still_due || is_astray {
-            let moving = Moving::of(unit, known.as_ref(), context);
+            let moving = InFlightUnit::of(unit, known.as_ref(), context);
             found = found.or_else(|| overdue(context, unit, &moving));
             operation.moving.insert(unit.name.clone(), moving);
         } else if unit.is_done()
@@ -172,7 +172,10 @@ fn finish(context: StepContext, operation: &mut OperationState, unit: &Unit) {
     let StepContext { rollout, reader, plan, .. } = context;
     operation.finish(unit, rollout.profile().successor, reader.now);
     // An earlier mark stays until `since_finishing` has seen what became of it.
-    operation.marks.entry(unit.name.clone()).or_insert_with(|| Mark::of(rollout, unit, Some(reader.now)));
+    operation
+        .marks
+        .entry(unit.name.clone())
+        .or_insert_with(|| ReadyMark::of(rollout, unit, Some(reader.now)));
     let is_accepted = plan.accepted.contains(&Code::CanaryUnclear)
         || unit.unreadable.is_some() && plan.accepted.contains(&Code::BudgetUnknown);
     if is_accepted {
@@ -180,7 +183,7 @@ fn finish(context: StepContext, operation: &mut OperationState, unit: &Unit) {
     }
 }
 
-impl Moving {
+impl InFlightUnit {
     fn of(unit: &Unit, known: Option<&Self>, context: StepContext) -> Self {
         let now = context.reader.now;
         let since = known.map_or(now, |known| known.since);
@@ -208,7 +211,12 @@ impl Moving {
 }
 
 /// A unit that was in flight at the last look has been recreated, or is back as it was.
-fn undone(context: StepContext, operation: &OperationState, unit: &Unit, known: &Moving) -> Option<Halt> {
+fn undone(
+    context: StepContext,
+    operation: &OperationState,
+    unit: &Unit,
+    known: &InFlightUnit,
+) -> Option<Halt> {
     // A group is also terminating while its last leader's workers are.
     let is_going = known.new_id.as_ref() != Some(&unit.id) || unit.is_deleting();
     let is_back =
@@ -226,7 +234,7 @@ fn undone(context: StepContext, operation: &OperationState, unit: &Unit, known: 
     })
 }
 
-fn overdue(context: StepContext, unit: &Unit, moving: &Moving) -> Option<Halt> {
+fn overdue(context: StepContext, unit: &Unit, moving: &InFlightUnit) -> Option<Halt> {
     let StepContext { rollout, reader, .. } = context;
     if unit.has_failed() {
         return None;
@@ -242,7 +250,7 @@ fn overdue(context: StepContext, unit: &Unit, moving: &Moving) -> Option<Halt> {
         text::duration(rollout.ready_within()),
         unit.state()
     );
-    // While the old one has yet to go, the new revision has had no part in it.
+    // While the old pod or Machine still exists, the delay is not the new revision's fault.
     if !unit.is_new() && matches!(unit.health, Health::Terminating | Health::Ready) {
         return Some(Halt::advising(format!("{} is {cause}", unit.name), [context.resumption("resumes")]));
     }
@@ -254,7 +262,7 @@ fn disappearance(
     context: StepContext,
     operation: &mut OperationState,
     name: &Name,
-    known: &Moving,
+    known: &InFlightUnit,
 ) -> Option<Halt> {
     let StepContext { kind, reader, rollout, plan } = context;
     if rollout.unit(name).is_some() || plan.verb == Verb::Abort {
@@ -267,8 +275,9 @@ fn disappearance(
     if !operation.has_begun(name) {
         return None;
     }
-    if let Some(finding) =
-        kind.explain_foreign_unit(reader, rollout, name).filter(|_| !kinds::is_vacated(reader, rollout, name))
+    if let Some(finding) = kind
+        .explain_foreign_unit(reader, rollout, name)
+        .filter(|_| !kinds::is_node_leaving(reader, rollout, name))
     {
         return Some(Halt::advising(finding.message, [context.resumption("resumes")]));
     }
@@ -283,13 +292,14 @@ fn disappearance(
 fn is_unexplained(
     StepContext { reader, rollout, .. }: StepContext,
     operation: &OperationState,
-    known: &Moving,
+    known: &InFlightUnit,
 ) -> bool {
-    let with_its_node = || known.node.as_ref().is_some_and(|node| kinds::is_vacated(reader, rollout, node));
+    let with_its_node =
+        || known.node.as_ref().is_some_and(|node| kinds::is_node_leaving(reader, rollout, node));
     known.new_id.as_ref().is_some_and(|id| !operation.attempts.is_made(&WriteId::removal(id)))
         && !with_its_node()
 }
 
-fn deleted_early(known: &Moving) -> String {
+fn deleted_early(known: &InFlightUnit) -> String {
     format!("it was deleted or recreated before it became ready; its last state was {}", known.state)
 }

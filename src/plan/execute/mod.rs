@@ -170,7 +170,7 @@ fn act(
 
 fn decide(context: StepContext, operation: &mut OperationState) -> Decision {
     let StepContext { reader, rollout, plan, .. } = context;
-    // Until the watch shows our own patch, everything else would be decided on the past.
+    // Wait until the watch shows our own patch, or the next decision would use stale data.
     let unseen = rollout
         .object()
         .is_some_and(|object| operation.attempts.is_made(&WriteId::patch(&object.meta, ANNOTATION)));

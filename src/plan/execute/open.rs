@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     kinds::{Review, Verb},
-    plan::{Ending, Goal, Outcome, Plan, Shown, opening, shared_budget, verdicts},
+    plan::{Ending, Goal, Outcome, Plan, ShownState, opening, shared_budget, verdicts},
     rollout::{Stage, Subject},
 };
 
@@ -68,11 +68,11 @@ pub fn open(context: StepContext, operation: &mut OperationState) -> Option<Deci
     }
     let holding;
     let plan = match plan.goal {
-        // A hold is for whatever the template has become.
+        // A hold applies even if the template has changed since the plan.
         Goal::Hold => {
             holding = Plan {
                 fingerprint: rollout.fingerprint.clone(),
-                shown: Shown { fingerprint: rollout.fingerprint.clone(), hold: None },
+                shown: ShownState { fingerprint: rollout.fingerprint.clone(), hold: None },
                 ..plan.clone()
             };
             &holding

@@ -8,7 +8,7 @@ use super::{
     failure,
     slots::Slots,
     soak,
-    state::{Halt, Moving},
+    state::{Halt, InFlightUnit},
     voiding,
 };
 use crate::{
@@ -137,8 +137,9 @@ fn notable_waits(
     operation: &OperationState,
 ) -> Vec<String> {
     const SLOW: SignedDuration = SignedDuration::from_secs(5);
-    let is_notable =
-        |moving: &Moving| moving.wait != Wait::Routine || reader.now.duration_since(moving.since) >= SLOW;
+    let is_notable = |moving: &InFlightUnit| {
+        moving.wait != Wait::Routine || reader.now.duration_since(moving.since) >= SLOW
+    };
     let moving = operation.moving.iter().filter(|(_, moving)| is_notable(moving));
     let mut waits: Vec<_> = moving.map(|(name, moving)| format!("{name}: {}", moving.state)).collect();
     waits.sort();

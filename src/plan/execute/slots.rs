@@ -10,8 +10,8 @@ use crate::{
     write::State,
 };
 
-/// Nodes that keep vanishing under the new revision are no coincidence.
-const MOST_SUBSTITUTES: usize = 3;
+/// If more canaries than this vanish with their nodes, the new revision is the likely cause.
+const MAX_SUBSTITUTES: usize = 3;
 
 pub struct Slots<'r> {
     /// Approved, not begun, and able to go.
@@ -67,13 +67,13 @@ impl<'r> Slots<'r> {
                 }
             }
         }
-        // A drain may be stuck for want of the very Node that the next Machine never got.
+        // A drain may be waiting for capacity that only replacing the next Machine, which has no Node, can add.
         let is_next_nodeless = candidates.first().is_some_and(|unit| unit.is_machine_without_node());
         let is_busy = |unit: &&Unit| {
             if is_next_nodeless && unit.is_deleting() && !unit.nodes.is_empty() {
                 return false;
             }
-            // A peer may be unready for the very unit that an abort is to take back.
+            // A peer may be unready because of the unit that the abort is about to roll back.
             let is_bystander = || plan.verb == Verb::Abort && plan.known.contains(&unit.id);
             let is_unready =
                 unit.is_new() && unit.health == Health::Unready && !unit.is_flawed() && !is_bystander();
@@ -102,7 +102,7 @@ impl<'r> Slots<'r> {
         }
 
         let by_reach = plan.reach.map(|reach| reach.saturating_sub(rollout.committed() + starting.len()));
-        let departed = operation.departed.len().min(MOST_SUBSTITUTES);
+        let departed = operation.departed.len().min(MAX_SUBSTITUTES);
         let by_count = plan.reach.map(|_| (plan.planned + departed).saturating_sub(operation.started.len()));
         let by_replicas = is_counted.then(|| rollout.total.saturating_sub(rollout.committed()));
         // A canary that is picked by name goes even if others have become new by themselves.
@@ -160,7 +160,7 @@ fn is_settling(
 ) -> bool {
     let ready_for = |since| reader.now.duration_since(since);
     let Some(finished) = operation.finished.get(&unit.id) else {
-        // An earlier driver's last unit has the same right to its pause.
+        // The pause also applies to the last unit that an earlier driver replaced.
         let reported =
             rollout.ready_reported(unit).filter(|_| unit.is_new() && rollout.min_ready.is_positive());
         return reported.is_some_and(|since| ready_for(since) < rollout.min_ready);

@@ -6,7 +6,7 @@ use super::{OperationState, context::StepContext, failure, slots::Slots};
 use crate::{
     kinds::Verb,
     model::text,
-    rollout::{Doubt, Health, Mark, Record, Rollout, Successor, Unit, Verdict},
+    rollout::{Doubt, Health, ReadyMark, Record, Rollout, Successor, Unit, Verdict},
     write::{Write, WriteId},
 };
 
@@ -30,7 +30,7 @@ pub fn judge_canaries(
     let wanted = plan.canaries.max(1);
     let is_ours = |unit: &&Unit| match rollout.profile().successor {
         _ if operation.has_begun(&unit.name) => true,
-        Successor::Rebooted => comes_of_upgrade(rollout, record, unit),
+        Successor::Rebooted => is_upgrade_replacement(rollout, record, unit),
         Successor::SameName => plan.canaries == 0,
         Successor::NewName => true,
     };
@@ -42,7 +42,7 @@ pub fn judge_canaries(
             && is_staying
             && (unit.is_done() || rollout.profile().successor != Successor::Rebooted)
     };
-    let mark = |unit: &Unit| Mark::of(rollout, unit, operation.finished.get(&unit.id).copied());
+    let mark = |unit: &Unit| ReadyMark::of(rollout, unit, operation.finished.get(&unit.id).copied());
     for unit in
         rollout.units.iter().filter(is_there).filter(|unit| !plan.known.contains(&unit.id)).filter(is_ours)
     {
@@ -106,7 +106,7 @@ pub fn pause(context: StepContext, operation: &OperationState, slots: &Slots) ->
 }
 
 /// Whether it is a node that was in flight, or stands in for one that has gone. Any other has merely joined the pool.
-fn comes_of_upgrade(rollout: &Rollout, record: &Record, unit: &Unit) -> bool {
+fn is_upgrade_replacement(rollout: &Rollout, record: &Record, unit: &Unit) -> bool {
     record.pool.iter().flat_map(|pool| &pool.upgrading).any(|entry| {
         let is_gone = rollout.unit(&entry.node).is_none_or(|was| was.node.is_none());
         entry.node == unit.name

@@ -8,7 +8,7 @@ use crate::{
     kinds::Verb,
     model::{Name, Uid},
     plan::{Outcome, Plan, Remedy},
-    rollout::{Doubt, Health, Mark, Rollout, Settings, Successor, Unit, Wait},
+    rollout::{Doubt, Health, ReadyMark, Rollout, Settings, Successor, Unit, Wait},
     safety::window,
     write::{Action, Attempts, Write, WriteError, WriteId},
 };
@@ -28,10 +28,10 @@ pub struct OperationState {
     pub(super) has_written: bool,
     pub(super) started: Vec<Started>,
     /// Each unit in flight: what filled it when last seen, and since when it has been.
-    pub(super) moving: HashMap<Name, Moving>,
+    pub(super) moving: HashMap<Name, InFlightUnit>,
     pub(super) finished: HashMap<Uid, Timestamp>,
     /// Each unit that has finished, as it was then.
-    pub(super) marks: HashMap<Name, Mark>,
+    pub(super) marks: HashMap<Name, ReadyMark>,
     /// Those that units brought with them, and that the operator accepted beforehand.
     pub(super) tolerated: Vec<Doubt>,
     /// The canaries on record at the last look.
@@ -91,7 +91,7 @@ pub(super) struct Started {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Moving {
+pub(super) struct InFlightUnit {
     /// Set once the unit is on the target revision, and a kubelet has taken it on.
     pub new_id: Option<Uid>,
     /// The highest replica count since it began, which tells a scale-down from a loss.

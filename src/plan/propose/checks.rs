@@ -24,7 +24,7 @@ pub fn standing(rollout: &Rollout, verb: Verb) -> Vec<Finding> {
     let owner =
         rollout.object().and_then(|object| managers::foreign_owner(object)).filter(|_| verb != Verb::Release);
     findings.extend(owner.map(|owner| match owner.severity {
-        // The way back, and the brake, must not wait for a tick.
+        // `abort` and `hold` must not need `--accept`.
         Severity::Confirm if rollout.record.is_some() || matches!(verb, Verb::Hold | Verb::Abort) => {
             Finding { severity: Severity::Note, ..owner }
         }

@@ -1,6 +1,6 @@
 //! Tries a workload's first write, on paper and as a dry run, so that the plan can say what it would meet.
 
-use super::{DryRun, Need, Proposed, Proposer, checks};
+use super::{DryRun, Proposed, Proposer, ServerQuery, checks};
 use crate::{
     kinds::{self, Impact},
     model::DynamicObject,
@@ -22,7 +22,7 @@ impl Proposer<'_> {
         for write in writes.iter().filter(|_| matches!(plan.goal, Goal::Roll) && !self.is_blocked()) {
             if let Impact::Releases { pods, .. } | Impact::OpensGate { pods, .. } =
                 kinds::impact(kind, reader, rollout, write)
-                && let Err(budgets::Short::Full(cause)) =
+                && let Err(budgets::BudgetShortfall::Full(cause)) =
                     budgets::admit(reader, rollout, plan, &Default::default(), &[], &pods)
             {
                 findings.push(checks::first_write_waits(&cause, plan));
@@ -45,7 +45,8 @@ impl Proposer<'_> {
         }
         let Some(dry_run_result) = &self.facts.dry_run_result else {
             let write = opening::writes(self.kind, self.reader, self.rollout, &self.plan).0.pop();
-            return write.map_or(Ok(()), |write| Err(Proposed::Needs(Need::DryRun(DryRun(Box::new(write))))));
+            return write
+                .map_or(Ok(()), |write| Err(Proposed::Needs(ServerQuery::DryRun(DryRun(Box::new(write))))));
         };
         if gate
             .get(self.layout.gate_field)

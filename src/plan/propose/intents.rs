@@ -144,7 +144,7 @@ impl<'a> Proposer<'a> {
             let (updated, total) = (rollout.updated(), rollout.count(rollout.total));
             return self.nothing(&format!("{updated} of {total} already updated{armed}"));
         }
-        self.face_canary(&[]);
+        self.require_canary(&[]);
     }
 
     pub fn replace(&mut self, names: &[Name]) -> Result<(), Proposed> {
@@ -165,12 +165,12 @@ impl<'a> Proposer<'a> {
         self.findings.extend(pick::check_named(rollout, &picked.units, are_retries));
         self.findings.extend(checks::broken_pods(&retried));
         self.units = picked.units;
-        self.face_canary(&retried);
+        self.require_canary(&retried);
         Ok(())
     }
 
     /// With no healthy canary, the first unit goes alone and soaks.
-    fn face_canary(&mut self, retried: &[&Unit]) {
+    fn require_canary(&mut self, retried: &[&Unit]) {
         let rollout = self.rollout;
         self.findings.extend(verdicts::review(rollout, self.plan.verb, retried, self.reader.now));
         self.plan.doubts = rollout.canary.doubts.clone();

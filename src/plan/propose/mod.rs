@@ -1,4 +1,4 @@
-//! Works out what a request would do. What only the server can say is asked for as a `Need`.
+//! Works out what a request would do. What only the server can say is asked for as a `ServerQuery`.
 
 mod checks;
 mod drain;
@@ -14,7 +14,7 @@ use serde_json::Value;
 
 pub use proposal::Proposal;
 
-use super::{Draft, Goal, Intent, Pick, Plan, Request};
+use super::{DryRunPatch, Goal, Intent, Pick, Plan, Request};
 use crate::{
     kinds::{self, Kind, Layout, Review, Unavailable},
     model::{DynamicObject, Name, Reader, Resource, Uid},
@@ -27,7 +27,7 @@ use crate::{
 
 /// What the server has said so far.
 #[derive(Clone, Debug, Default)]
-pub struct Facts {
+pub struct ServerAnswers {
     pub user: String,
     /// This process, as a lease names it. `None` in read-only mode.
     pub holder: Option<String>,
@@ -51,9 +51,9 @@ impl DryRun {
 }
 
 #[derive(Debug)]
-pub enum Need {
+pub enum ServerQuery {
     Permissions(Vec<Permission>),
-    Patched(Box<Draft>),
+    Patched(Box<DryRunPatch>),
     DryRun(DryRun),
     /// The controller has yet to act on the latest change.
     Patience,
@@ -62,12 +62,12 @@ pub enum Need {
 #[derive(Debug)]
 pub enum Proposed {
     Ready(Box<Proposal>),
-    Needs(Need),
+    Needs(ServerQuery),
     Unavailable(Unavailable),
     Invalid(String),
 }
 
-pub fn propose(reader: &Reader, request: &Request, facts: &mut Facts) -> Proposed {
+pub fn propose(reader: &Reader, request: &Request, facts: &mut ServerAnswers) -> Proposed {
     let kind = kinds::of(&request.target);
     let rollout = match kind.read(reader, &request.target) {
         Ok(rollout) => rollout,
@@ -89,7 +89,7 @@ pub(super) struct Proposer<'a> {
     pub reader: &'a Reader<'a>,
     pub rollout: &'a Rollout,
     pub request: &'a Request,
-    pub facts: &'a Facts,
+    pub facts: &'a ServerAnswers,
     /// The object as it is, and as the change would leave it.
     pub before: Value,
     pub after: Value,
@@ -107,7 +107,7 @@ impl<'a> Proposer<'a> {
         reader: &'a Reader<'a>,
         rollout: &'a Rollout,
         request: &'a Request,
-        facts: &'a Facts,
+        facts: &'a ServerAnswers,
     ) -> Self {
         let holder = facts.holder.clone().unwrap_or_default();
         let plan = Plan { holder, ..Plan::blank(request, rollout, &facts.user, reader.now) };
@@ -134,7 +134,7 @@ impl<'a> Proposer<'a> {
     fn run(mut self) -> Result<Proposal, Proposed> {
         self.request.intent.check_options(&self.request.options).map_err(Proposed::Invalid)?;
         self.request.intent.check_fits(self.rollout.profile()).map_err(Proposed::Invalid)?;
-        if self.check_standing()? {
+        if self.check_may_write()? {
             match &self.rollout.subject {
                 Subject::Workload(workload) => {
                     self.choose_for_workload(workload)?;

@@ -1,6 +1,6 @@
 //! Whether this operator may write now: read-only mode, stale data, another driver, and RBAC.
 
-use super::{Need, Proposed, Proposer};
+use super::{Proposed, Proposer, ServerQuery};
 use crate::{
     kinds::Verb,
     model::{Freshness, Resource, text},
@@ -10,7 +10,7 @@ use crate::{
 
 impl Proposer<'_> {
     /// Whether this operator may write at all, and if so whether old and new can be told apart yet.
-    pub fn check_standing(&mut self) -> Result<bool, Proposed> {
+    pub fn check_may_write(&mut self) -> Result<bool, Proposed> {
         let (rollout, verb) = (self.rollout, self.plan.verb);
         let Some(holder) = &self.facts.holder else {
             let message =
@@ -53,7 +53,7 @@ impl Proposer<'_> {
         let must_see =
             !matches!(verb, Verb::Hold | Verb::Abort | Verb::Release | Verb::Drain | Verb::Uncordon);
         if must_see && !rollout.observed && !self.is_blocked() {
-            return Err(Proposed::Needs(Need::Patience));
+            return Err(Proposed::Needs(ServerQuery::Patience));
         }
         Ok(!self.is_blocked())
     }
@@ -65,7 +65,7 @@ impl Proposer<'_> {
         let unasked: Vec<_> =
             permissions.iter().filter(|permission| answer(permission).is_none()).cloned().collect();
         if !unasked.is_empty() {
-            return Err(Proposed::Needs(Need::Permissions(unasked)));
+            return Err(Proposed::Needs(ServerQuery::Permissions(unasked)));
         }
         let denied: Vec<_> = permissions
             .iter()

@@ -1,6 +1,6 @@
 //! What each verb means for a workload, which has a template to change and a gate to close.
 
-use super::{Need, Proposed, Proposer, checks};
+use super::{Proposed, Proposer, ServerQuery, checks};
 use crate::{
     kinds::{self, Change, Verb},
     model::IntOrPercent,
@@ -42,7 +42,7 @@ impl Proposer<'_> {
         let patched = match (&change.patch, &self.facts.patched) {
             (Some(patch), None) => {
                 let draft = change::draft(self.rollout, self.layout, patch).map_err(Proposed::Invalid)?;
-                return Err(Proposed::Needs(Need::Patched(Box::new(draft))));
+                return Err(Proposed::Needs(ServerQuery::Patched(Box::new(draft))));
             }
             (Some(patch), Some(patched)) => {
                 self.findings.extend(change::ignored_fields(self.layout, patch));

@@ -14,7 +14,7 @@ fn soaking() -> Rollout {
     let mut rollout = gated(vec![unit("a", RevisionState::New), unit("b", RevisionState::Old)]);
     rollout.record.as_mut().unwrap().ready_within = SignedDuration::from_mins(10);
     rollout.units[0].place(&"n".into(), Some(&node(true, -999)));
-    let mark = Mark::of(&rollout, &rollout.units[0], None);
+    let mark = ReadyMark::of(&rollout, &rollout.units[0], None);
     rollout.record.as_mut().unwrap().canaries.push(mark);
     rollout
 }

@@ -19,7 +19,7 @@ impl<'a> DrainSnapshot<'a> {
     }
 
     /// The pod, and every pod that goes down when it does.
-    pub fn falling_with(&self, pod: &'a Arc<Pod>) -> Vec<&'a Arc<Pod>> {
+    pub fn pods_restarted_with(&self, pod: &'a Arc<Pod>) -> Vec<&'a Arc<Pod>> {
         let (namespace, labels) = (pod.meta.namespace(), &pod.meta.labels);
         let (Some(set), Some(group)) = (labels.get(SET), labels.get(GROUP)) else { return vec![pod] };
         let owner = self.groups.as_ref().ok().and_then(|sets| sets.get(namespace, set));

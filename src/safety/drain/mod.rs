@@ -103,7 +103,7 @@ impl<'a> DrainSnapshot<'a> {
     pub fn disrupted_pods(&self, nodes: &[&str]) -> Vec<&'a Arc<Pod>> {
         let evicted = nodes.iter().flat_map(|node| self.pods_on(node, DrainAction::Evicted));
         let mut all: Vec<_> =
-            evicted.filter(|pod| !pod.is_finished()).flat_map(|pod| self.falling_with(pod)).collect();
+            evicted.filter(|pod| !pod.is_finished()).flat_map(|pod| self.pods_restarted_with(pod)).collect();
         all.sort_by_key(|pod| &pod.meta.key);
         all.dedup_by_key(|pod| &pod.meta.key);
         all
@@ -161,7 +161,7 @@ impl<'a> DrainSnapshot<'a> {
                 let group = covered
                     .iter()
                     .filter(|pod| !self.is_group_unknown(pod))
-                    .map(|pod| self.falling_with(pod).iter().filter(|one| budget.covers(one)).count())
+                    .map(|pod| self.pods_restarted_with(pod).iter().filter(|one| budget.covers(one)).count())
                     .max();
                 if stuck.len() > allowed.max(budget.most_allowed()) {
                     let names = text::names(stuck.iter().map(|pod| pod.meta.name()));

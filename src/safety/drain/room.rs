@@ -32,7 +32,7 @@ impl<'a> DrainSnapshot<'a> {
             let volumes: Vec<_> = self.volumes_of(pod).map(|volume| volume_placement(volume)).collect();
             let suits = |node: &Node| {
                 pod.placement.selects(node)
-                    && pod.placement.repelled_by(node).is_none()
+                    && pod.placement.untolerated_taint(node).is_none()
                     && volumes.iter().all(|volume| volume.selects(node))
             };
             let place = |(node, room): &mut (&Node, Option<Resources>)| {

@@ -3,7 +3,7 @@
 use super::{DrainSnapshot, hazards, nodes_of};
 use crate::{
     rollout::{Code, Unit},
-    safety::{Ledger, Population, Removal},
+    safety::{BudgetLedger, Population, Removal},
 };
 
 /// Scratch space is so common that a batch without any would be empty. The dialog still asks.
@@ -13,7 +13,7 @@ impl DrainSnapshot<'_> {
     /// Takes `candidates` in order while their budgets last, then drops any that the whole cannot bear.
     pub fn suggest<'u>(&self, candidates: &[&'u Unit], most: usize) -> Vec<&'u Unit> {
         let Some(budgets) = &self.budgets else { return Vec::new() };
-        let mut ledger = Ledger::new(budgets, Population::Status, Vec::new());
+        let mut ledger = BudgetLedger::new(budgets, Population::Status, Vec::new());
         let fits = |unit: &&Unit| {
             let nodes = nodes_of(&[unit]);
             let pods =

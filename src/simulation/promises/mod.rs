@@ -63,6 +63,8 @@ struct Approval {
     version: Option<String>,
     /// Each unit that it has set going, and when.
     taken: Vec<(Unit, Timestamp)>,
+    /// Machines beyond the replica count, whose deletion nothing makes up for.
+    surplus: usize,
     has_ended: bool,
 }
 
@@ -110,6 +112,7 @@ impl Promises {
             at_launch: Census::take(cluster.world(), command.workload),
             version: None,
             taken: Vec::new(),
+            surplus: 0,
             has_ended: false,
         });
     }

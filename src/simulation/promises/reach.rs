@@ -44,7 +44,10 @@ impl Promises {
         self.check_still_valid(landing, after)?;
         self.units_replaced += taken.len();
         let now = landing.cluster.now();
-        let known = &mut self.approvals[process].taken;
+        let Approval { taken: known, surplus, .. } = &mut self.approvals[process];
+        if after.workload.kind == Kind::MachineDeployment {
+            *surplus = (*surplus).max(before.units.len().saturating_sub(before.replicas()));
+        }
         // A hold can call off a step, which a write that was already on its way then takes again.
         known.retain(|(earlier, _)| taken.iter().all(|unit| unit.name != earlier.name));
         known.extend(taken.iter().map(|&unit| (unit.clone(), now)));
@@ -172,7 +175,10 @@ fn check_width(approval: &Approval, cluster: &Cluster, after: &Census) -> Result
     let workload = after.workload;
     let Some((_, first)) = approval.taken.first() else { return Ok(()) };
     let arrived = cluster.changes_since(*first).iter().filter(|change| is_arrival(workload, change)).count();
-    let in_flight = approval.taken.len().saturating_sub(arrived + departures(cluster, approval, *first));
+    let in_flight = approval
+        .taken
+        .len()
+        .saturating_sub(arrived + approval.surplus + departures(cluster, approval, *first));
     if in_flight > approval.command.width {
         return Err(format!("{in_flight} units are in flight, at a width of {}", approval.command.width));
     }

@@ -25,7 +25,7 @@ use super::{
 };
 
 /// More than any schedule needs. It makes a livelock a failure rather than a hang.
-const MOST_STEPS: usize = 20_000;
+const MAX_STEPS: usize = 20_000;
 
 enum Event {
     BobTypes,
@@ -165,7 +165,7 @@ impl Schedule {
 
     fn step(&mut self, now: Timestamp) -> Result<(), Breach> {
         self.steps += 1;
-        if self.steps > MOST_STEPS {
+        if self.steps > MAX_STEPS {
             return Err("the schedule does not come to rest".into());
         }
         self.cluster.set_time(now);

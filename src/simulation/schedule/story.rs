@@ -14,6 +14,12 @@ use crate::simulation::{
     workload::{Workload, is_flawed},
 };
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Patience {
+    UntilATimeout,
+    Endless,
+}
+
 impl Schedule {
     pub(super) fn storm(&mut self) -> Result<(), Breach> {
         // With a few kinds of fault at a time, each gets deep into a rollout more often than with all at once.
@@ -46,20 +52,19 @@ impl Schedule {
         self.wait(seconds(16))?;
         // A neighbour with a broken pod would keep the subject's budget spent, and the other way round.
         let workloads = self.scenario.workloads();
-        if workloads.len() > 1 {
-            for &workload in workloads.iter().rev() {
-                self.try_to_upgrade(workload)?;
-            }
+        if let [subject, neighbour] = workloads[..] {
+            self.try_to_upgrade(neighbour, Patience::UntilATimeout)?;
+            self.try_to_upgrade(subject, Patience::UntilATimeout)?;
         }
-        for &workload in workloads.iter().rev() {
-            self.try_to_upgrade(workload)?;
+        for &workload in workloads.iter().chain(&workloads[..workloads.len() - 1]) {
+            self.try_to_upgrade(workload, Patience::Endless)?;
         }
         let world = self.cluster.world();
         let left = workloads.iter().try_for_each(|workload| self.promises.check_upgraded(*workload, world));
         left.map_err(|left| format!("the work cannot be finished: {left}"))
     }
 
-    fn try_to_upgrade(&mut self, workload: Workload) -> Result<(), Breach> {
+    fn try_to_upgrade(&mut self, workload: Workload, patience: Patience) -> Result<(), Breach> {
         for attempt in 0.. {
             if self.promises.check_upgraded(workload, self.cluster.world()).is_ok() {
                 break;
@@ -70,7 +75,11 @@ impl Schedule {
             let Some(command) = self.operators.finishing(attempt, workload, self.cluster.world()) else {
                 break;
             };
+            let deadline = self.cluster.now() + command.timeout;
             self.run_command(command)?;
+            if patience == Patience::UntilATimeout && self.cluster.now() >= deadline {
+                break;
+            }
             self.wait(seconds(5))?;
         }
         Ok(())

@@ -40,7 +40,7 @@ pub fn write(
         let about = |event: &&Event| {
             let mut names =
                 unit.pods.iter().map(|pod| pod.meta.name()).chain(&unit.nodes).chain([&unit.name]);
-            names.any(|name| *name == event.about_name)
+            names.any(|name| *name == event.involved_name)
         };
         page.heading("Events");
         let events: Vec<_> = rollout.events.iter().map(AsRef::as_ref).filter(about).collect();

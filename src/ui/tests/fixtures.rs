@@ -68,10 +68,11 @@ pub fn rollout(kind: &str, units: usize, spoil: impl FnOnce(&mut Rollout)) -> Ro
     ];
     let pods = i64::try_from(units).unwrap();
     rollout.budgets = Some(vec![named_budget("agent-budget", pods * 3 / 4, pods)]);
-    let about_name = "agent-x1".into();
+    let involved_name = "agent-x1".into();
     let reason = "Started".into();
     let message = "Started container main".into();
-    rollout.events = vec![Arc::new(Event { about_name, reason, message, at: at(3350), ..Event::default() })];
+    rollout.events =
+        vec![Arc::new(Event { involved_name, reason, message, at: at(3350), ..Event::default() })];
     spoil(&mut rollout);
     rollout.conclude(now())
 }

@@ -1,4 +1,4 @@
-//! Brings an earlier reading up to date, so that one pod's change does not cost a look at thousands.
+//! Updates the last result for only the nodes that changed, so that one pod's change does not reread thousands.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -7,7 +7,7 @@ use crate::{
     rollout::{Code, Rollout, Unit},
 };
 
-pub struct Earlier {
+pub struct CachedUnits {
     /// In the order of their names.
     units: Vec<Unit>,
     /// The nodes to read again.
@@ -22,7 +22,7 @@ pub struct Budgets {
     pub obstacle: Option<String>,
 }
 
-impl Earlier {
+impl CachedUnits {
     /// `None` if something has changed that bears on every node.
     pub fn usable(
         earlier: Rollout,

@@ -22,8 +22,8 @@ use crate::{
 const RESTARTS_OF_A_LOOP: u32 = 3;
 /// How many old nodes are enough to tell what is usual.
 const SAMPLE: usize = 20;
-/// Kubernetes' own taints, and those that keep pods off a node until an agent is up, are never a node's habit.
-const PASSING_TAINTS: [&str; 6] = [
+/// Kubernetes' own taints, and those that keep pods off a node until an agent is up, are never part of a node's baseline.
+const TRANSIENT_TAINTS: [&str; 6] = [
     "node.kubernetes.io/",
     "uninitialized",
     "agent-not-ready",
@@ -34,7 +34,7 @@ const PASSING_TAINTS: [&str; 6] = [
 
 /// How far a node has come.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Arrival {
+pub enum NodeProgress {
     /// It has yet to be healthy for the first time, and its driver keeps the deadline.
     Arriving,
     Arrived,
@@ -151,7 +151,7 @@ impl<'a, 'store> NodeJudge<'a, 'store> {
     }
 
     /// Judges a unit whose Node is Ready. `own` is how that node, or the one that it replaces, stood before.
-    pub fn judge(&self, unit: &mut Unit, node: &Node, own: Option<&NodeBaseline>, stage: Arrival) {
+    pub fn judge(&self, unit: &mut Unit, node: &Node, own: Option<&NodeBaseline>, stage: NodeProgress) {
         let before = own.or(self.usual.as_ref());
         let mut pods = if self.pods.is_ok() { self.system_pods(node, before) } else { SystemPods::new() };
         pods.retain(|owner, _| before.is_none_or(|before| !before.unready.contains(owner)));
@@ -182,14 +182,14 @@ impl<'a, 'store> NodeJudge<'a, 'store> {
         let troubles = pods.iter().filter_map(|(owner, pod)| self.trouble(owner, *pod, own, stage));
         let worst = taint.into_iter().chain(troubles).min_by_key(|one| (one.health, Reverse(one.wait)));
         let worst = match stage {
-            Arrival::Untouched => worst
+            NodeProgress::Untouched => worst
                 .filter(|worst| worst.health <= Health::Unready)
                 .map(|worst| PodHealth { health: Health::Unready, wait: Wait::Lasting, ..worst }),
-            Arrival::Arriving | Arrival::Arrived => worst,
+            NodeProgress::Arriving | NodeProgress::Arrived => worst,
         };
         if let Some(PodHealth { health, reason, wait }) = worst {
             let is_awaited =
-                health > Health::Unready || health == Health::Unready && stage == Arrival::Arriving;
+                health > Health::Unready || health == Health::Unready && stage == NodeProgress::Arriving;
             unit.set_health(if is_awaited { Health::Starting } else { health }, reason.unwrap_or_default());
             unit.moving |= is_awaited;
             unit.wait = wait;
@@ -201,7 +201,7 @@ impl<'a, 'store> NodeJudge<'a, 'store> {
         owner: &Name,
         pod: Option<&Arc<Pod>>,
         own: Option<&NodeBaseline>,
-        stage: Arrival,
+        stage: NodeProgress,
     ) -> Option<PodHealth> {
         let awaited =
             |reason| PodHealth { health: Health::Starting, reason: Some(reason), wait: Wait::SystemPod };
@@ -212,13 +212,13 @@ impl<'a, 'store> NodeJudge<'a, 'store> {
                 .then(|| awaited(format!("pod {} has not reported since the boot", pod.meta.name())));
         }
         let patience =
-            if stage == Arrival::Arriving { SignedDuration::MAX } else { self.rollout.ready_within() };
+            if stage == NodeProgress::Arriving { SignedDuration::MAX } else { self.rollout.ready_within() };
         let judged = PodHealth::read(self.reader, &self.rollout.side, pod, patience);
         let is_looping = self.restarts_since(pod, own).any(|restarts| restarts >= RESTARTS_OF_A_LOOP);
         let has_crashed =
             pod.containers.iter().filter_map(Container::latest_termination).any(|end| !end.is_lost());
         Some(match judged.health {
-            Health::Failing if stage == Arrival::Arriving && has_crashed && !is_looping => {
+            Health::Failing if stage == NodeProgress::Arriving && has_crashed && !is_looping => {
                 PodHealth { health: Health::Unready, wait: Wait::Stated, ..judged }
             }
             Health::Failing | Health::Unready => PodHealth { wait: Wait::Stated, ..judged },
@@ -243,7 +243,7 @@ impl<'a, 'store> NodeJudge<'a, 'store> {
 }
 
 fn is_passing(taint: &Taint) -> bool {
-    PASSING_TAINTS.iter().any(|part| taint.key.contains(part))
+    TRANSIENT_TAINTS.iter().any(|part| taint.key.contains(part))
 }
 
 fn lasting_taints(node: &Node) -> impl Iterator<Item = Name> {

@@ -4,7 +4,7 @@ mod health;
 
 use std::sync::Arc;
 
-pub use health::{Arrival, NodeJudge};
+pub use health::{NodeJudge, NodeProgress};
 
 use crate::{
     kinds::Review,
@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// More findings of one code than this say nothing new.
-const MOST_OF_A_CODE: usize = 3;
+const MAX_PER_CODE: usize = 3;
 
 pub struct NodePods<'a> {
     pub pods: Listing<'a, Pod>,
@@ -30,7 +30,7 @@ impl<'a> NodePods<'a> {
     }
 
     /// Gives a unit its node's pods, and cells for their number and their tightest budget.
-    pub fn move_in(&self, unit: &mut Unit) {
+    pub fn attach_pods(&self, unit: &mut Unit) {
         unit.pods = unit
             .nodes
             .iter()
@@ -98,7 +98,7 @@ pub fn review(snapshot: Result<DrainSnapshot, Unknown>, review: &Review) -> Vec<
     {
         let alike =
             findings.iter().filter(|known| (known.code, known.severity) == (finding.code, finding.severity));
-        if alike.count() < MOST_OF_A_CODE && !findings.contains(&finding) {
+        if alike.count() < MAX_PER_CODE && !findings.contains(&finding) {
             findings.push(finding);
         }
     }

@@ -4,7 +4,7 @@ use crate::{
     kinds::Review,
     model::Reader,
     rollout::{Code, Finding, Rollout, Severity, Unit},
-    safety::{BudgetIndex, Ledger, Removal, WhatIf},
+    safety::{BudgetIndex, BudgetLedger, Removal, WhatIf},
 };
 
 pub fn budgets<'a>(reader: &Reader<'a>, rollout: &Rollout) -> Option<BudgetIndex<'a>> {
@@ -49,7 +49,7 @@ pub fn review_budgets(reader: &Reader, rollout: &Rollout, review: &Review, remov
 
 pub fn suggest<'u>(reader: &Reader, rollout: &Rollout, candidates: &[&'u Unit]) -> Vec<&'u Unit> {
     let Some(index) = budgets(reader, rollout) else { return Vec::new() };
-    let mut ledger = Ledger::over_units(&index, rollout);
+    let mut ledger = BudgetLedger::over_units(&index, rollout);
     let fitting =
         candidates.iter().copied().filter(|unit| ledger.admit(&unit.pods, Removal::Eviction).is_ok());
     fitting.take(rollout.width().of(rollout.total).max(1)).collect()

@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// The screen has room for few, and a failure's cause is among the latest.
-const MOST_EVENTS: usize = 200;
+const MAX_EVENTS: usize = 200;
 
 fn namespace_events<'a>(reader: &Reader<'a>, rollout: &Rollout) -> Objects<'a, Event> {
     reader.peek(WatchKey::within(Resource::EVENTS, &rollout.target.key.namespace)).unwrap_or_default()
@@ -22,7 +22,7 @@ pub fn creation_failure(reader: &Reader, rollout: &Rollout) -> Option<String> {
     };
     let failures = namespace_events(reader, rollout).iter().filter(|event| event.reason == "FailedCreate");
     let latest = failures
-        .filter(|event| event.about_uid == rollout.uid && recent(event))
+        .filter(|event| event.involved_uid == rollout.uid && recent(event))
         .max_by_key(|event| event.at)?;
     Some(format!("FailedCreate: {}", latest.message))
 }
@@ -33,9 +33,9 @@ pub fn gather_events(reader: &Reader, rollout: &mut Rollout) {
     let machines: HashSet<_> =
         rollout.units.iter().filter(|unit| unit.machine.is_some()).map(|unit| &unit.id).collect();
     let ours = |event: &&Arc<Event>| {
-        event.about_uid == rollout.uid
-            || event.about_name.starts_with(&prefix)
-            || machines.contains(&event.about_uid)
+        event.involved_uid == rollout.uid
+            || event.involved_name.starts_with(&prefix)
+            || machines.contains(&event.involved_uid)
     };
     rollout.events = latest(namespace_events(reader, rollout).iter().filter(ours));
 }
@@ -44,7 +44,7 @@ pub fn latest<'e>(events: impl Iterator<Item = &'e Arc<Event>>) -> Vec<Arc<Event
     let mut events: Vec<_> = events.collect();
     // Times are whole seconds, but a name ends in its nanosecond.
     events.sort_by_key(|event| std::cmp::Reverse((event.at, event.meta.name())));
-    events.into_iter().take(MOST_EVENTS).cloned().collect()
+    events.into_iter().take(MAX_EVENTS).cloned().collect()
 }
 
 #[cfg(test)]

@@ -25,7 +25,7 @@ use crate::{
         ANNOTATION, Ability, Addressing, Code, Driver, Finding, Gate, Health, PodHealth, Profile, Revision,
         Rollout, Subject, Successor, Summary, Target, Unit, Words, Workload, fingerprint, images_in,
     },
-    safety::{BudgetIndex, Ledger, Removal},
+    safety::{BudgetIndex, BudgetLedger, Removal},
 };
 
 /// A `minReadySeconds` that no pod ever reaches. It is one below the largest value, since
@@ -33,7 +33,7 @@ use crate::{
 pub const NEVER_AVAILABLE: i64 = 2_147_483_646;
 
 /// What a workload of pods is like unless its kind says otherwise. Each kind adds its names.
-pub const USUAL: Profile = Profile {
+pub const DEFAULT_PROFILE: Profile = Profile {
     name: "",
     aliases: &[],
     addressing: Addressing::Name,
@@ -172,18 +172,18 @@ pub fn pod_unit(reader: &Reader, pod: &Arc<Pod>, nodes: &Listing<Node>, patience
     unit
 }
 
-/// `heed_outage` for one of a unit's nodes. A pod goes on saying Ready for a while after its Node is deleted.
-pub fn heed_node(unit: &mut Unit, name: &str, nodes: &Listing<Node>) {
+/// `mark_if_node_down` for one of a unit's nodes. A pod goes on saying Ready for a while after its Node is deleted.
+pub fn mark_if_node_gone(unit: &mut Unit, name: &str, nodes: &Listing<Node>) {
     let node = find_node(nodes, name);
     if node.is_none() && nodes.is_ok() && unit.is_new() {
         unit.set_health(Health::Terminating, format!("node {name} is gone"));
         unit.moving = true;
     }
-    heed_outage(unit, node);
+    mark_if_node_down(unit, node);
 }
 
 /// Marks a unit whose node is down. A network plugin may take its node's network down while it restarts.
-pub fn heed_outage(unit: &mut Unit, node: Option<&Arc<Node>>) {
+pub fn mark_if_node_down(unit: &mut Unit, node: Option<&Arc<Node>>) {
     if let Some(outage) = node.filter(|node| !(node.ready && unit.moving)).and_then(|node| node.outage()) {
         unit.mark_down(outage);
     }
@@ -198,7 +198,7 @@ pub fn finish(reader: &Reader, mut rollout: Rollout, removal: Option<Removal>) -
         && rollout.waiting_units().all(|unit| unit.is_ready() || removal == Removal::Eviction)
     {
         let next = rollout.waiting_units().find(|unit| unit.is_ready()).unwrap_or(next);
-        let mut ledger = Ledger::over_units(index, &rollout);
+        let mut ledger = BudgetLedger::over_units(index, &rollout);
         rollout.obstacle = ledger.admit(&next.pods, removal).err();
     }
     conclude(reader, rollout)

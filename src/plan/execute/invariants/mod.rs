@@ -179,8 +179,8 @@ fn within_budgets(
     let StepContext { reader, rollout, plan, .. } = context;
     budgets::admit(reader, rollout, plan, &operation.attempts, &effects.evicted, &effects.deleted).map_err(
         |short| match short {
-            budgets::Short::Full(cause) => Violation::NotYet(cause),
-            budgets::Short::Unreadable(cause) => Violation::Never(cause),
+            budgets::BudgetShortfall::Full(cause) => Violation::NotYet(cause),
+            budgets::BudgetShortfall::Unreadable(cause) => Violation::Never(cause),
         },
     )
 }
