@@ -17,6 +17,7 @@ use serde_json::Value;
 
 pub use disruption::{Disruption, suggest, what_if};
 pub use impact::{Impact, Patched, impact, outdated_by};
+pub use shared::by_eviction::METHOD as EVICTION;
 pub use shared::departures::is_node_leaving;
 pub use shared::hosts::baseline;
 pub use shared::template::{Change, Layout};

@@ -166,9 +166,10 @@ fn flatten(fields: &Value) -> Paths {
     fn walk(fields: &Value, path: &mut Path, paths: &mut Paths) {
         for (key, inner) in fields.as_object().into_iter().flatten() {
             path.push(key.clone());
-            match inner.as_object().is_none_or(Map::is_empty) {
-                true => drop(paths.insert(path.clone())),
-                false => walk(inner, path, paths),
+            if inner.as_object().is_none_or(Map::is_empty) {
+                paths.insert(path.clone());
+            } else {
+                walk(inner, path, paths);
             }
             path.pop();
         }

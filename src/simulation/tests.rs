@@ -18,7 +18,10 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const USUAL_SEEDS: Range<u64> = 0..96;
 /// Each of these found a fault of its own.
-const ONCE_FAILED: [u64; 0] = [];
+const ONCE_FAILED: [u64; 18] = [
+    273, 408, 429, 523, 1092, 3199, 3757, 5262, 5514, 6014, 6812, 7944, 8037, 8666, 10979, 15409, 15454,
+    16592,
+];
 
 /// `ROLLGATE_SEEDS` lists seeds and ranges, such as `17` or `0..1000,4711`.
 fn chosen_seeds() -> Option<Vec<u64>> {

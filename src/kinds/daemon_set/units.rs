@@ -187,12 +187,11 @@ impl<'a> Target<'a> {
             Some(hash) => hash.clone(),
             None => pod.meta.labels.get(HASH).unwrap_or_default().into(),
         };
-        unit.generation = match is_new {
-            true if others.iter().any(|other| !self.is_on(other) && !other.meta.is_deleting()) => {
-                RevisionState::Mixed
-            }
-            true => RevisionState::New,
-            false => RevisionState::Old,
+        let has_old_pod = others.iter().any(|other| !self.is_on(other) && !other.meta.is_deleting());
+        unit.generation = match (is_new, has_old_pod) {
+            (true, true) => RevisionState::Mixed,
+            (true, false) => RevisionState::New,
+            (false, _) => RevisionState::Old,
         };
         unit.moving = pod.meta.is_deleting()
             || unit.generation == RevisionState::Mixed

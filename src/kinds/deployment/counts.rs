@@ -90,9 +90,10 @@ impl Counts {
     /// With U above 0, scaling or another template would move pods with no approval. So it rests at U = 0,
     /// where S may not be 0 too: between a release and its surge, that is the surge's first pod.
     pub fn at_rest(self) -> Settings {
-        match self.unavailable == 0 || self.in_place {
-            true => Settings::default(),
-            false => strategy(self.settled().surplus().max(1), 0).with(PAUSED, Value::Null),
+        if self.unavailable == 0 || self.in_place {
+            Settings::default()
+        } else {
+            strategy(self.settled().surplus().max(1), 0).with(PAUSED, Value::Null)
         }
     }
 }

@@ -125,12 +125,10 @@ fn exclusive(template: &Value) -> Option<String> {
     };
     let required =
         each(&spec["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]);
-    match required.iter().any(repels_own) {
-        true => Some("required anti-affinity keeps the pods apart".into()),
-        false => {
-            (spec["hostNetwork"] == true).then(|| "the pods share the host's network and its ports".into())
-        }
+    if required.iter().any(repels_own) {
+        return Some("required anti-affinity keeps the pods apart".into());
     }
+    (spec["hostNetwork"] == true).then(|| "the pods share the host's network and its ports".into())
 }
 
 fn single_node_volume(reader: &Reader, object: &DynamicObject, template: &Value) -> Option<Finding> {

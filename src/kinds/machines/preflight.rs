@@ -38,9 +38,10 @@ pub fn pauses(reader: &Reader, rollout: &Rollout, units: &[&Unit]) -> Vec<Findin
         .chain(sets.map(|it| ("MachineSet", it)))
         .chain(units.iter().filter_map(|unit| Some(("Machine", unit.machine.as_ref()?))));
     let paused = |(kind, object): (&str, &Arc<DynamicObject>)| {
-        let by = match object.meta.annotations.has("cluster.x-k8s.io/paused") {
-            true => "the annotation cluster.x-k8s.io/paused",
-            false => object.flag("/spec/paused").then_some("spec.paused")?,
+        let by = if object.meta.annotations.has("cluster.x-k8s.io/paused") {
+            "the annotation cluster.x-k8s.io/paused"
+        } else {
+            object.flag("/spec/paused").then_some("spec.paused")?
         };
         let message = format!(
             "{kind} {} is paused by {by}, so a deleted Machine would not be replaced; resume it first",

@@ -7,9 +7,10 @@ pub fn parse_version(text: &str) -> Result<Name, String> {
     let bare = text.trim().trim_start_matches('v');
     let release = bare.split(['-', '+']).next().unwrap_or_default();
     let numbers = release.split('.').map(|part| part.parse::<u32>().ok()).collect::<Option<Vec<_>>>();
-    match numbers.is_some_and(|numbers| numbers.len() == 3) {
-        true => Ok(format!("v{bare}").into()),
-        false => Err(format!("{text:?} is not a Kubernetes version such as v1.34.3")),
+    if numbers.is_some_and(|numbers| numbers.len() == 3) {
+        Ok(format!("v{bare}").into())
+    } else {
+        Err(format!("{text:?} is not a Kubernetes version such as v1.34.3"))
     }
 }
 

@@ -70,7 +70,7 @@ pub fn finish_halting(
         if !gate.is_empty() {
             kinds::borrow(rollout, &mut record, &gate, &rollout.subject.editable());
         }
-        record.check_failed |= operation.check_failed;
+        record.check_failed |= operation.commands.has_check_failed;
         if record.stage == Stage::HandedOff {
             record.stage = Stage::Rolling;
         }
@@ -86,7 +86,7 @@ pub fn finish_halting(
             writes.extend(kinds::save(rollout, &gate, &record));
         }
     }
-    if (unseen || !writes.is_empty() || operation.attempts.count_sent() > operation.running.len())
+    if (unseen || !writes.is_empty() || operation.attempts.count_sent() > operation.commands.count_running())
         && waited < FINAL_WRITE_TIMEOUT
     {
         return Decision::write(if unseen { Vec::new() } else { writes });

@@ -39,14 +39,17 @@ pub fn drain(context: StepContext, operation: &mut OperationState, options: &Dra
     let units: Vec<_> = plan.picks.iter().filter_map(|pick| rollout.unit(&pick.name)).collect();
     let nodes = || units.iter().filter_map(|unit| Some((*unit, unit.node.as_deref()?)));
     if let Some((unit, _)) =
-        nodes().find(|(unit, node)| !node.cordoned && operation.cordoned.contains(&unit.name))
+        nodes().find(|(unit, node)| !node.cordoned && operation.drain.cordoned.contains(&unit.name))
     {
         return Decision::halt(format!(
             "someone lifted the cordon of {} while it was being drained",
             unit.name
         ));
     }
-    operation.cordoned.extend(nodes().filter(|(_, node)| node.cordoned).map(|(unit, _)| unit.name.clone()));
+    operation
+        .drain
+        .cordoned
+        .extend(nodes().filter(|(_, node)| node.cordoned).map(|(unit, _)| unit.name.clone()));
     let open = nodes().filter(|(_, node)| !node.cordoned);
     let cordons: Vec<_> = open
         .map(|(_, node)| cordon::cordon(node, cordon::NodeStep::Cordoned, &plan.user, reader.now))
@@ -62,7 +65,7 @@ pub fn drain(context: StepContext, operation: &mut OperationState, options: &Dra
     for (unit, node) in nodes() {
         let is_due = busy < plan.width && !(is_control_plane_busy && node.is_control_plane());
         if is_due {
-            operation.emptying.insert(unit.name.clone());
+            operation.drain.begun.insert(unit.name.clone());
         }
         if is_due && emptying.empty(node, operation.began.unwrap_or(reader.now), &mut advance) {
             empty.push(unit);

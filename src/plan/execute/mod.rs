@@ -1,6 +1,7 @@
 //! One step of an operation. It is called again whenever the store or a write's answer changes.
 
 mod closing;
+mod commands;
 mod context;
 mod drain;
 mod failure;
@@ -50,7 +51,7 @@ pub fn next(approved: &Approved, operation: &mut OperationState, reader: &Reader
 
 /// The only way out. Ending drops a running command, and half an upgrade is worse than a late halt.
 fn end(operation: &mut OperationState, mut outcome: Outcome) -> Next {
-    if let Some(unit) = operation.upgrading() {
+    if let Some(unit) = operation.commands.upgrading() {
         operation.waits = vec![format!("stopping once --exec has finished on {unit}")];
         return Next::Wait;
     }
@@ -143,7 +144,7 @@ fn act(
         match refusals::judge(write, &operation.attempts, context.rollout.ready_within()) {
             Some(Refused::ForNow(wait)) => operation.waits.push(wait),
             Some(Refused::ForGood(cause)) => {
-                operation.fault.get_or_insert((None, cause));
+                operation.fail(None, cause);
                 return false;
             }
             None => {}
@@ -163,7 +164,7 @@ fn act(
         }
         Err(Violation::NotLive) => {}
         Err(Violation::NotYet(wait)) => operation.waits.push(wait),
-        Err(Violation::Never(cause)) => drop(operation.fault.get_or_insert((None, cause))),
+        Err(Violation::Never(cause)) => operation.fail(None, cause),
     }
     Next::Wait
 }

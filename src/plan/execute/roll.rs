@@ -120,7 +120,7 @@ pub fn roll(context: StepContext, operation: &mut OperationState) -> Decision {
     advance.waits.extend(pause);
     let is_idle = advance.writes.is_empty() && advance.waits.is_empty() && slots.in_flight == 0;
     advance.writes.extend(soak::checks_due(context, operation));
-    if !is_idle || !advance.writes.is_empty() || !operation.running.is_empty() {
+    if !is_idle || !advance.writes.is_empty() || operation.commands.count_running() > 0 {
         advance.waits.extend(notable_waits(context, operation));
         advance.waits.extend(
             (rollout.canary.verdict == Verdict::Soaking && !slots.may_widen).then(|| soaking(rollout)),
@@ -174,9 +174,12 @@ fn conclude(
     }
 
     let aborting = rollout.stage() == Some(Stage::Aborting);
-    let is_left = |unit: &&Unit| match aborting {
-        true => matches!(unit.generation, RevisionState::Old | RevisionState::Mixed),
-        false => !unit.is_done() && !unit.is_flawed() && !rollout.is_waived(unit),
+    let is_left = |unit: &&Unit| {
+        if aborting {
+            matches!(unit.generation, RevisionState::Old | RevisionState::Mixed)
+        } else {
+            !unit.is_done() && !unit.is_flawed() && !rollout.is_waived(unit)
+        }
     };
     let left: Vec<_> = rollout.units.iter().filter(is_left).collect();
     let unwell = text::names(
@@ -203,9 +206,12 @@ fn conclude(
     let wanted_all = plan.reach.is_none() && plan.verb != Verb::Replace;
     let short = if wanted_all { &left } else { &slots.stuck };
     if !short.is_empty() || plan.is_canary_only() && rollout.canary.verdict == Verdict::None {
-        let describe = |unit: &&Unit| match unit.is_down() {
-            true => format!("{} ({})", unit.name, unit.state()),
-            false => format!("{} (still {})", unit.name, unit.generation),
+        let describe = |unit: &&Unit| {
+            if unit.is_down() {
+                format!("{} ({})", unit.name, unit.state())
+            } else {
+                format!("{} (still {})", unit.name, unit.generation)
+            }
         };
         let names = text::names(if short.is_empty() { &left } else { short }.iter().map(describe));
         let remedies = [context.resumption("tries again"), Remedy::new(Verb::Release, "lets go of them")];

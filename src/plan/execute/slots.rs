@@ -165,7 +165,8 @@ fn is_settling(
             rollout.ready_reported(unit).filter(|_| unit.is_new() && rollout.min_ready.is_positive());
         return reported.is_some_and(|since| ready_for(since) < rollout.min_ready);
     };
-    let is_unchecked =
-        plan.options.check.is_some() && plan.verb != Verb::Abort && !operation.checked.contains(&unit.id);
+    let is_unchecked = plan.options.check.is_some()
+        && plan.verb != Verb::Abort
+        && !operation.commands.has_passed_check(&unit.id);
     is_unchecked || ready_for(*finished) < plan.options.settle.unwrap_or_default().max(rollout.min_ready)
 }

@@ -58,7 +58,8 @@ pub fn judge_canaries(
             *earlier = mark(unit);
         }
     }
-    let checks_pass = unchecked_canary(context, operation).is_none() && operation.running.is_empty();
+    let checks_pass =
+        unchecked_canary(context, operation).is_none() && operation.commands.count_running() == 0;
     let all_begun = slots.room == 0 || operation.started.len() >= plan.canaries + operation.departed.len();
     if next == *record && rollout.canary.has_soaked() && slots.in_flight == 0 && all_begun && checks_pass {
         next.passed = Some(reader.now);
@@ -71,7 +72,7 @@ fn unchecked_canary<'r>(context: StepContext<'r>, operation: &OperationState) ->
     let StepContext { rollout, plan, .. } = context;
     let canaries = rollout.canary.units.iter().filter_map(|name| rollout.unit(name));
     let mut due = canaries.filter(|unit| plan.options.check.is_some() && is_checkable(context, unit));
-    due.find(|unit| !operation.checked.contains(&unit.id))
+    due.find(|unit| !operation.commands.has_passed_check(&unit.id))
 }
 
 /// One that is about to be tried again is not worth a check.
@@ -123,11 +124,11 @@ pub fn checks_due(context: StepContext, operation: &OperationState) -> Vec<Write
     let is_canary = |unit: &Unit| rollout.canary.units.contains(&unit.name);
     let due = |unit: &Unit| {
         let soaking = is_canary(unit) && rollout.canary.verdict == Verdict::Soaking;
-        let unchecked = !operation.checked.contains(&unit.id)
+        let unchecked = !operation.commands.has_passed_check(&unit.id)
             && (is_canary(unit) || operation.finished.contains_key(&unit.id));
         if !(soaking || unchecked)
             || !is_checkable(context, unit)
-            || operation.running.values().any(|(name, _)| *name == unit.name)
+            || operation.commands.is_running_on(&unit.name)
         {
             return None;
         }

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::commands::Commands;
 use crate::{
     kinds::Verb,
     model::{Name, Uid},
@@ -40,23 +41,26 @@ pub struct OperationState {
     pub(super) departed: BTreeSet<Name>,
     pub(super) durations: Vec<SignedDuration>,
     pub(super) usual_pace: Option<SignedDuration>,
-    /// Commands that are running, with their unit and whether each is a `--check`.
-    pub(super) running: HashMap<WriteId, (Name, Option<Uid>)>,
-    pub(super) checked: HashSet<Uid>,
-    pub(super) check_failed: bool,
+    pub(super) commands: Commands,
     /// A command that failed, with its unit; or a write that can never succeed.
     pub(super) fault: Option<(Option<Name>, String)>,
     /// The borrowed settings as the write with this serial left them.
     pub(super) gate_seen: Option<(u64, Settings)>,
-    /// Nodes that a drain has seen cordoned.
-    pub(super) cordoned: HashSet<Name>,
-    /// Nodes whose turn in a drain has come.
-    pub(super) emptying: HashSet<Name>,
+    pub(super) drain: DrainState,
     /// The zone of the unit that began last.
     pub(super) zone: Option<Name>,
     /// Since when it has waited on a controller, with nothing in flight.
     pub(super) stalled_since: Option<Timestamp>,
     pub(super) stop: Option<Outcome>,
+}
+
+/// What only a `drain` keeps.
+#[derive(Debug, Default)]
+pub(super) struct DrainState {
+    /// The nodes that it has seen cordoned.
+    pub cordoned: HashSet<Name>,
+    /// The nodes whose turn has come.
+    pub begun: HashSet<Name>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -123,20 +127,13 @@ impl Halt {
 impl OperationState {
     /// Takes in the answer to a write.
     pub fn settle(&mut self, write: &Write, result: Result<(), WriteError>, now: Timestamp) {
-        let command = self.running.remove(&write.id);
-        match (&result, command) {
-            (Ok(()), Some((_, checked))) => self.checked.extend(checked),
+        match (&result, self.commands.end(&write.id, &result)) {
             (Ok(()), None) => self.has_written |= !matches!(self.stage, OperationStage::New),
-            (Err(WriteError::Final(cause)), command) => {
-                self.check_failed |= command.as_ref().is_some_and(|(_, checked)| checked.is_some());
-                let cause = if command.is_some() {
-                    cause.clone()
-                } else {
-                    format!("could not {}: {cause}", write.summary)
-                };
-                self.fault.get_or_insert((command.map(|(unit, _)| unit), cause));
+            (Err(WriteError::Final(cause)), Some(unit)) => self.fail(Some(unit), cause.clone()),
+            (Err(WriteError::Final(cause)), None) => {
+                self.fail(None, format!("could not {}: {cause}", write.summary))
             }
-            (Err(_), _) => {}
+            _ => {}
         }
         if result.is_err() {
             // A lost reply is read back as a failure if the object has been written again since. The watch knows better.
@@ -150,13 +147,18 @@ impl OperationState {
         self.attempts.settle(&write.id, result, now);
     }
 
+    /// The first fault is the one that is reported.
+    pub(super) fn fail(&mut self, unit: Option<Name>, cause: String) {
+        self.fault.get_or_insert((unit, cause));
+    }
+
     /// Ends the operation, with its gate closed, at the next step.
     pub fn stop(&mut self, outcome: Outcome) {
         self.stop.get_or_insert(outcome);
     }
 
     pub fn has_begun(&self, unit: &str) -> bool {
-        self.emptying.contains(unit) || self.started.iter().any(|started| started.unit == unit)
+        self.drain.begun.contains(unit) || self.started.iter().any(|started| started.unit == unit)
     }
 
     pub fn is_ending(&self) -> bool {
@@ -188,11 +190,6 @@ impl OperationState {
         self.finished_lately.push(unit.name.clone());
     }
 
-    /// The node whose `--exec` is running. Cutting an upgrade short is worse than a slow halt.
-    pub(super) fn upgrading(&self) -> Option<&Name> {
-        self.running.values().find(|(_, check)| check.is_none()).map(|(unit, _)| unit)
-    }
-
     /// Ends the operation with no further write, since the rollout is no longer its to drive.
     pub fn abandon(&mut self, cause: String, now: Timestamp) {
         if !matches!(self.stage, OperationStage::Halting(..)) {
@@ -222,7 +219,7 @@ impl OperationState {
             });
         }
         if let Action::Run(hook) = &write.action {
-            self.running.insert(write.id.clone(), (hook.unit.clone(), hook.checks.clone()));
+            self.commands.begin(&write.id, hook);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Proposer;
 use crate::{
-    kinds::Verb,
+    kinds::{self, Verb},
     model::text,
     plan::{Goal, Plan, opening},
     rollout::{Code, Order, Unit, Words},
@@ -95,6 +95,9 @@ pub fn describe(proposer: &Proposer) -> (String, Vec<String>) {
             Some("patch each Node: spec.unschedulable = true; evict each pod, guarded by its UID".to_owned())
         }
         (Goal::Uncordon, _) => Some("patch each Node: spec.unschedulable unset".to_owned()),
+        (Goal::Roll, Verb::Replace) if rollout.order != Order::Any => {
+            Some(format!("for each: {}", kinds::EVICTION))
+        }
         (Goal::Roll, verb) if plan.planned > 0 && verb != Verb::HandOff => {
             Some(format!("{each}: {}", kind.method(rollout)))
         }

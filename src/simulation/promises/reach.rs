@@ -99,10 +99,17 @@ impl Promises {
             _ => &approval.shown,
         };
         let unseen: Vec<_> = taken.iter().copied().filter(|unit| !allowed.contains(&unit.name)).collect();
-        let has_node = |unit: &&Unit| !unit.object["status"]["nodeRef"].is_null();
+        let lacked_node = |unit: &Unit| {
+            let unseen =
+                landing.cluster.changes_since(landing.seen_until).iter().flat_map(|change| &change.before);
+            let mut states = unseen.chain([&unit.object]).filter(|state| state.uid() == unit.object.uid());
+            states.any(|state| state["status"]["nodeRef"].is_null())
+        };
         match approval.command.verb {
             _ if unseen.is_empty() => Ok(()),
-            Verb::Abort if !unseen.iter().any(has_node) => self.excuse(Exception::AbortTakesLateUnit),
+            Verb::Abort if unseen.iter().copied().all(lacked_node) => {
+                self.excuse(Exception::AbortTakesLateUnit)
+            }
 
             Verb::Start { .. } if departures(landing.cluster, approval, approval.launched) > 0 => {
                 self.excuse(Exception::SubstituteCanary)

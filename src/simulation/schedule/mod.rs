@@ -254,6 +254,9 @@ impl Schedule {
         if let Some(node) = process.upgrading.first() {
             return Err(format!("the command ended, which kills its --exec on {node}"));
         }
+        if outcome.cause.contains("stopped itself") {
+            return Err("a kind asked for a write that only the last check kept back".into());
+        }
         if outcome.ending == Ending::Finished {
             self.promises.check_finished(
                 number,

@@ -50,7 +50,7 @@ pub fn check(
     operation: &OperationState,
     writes: Vec<Write>,
 ) -> Result<Vec<Permit>, Violation> {
-    let is_running = |unit: &&str| operation.running.values().any(|(running, _)| running == unit);
+    let is_running = |unit: &&str| operation.commands.is_running_on(unit);
     if let Some(unit) = writes.iter().filter_map(Write::unit).find(is_running) {
         return Err(Violation::NotYet(format!("{unit}: an earlier command is still running")));
     }
