@@ -49,16 +49,23 @@ impl Resource {
         Self { group, version, plural, kind }
     }
 
-    /// A resource that some object refers to by kind. Each distinct name is kept for good.
-    pub fn referred_to(group: &str, version: &'static str, kind: &str) -> Self {
-        static NAMES: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
-        let keep = |name: &str| {
-            let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
-            let kept = names.get(name).copied().unwrap_or_else(|| String::leak(name.to_owned()));
-            names.insert(kept);
-            kept
-        };
-        Self::new(keep(group), version, keep(&format!("{}s", kind.to_lowercase())), keep(kind))
+    /// The resource that an object reference names. A reference has no version or plural, so its watch asks
+    /// discovery for them.
+    pub fn referred_to(group: &str, kind: &str) -> Self {
+        Self::new(intern(group), "", "", intern(kind))
+    }
+
+    pub fn needs_discovery(&self) -> bool {
+        self.version.is_empty()
+    }
+
+    pub fn discovered(self, version: &str, plural: &str) -> Self {
+        Self { version: intern(version), plural: intern(plural), ..self }
+    }
+
+    /// "pods", or its kind where only discovery knows the plural.
+    pub fn name(&self) -> &'static str {
+        if self.needs_discovery() { self.kind } else { self.plural }
     }
 
     pub fn api_version(&self) -> String {
@@ -80,6 +87,15 @@ impl Resource {
     pub fn path(&self, key: &Key) -> String {
         format!("{}/{}", self.collection_path(&key.namespace), key.name)
     }
+}
+
+/// Keeps each distinct name for good, so that a `Resource` stays `Copy`.
+fn intern(name: &str) -> &'static str {
+    static NAMES: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
+    let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+    let kept = names.get(name).copied().unwrap_or_else(|| String::leak(name.to_owned()));
+    names.insert(kept);
+    kept
 }
 
 /// Which cluster a request goes to.

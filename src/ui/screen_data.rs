@@ -89,7 +89,7 @@ impl<'a> ScreenData<'a> {
     fn resources(self, wanted: impl Fn(&Freshness) -> bool) -> String {
         let watches =
             self.view.watches.iter().filter(|(_, freshness)| self.matches_focus && wanted(freshness));
-        let mut plurals: Vec<_> = watches.map(|(watch_key, _)| watch_key.resource.plural).collect();
+        let mut plurals: Vec<_> = watches.map(|(watch_key, _)| watch_key.resource.name()).collect();
         plurals.sort_by_key(|plural| (plural.len(), *plural));
         plurals.dedup();
         text::names(plurals)

@@ -1,15 +1,15 @@
-# A control-plane provider. Cluster API finds its version through the label.
+# A control-plane provider, with a version and a plural that only discovery can tell.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
-  name: labcontrolplanes.controlplane.cluster.x-k8s.io
-  labels: {cluster.x-k8s.io/v1beta2: v1beta2}
+  name: lab-planes.controlplane.cluster.x-k8s.io
+  labels: {cluster.x-k8s.io/v1beta2: v1alpha4}
 spec:
   group: controlplane.cluster.x-k8s.io
   scope: Namespaced
-  names: {kind: LabControlPlane, plural: labcontrolplanes}
+  names: {kind: LabControlPlane, plural: lab-planes}
   versions:
-    - name: v1beta2
+    - name: v1alpha4
       served: true
       storage: true
       schema:

@@ -4,6 +4,7 @@
 //! then resumed: ending on time proves that this connection works, with no separate probe.
 
 mod batch;
+mod discovery;
 mod fault;
 mod list;
 #[cfg(test)]
@@ -26,7 +27,7 @@ use super::{
     lines::Lines,
 };
 use crate::model::{
-    Freshness, Name, Update, WatchKey,
+    Freshness, Name, Resource, Update, WatchKey,
     wire::{self, WatchEvent},
 };
 use batch::Batch;
@@ -70,6 +71,7 @@ pub fn spawn(
         protobuf: wire::reads_protobuf(&watch_key.resource),
         list_from: clusters.first_list,
         clusters,
+        asked_for: watch_key.resource,
         watch_key,
         sink,
         freshness,
@@ -82,6 +84,8 @@ pub fn spawn(
 struct Watcher {
     clusters: Clusters,
     connection: Arc<Connection>,
+    asked_for: Resource,
+    /// With its resource as discovery last gave it.
     watch_key: WatchKey,
     sink: Box<dyn Fn(Update) + Send + Sync>,
     protobuf: bool,
@@ -107,7 +111,7 @@ impl Watcher {
                 None => self.relist().await.map(|version| resume_from = Some(version)),
             };
             let Err(fault) = outcome else { continue };
-            tracing::debug!("watch of {}: {fault}", self.watch_key.resource.plural);
+            tracing::debug!("watch of {}: {fault}", self.watch_key.resource.name());
             if fault.needs_relist() {
                 resume_from = None;
             }
@@ -171,10 +175,14 @@ impl Watcher {
 
     async fn relist(&mut self) -> Result<Name, Fault> {
         let connection = self.connection.clone();
+        let request_timeout = self.clusters.shared.request_timeout;
+        if self.asked_for.needs_discovery() {
+            self.watch_key.resource =
+                discovery::resolve(&connection, self.asked_for, request_timeout).await?;
+        }
         let watch_key = self.watch_key.clone();
         // A later list from the cache could go back in time.
         let from = std::mem::replace(&mut self.list_from, ListFrom::Storage);
-        let request_timeout = self.clusters.shared.request_timeout;
         let listing = ListRequest {
             connection: &connection,
             watch_key: &watch_key,
@@ -192,7 +200,7 @@ impl Watcher {
             }
         }?;
         if matches!(self.freshness, Freshness::Stale { .. }) {
-            tracing::info!("{} are live again", watch_key.resource.plural);
+            tracing::info!("{} are live again", watch_key.resource.name());
         }
         (self.freshness, self.current_at) = (Freshness::Live, Instant::now());
         (self.sink)(Update::Listed(objects));
@@ -274,7 +282,7 @@ impl Watcher {
             return;
         }
         if let Freshness::Stale { cause, .. } | Freshness::Forbidden(cause) = &freshness {
-            tracing::warn!("cannot follow {}: {cause}", self.watch_key.resource.plural);
+            tracing::warn!("cannot follow {}: {cause}", self.watch_key.resource.name());
         }
         self.freshness = freshness.clone();
         (self.sink)(Update::Became(freshness));

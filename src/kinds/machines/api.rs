@@ -1,5 +1,7 @@
 //! Where v1beta2 and v1beta1 of Cluster API differ.
 
+use serde_json::Value;
+
 use crate::{
     kinds::Layout,
     model::{Condition, DynamicObject, Listing, Reader, Resource, Unknown, WatchKey},
@@ -95,6 +97,13 @@ impl Api {
 /// Every object of a resource in the rollout's namespace.
 pub fn beside<'a>(reader: &Reader<'a>, rollout: &Rollout, resource: Resource) -> Listing<'a, DynamicObject> {
     reader.list(WatchKey::within(resource, &rollout.target.key.namespace))
+}
+
+/// The resource and name in an object reference. v1beta1 has `apiVersion` where v1beta2 has `apiGroup`.
+pub fn referent(reference: &Value) -> Option<(Resource, &str)> {
+    let of_version = || reference["apiVersion"].as_str()?.split('/').next();
+    let group = reference["apiGroup"].as_str().or_else(of_version).unwrap_or_default();
+    Some((Resource::referred_to(group, reference["kind"].as_str()?), reference["name"].as_str()?))
 }
 
 pub fn cluster_name(rollout: &Rollout) -> &str {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::api::{self, Api};
 use crate::{
     kinds::{Review, Verb, shared::version::version_numbers},
-    model::{DynamicObject, Name, Reader, Resource, Unknown, text},
+    model::{DynamicObject, Name, Reader, text},
     rollout::{Code, Finding, Gate, Rollout, Unit},
 };
 
@@ -82,21 +82,10 @@ fn control_plane(
     cluster: &DynamicObject,
 ) -> Result<Option<ControlPlane>, String> {
     let reference = cluster.at("/spec/controlPlaneRef");
-    let (Some(kind), Some(name)) = (reference["kind"].as_str(), reference["name"].as_str()) else {
-        return Ok(None);
-    };
-    let group = reference["apiGroup"]
-        .as_str()
-        .or(reference["apiVersion"].as_str().and_then(|both| both.split('/').next()));
-    let is_path_safe = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
-    let group = group.filter(|group| is_path_safe(group) && is_path_safe(kind)).unwrap_or_default();
-    // The reference names no version, and providers keep their own.
-    let listings = ["v1beta2", "v1beta1", "v1alpha1", "v1alpha3"].into_iter().filter(|_| !group.is_empty());
-    let mut listings =
-        listings.map(|version| api::beside(reader, rollout, Resource::referred_to(group, version, kind)));
-    let listing = listings.find(|listing| !matches!(listing, Err(Unknown::NotServed)));
-    let Some(object) = listing.and_then(|listing| listing.ok()?.get(cluster.meta.namespace(), name)) else {
-        return Err(format!("{kind} {name}"));
+    let Some((resource, name)) = api::referent(reference) else { return Ok(None) };
+    let planes = api::beside(reader, rollout, resource).ok();
+    let Some(object) = planes.and_then(|planes| planes.get(cluster.meta.namespace(), name)) else {
+        return Err(format!("{} {name}", resource.kind));
     };
     let running = object.text("/status/version").map(Name::from);
     Ok(object.text("/spec/version").map(|version| ControlPlane { version: version.into(), running }))

@@ -22,7 +22,7 @@ pub fn write(page: &mut Page, data: ScreenData) {
             ClusterRef::Workload(cluster) => format!("in cluster {cluster}"),
         };
         let scope = [watch_key.namespace.as_str(), &watch_key.labels, &cluster].map(muted);
-        let what = [plain(watch_key.resource.plural)].into_iter().chain(scope).chain([plain(cause)]);
+        let what = [plain(watch_key.resource.name())].into_iter().chain(scope).chain([plain(cause)]);
         page.hanging(state.padded(widest.unwrap_or(0) + 2), StyledText::joined(what, "  "));
     }
 }

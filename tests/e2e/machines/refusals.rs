@@ -76,10 +76,10 @@ fn a_version_that_cluster_api_would_not_create_is_refused() {
     let lab = lab!(0);
     let fleet = Fleet::new(&lab, 2);
     let (group, kind) = ("controlplane.cluster.x-k8s.io", "LabControlPlane");
-    let planes = lab.path(&format!("{group}/v1beta2"), "labcontrolplanes");
+    let planes = lab.path(&format!("{group}/v1alpha4"), "lab-planes");
     install(&lab, include_str!("../../crds/control-plane.yaml"), &planes);
     let plane = json!({
-        "apiVersion": format!("{group}/v1beta2"),
+        "apiVersion": format!("{group}/v1alpha4"),
         "kind": kind,
         "metadata": {"name": "prod"},
         "spec": {"version": NEW},
