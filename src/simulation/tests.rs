@@ -17,10 +17,10 @@ use super::{command::Verb, faults::Fault, schedule::Schedule, workload::Kind};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const USUAL_SEEDS: Range<u64> = 0..96;
-/// Each of these found a fault of its own.
-const ONCE_FAILED: [u64; 18] = [
-    273, 408, 429, 523, 1092, 3199, 3757, 5262, 5514, 6014, 6812, 7944, 8037, 8666, 10979, 15409, 15454,
-    16592,
+/// Each of these finds a fault that the usual seeds miss.
+const ONCE_FAILED: &[u64] = &[
+    273, 284, 408, 429, 523, 1092, 3199, 3757, 5262, 5514, 6014, 6812, 7944, 8037, 8666, 10979, 15409, 15454,
+    16592, 42871,
 ];
 
 /// `ROLLGATE_SEEDS` lists seeds and ranges, such as `17` or `0..1000,4711`.
@@ -66,7 +66,7 @@ fn play_on_every_core(seeds: &[u64]) -> Results {
 
 #[test]
 fn the_promises_hold() {
-    let seeds = chosen_seeds().unwrap_or_else(|| USUAL_SEEDS.chain(ONCE_FAILED).collect());
+    let seeds = chosen_seeds().unwrap_or_else(|| USUAL_SEEDS.chain(ONCE_FAILED.iter().copied()).collect());
     let (count, began) = (seeds.len(), Instant::now());
     let Results { tally, breaches } = play_on_every_core(&seeds);
     tally.iter().filter(|_| count > 1).for_each(|(what, count)| println!("{count:>9}  {what}"));

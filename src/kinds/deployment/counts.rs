@@ -1,12 +1,14 @@
 //! The gate's arithmetic. With R replicas, S `maxSurge` and U `maxUnavailable`, the controller settles at
 //! old = min(old, R − U) and new = min(R, R + S − old). It never scales the old pods back up.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use super::{MIN_READY, PAUSED};
 pub use crate::kinds::workload::NEVER_AVAILABLE;
 use crate::{
-    model::DynamicObject,
+    model::{Budget, DynamicObject},
     rollout::{Record, RevisionState, Rollout, Settings},
 };
 
@@ -35,6 +37,18 @@ pub fn is_loosened(object: &DynamicObject, record: &Record) -> bool {
     // An armed gate is a pause, and has no limits of its own.
     record.gate.get(PAUSED).is_some_and(|paused| paused == true)
         || [SURGE, UNAVAILABLE].into_iter().any(is_raised)
+}
+
+/// The highest `maxUnavailable` that keeps to every PDB, and at least 1. `None` with no PDB.
+pub fn max_unavailable(rollout: &Rollout) -> Option<usize> {
+    let down = rollout.total.saturating_sub(rollout.units.iter().filter(|unit| unit.is_ready()).count());
+    // Under an integer `minAvailable`, `expectedPods` counts terminating pods, which will not be there to spare.
+    let spare = |budget: &Arc<Budget>| {
+        let healthy = budget.current_healthy.saturating_add(down.try_into().ok()?);
+        budget.allowed().map(|_| healthy.saturating_sub(budget.desired_healthy).try_into().unwrap_or(0))
+    };
+    let budgets = rollout.budgets.iter().flatten();
+    Some(budgets.filter_map(spare).fold(rollout.most_disruptions()?, usize::min).max(1))
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -109,6 +123,14 @@ mod tests {
         *counts = Counts::asked(&DynamicObject { body, ..DynamicObject::default() }, counts.old, counts.new)
             .settled();
         (counts.old, counts.new)
+    }
+
+    #[test]
+    fn a_terminating_pod_is_no_room_in_a_budget() {
+        use crate::rollout::fixtures::{budget, gated, unit};
+        let mut rollout = gated(["a", "b", "c", "d"].map(|name| unit(name, RevisionState::New)).into());
+        rollout.budgets = Some(vec![Budget { expected_pods: 6, ..budget(2, 4) }.into()]);
+        assert_eq!(max_unavailable(&rollout), Some(2));
     }
 
     #[test]

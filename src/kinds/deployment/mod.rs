@@ -145,7 +145,9 @@ impl Kind for Deployment {
                     settings.with(pointer, saved.unwrap_or(rollout.at(pointer)).clone())
                 };
                 let width = if traffic_safe::is_on(rollout.at("/spec/template")) { 1 } else { width };
-                let pace = if counts.in_place { strategy(0, width) } else { strategy(width, 0) };
+                // A budget may have tightened since the plan was made, and an abort is not refused for that.
+                let unavailable = counts::max_unavailable(rollout).map_or(width, |most| most.min(width));
+                let pace = if counts.in_place { strategy(0, unavailable) } else { strategy(width, 0) };
                 original(MIN_READY, original(DEADLINE, pace.with(PAUSED, Value::Null)))
             }
         }
@@ -156,7 +158,7 @@ impl Kind for Deployment {
         if traffic_safe::is_on(&template["template"]) {
             return Some(1);
         }
-        rollout.most_disruptions().filter(|_| verb == Verb::Abort && Counts::of(rollout).in_place)
+        counts::max_unavailable(rollout).filter(|_| verb == Verb::Abort && Counts::of(rollout).in_place)
     }
 
     fn review(&self, reader: &Reader, rollout: &Rollout, review: &Review) -> Vec<Finding> {

@@ -146,7 +146,7 @@ fn in_flight(context: StepContext, operation: &mut OperationState) -> Option<Hal
         // It is coming back below a partition, or on a template that the watch has yet to show.
         let is_astray = !unit.is_new()
             && matches!(unit.health, Health::Missing | Health::Starting)
-            && operation.has_begun(&unit.name);
+            && operation.started.iter().any(|started| started.unit == unit.name && started.was != unit.id);
         if unit.moving || is_still_due || is_astray {
             let moving = InFlightUnit::of(unit, known.as_ref(), context);
             found = found.or_else(|| overdue(context, unit, &moving));
@@ -302,4 +302,38 @@ fn is_unexplained(
 
 fn deleted_early(known: &InFlightUnit) -> String {
     format!("it was deleted or recreated before it became ready; its last state was {}", known.state)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        model::{Reader, Store},
+        plan::{Intent, Options, Plan, Request},
+        rollout::{
+            RevisionState,
+            fixtures::{at, gated, unit},
+        },
+        write::Write,
+    };
+
+    #[test]
+    fn an_unready_pod_whose_eviction_does_not_show_yet_has_not_come_back() {
+        let mut rollout = gated(vec![unit("a", RevisionState::Old)]);
+        rollout.units[0].set_health(Health::Starting, "running, not ready");
+        let intent = Intent::Approve { reach: None };
+        let request = Request { target: rollout.target.clone(), intent, options: Options::default() };
+        let (plan, store) = (&Plan::blank(&request, &rollout, "operator", at(0)), Store::default());
+        let reader = &Reader::new(&store, at(1));
+        let context = StepContext { kind: kinds::of(&rollout.target), reader, rollout: &rollout, plan };
+
+        let mut operation = OperationState::default();
+        operation.send(
+            &Write::evict(&rollout.units[0].pods[0], None).starting(&rollout.units),
+            &rollout,
+            at(0),
+        );
+        let causes = [(); 2].map(|()| follow(context, &mut operation).map(|halt| halt.outcome.cause));
+        assert_eq!(causes, [None, None]);
+    }
 }

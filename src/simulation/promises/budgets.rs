@@ -34,6 +34,12 @@ impl Promises {
         if let Some(exception) = self.hands_over(process) {
             return self.excuse(exception);
         }
+        // A pod whose node has gone serves nothing, whatever its status says.
+        let taken = after.taken_since(before);
+        let is_orphan = |pod: &Object| cluster.world().get(NODES, "", pod.node_name()).is_none();
+        if !taken.is_empty() && taken.iter().all(|unit| is_orphan(&unit.object)) {
+            return Ok(());
+        }
         let is_old = |pod: &Object| after.workload.has_pod(pod) && version_of(pod) != after.version;
         if before.serving() - after.serving() <= recoveries(cluster, landing.seen_until, is_old) {
             return self.excuse(Exception::UnreadyPodRecovered);
