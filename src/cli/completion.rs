@@ -36,6 +36,7 @@ const ACCEPTABLE: &[Code] = &[
     Code::EmptyDir,
     Code::EvidenceMissing,
     Code::ForeignOwner,
+    Code::InFlight,
     Code::LastEndpoint,
     Code::LocalTraffic,
     Code::LocalVolume,

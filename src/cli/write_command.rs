@@ -17,6 +17,8 @@ use crate::{
     rollout::{Ability, Code, Severity},
 };
 
+const FORCED: &str = "a second signal ended it at once, and killed any running --exec partway; `status` shows what is left in flight";
+
 pub async fn run(global: &Global, command: WriteCommand, shutdown: &Shutdown) -> anyhow::Result<Exit> {
     let WriteArgs { target, intent, pace, consent, reason } = request::read(command, global)?;
     let asked = request::options(pace, &consent.window, &Defaults::default());
@@ -120,7 +122,7 @@ async fn run_with_progress(
     loop {
         tokio::select! {
             biased;
-            () = shutdown.forced() => return Ok(Outcome::stopped()),
+            () = shutdown.forced() => return Ok(Outcome::new(Ending::Stopped, FORCED)),
             () = shutdown.requested(), if !stopping => {
                 stopping = true;
                 let consequence = views.borrow().operations.last().map_or(if_stopped, |operation| operation.if_stopped);

@@ -162,7 +162,12 @@ impl Operations {
                     format!("Leave out {}.", text::names(queued))
                 }
                 OperationCommand::Stop => {
-                    operation.state.stop(Outcome::stopped());
+                    let is_replace = operation.approved.plan().verb == Verb::Replace;
+                    operation.state.stop(if is_replace {
+                        Outcome::stopped_replacing()
+                    } else {
+                        Outcome::stopped()
+                    });
                     operation.dependencies.invalidate_now();
                     continue;
                 }

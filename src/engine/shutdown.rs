@@ -10,7 +10,7 @@ use std::{io, time::Duration};
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::{oneshot, watch},
-    time::sleep,
+    time::{Instant, sleep},
 };
 
 use super::Handle;
@@ -19,6 +19,9 @@ use super::Handle;
 const OUTPUT_TIMEOUT: Duration = Duration::from_secs(5);
 /// The same, after a second interrupt.
 const FORCED_OUTPUT_TIMEOUT: Duration = Duration::from_millis(500);
+
+/// `timeout` and `sudo` may deliver one signal twice: to the process, and to its group.
+const ECHO: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Default)]
 pub struct Shutdown(watch::Sender<State>);
@@ -44,8 +47,15 @@ impl Shutdown {
             let mut signals = signal(kind)?;
             let shutdown = self.clone();
             tokio::spawn(async move {
+                let mut last: Option<Instant> = None;
                 while signals.recv().await.is_some() {
-                    if kind == hangup { shutdown.request() } else { shutdown.interrupt() }
+                    let is_echo = last.is_some_and(|last| last.elapsed() < ECHO);
+                    if kind == hangup || is_echo {
+                        shutdown.request();
+                    } else {
+                        last = Some(Instant::now());
+                        shutdown.interrupt();
+                    }
                 }
             });
         }

@@ -31,6 +31,8 @@ pub enum GatePosition {
     Arm,
     /// With a new template, ready for this many canaries.
     Change { canaries: usize, in_place: bool },
+    /// With a template that some units still run.
+    Return,
     /// Where the rollout is now, ready for this many more units.
     Rest { more: usize, in_place: bool },
     /// As tight as it goes without undoing what has begun.

@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 
-use super::{Goal, Plan, approval::MAX_WIDTH, previous};
+use super::{Goal, Pick, Plan, approval::MAX_WIDTH, previous};
 use crate::{
     kinds::{self, GatePosition, Kind, Verb},
     model::{IntOrPercent, Reader},
@@ -26,6 +26,7 @@ pub fn gate(kind: &dyn Kind, rollout: &Rollout, plan: &Plan) -> Settings {
         .width
         .or(rollout.record.as_ref().and_then(|record| record.width))
         .or(plan.options.default_width);
+    let still_runs = rollout.revisions.iter().any(|it| it.fingerprint == plan.fingerprint && it.units > 0);
     let purpose = match (&plan.goal, plan.verb) {
         (Goal::Arm, _) => GatePosition::Arm,
         (Goal::Hold, _) => {
@@ -35,6 +36,7 @@ pub fn gate(kind: &dyn Kind, rollout: &Rollout, plan: &Plan) -> Settings {
                 GatePosition::Hold
             }
         }
+        (Goal::Roll, Verb::Start) if plan.changes_template() && still_runs => GatePosition::Return,
         (Goal::Roll, Verb::Start) if plan.changes_template() => GatePosition::Change { canaries, in_place },
         (Goal::Roll, Verb::Start) => GatePosition::Rest { more: canaries, in_place },
         (Goal::Roll, Verb::Abort) => GatePosition::Abort { width: plan.width },
@@ -126,8 +128,8 @@ fn record(kind: &dyn Kind, reader: &Reader, rollout: &Rollout, plan: &Plan) -> R
             record.approved = Some(if at_rest { 0 } else { rollout.committed() });
         }
         Verb::Replace => {
-            record.approved =
-                Some(rollout.committed() + plan.picks.iter().filter(|pick| pick.retries.is_none()).count())
+            let is_old = |pick: &&Pick| !rollout.unit(&pick.name).is_some_and(Unit::is_committed);
+            record.approved = Some(rollout.committed() + plan.picks.iter().filter(is_old).count())
         }
         _ => record.approved = plan.reach,
     }

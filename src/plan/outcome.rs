@@ -60,6 +60,11 @@ impl Outcome {
         Self::new(Ending::Halted, message)
     }
 
+    /// The picks that are done would refuse the same `replace`.
+    pub fn stopped_replacing() -> Self {
+        Self::new(Ending::Stopped, "stopped; `replace` resumes it, with the picks that are not done")
+    }
+
     pub fn stopped() -> Self {
         Self::new(Ending::Stopped, "stopped; the same command resumes it")
     }

@@ -46,6 +46,7 @@ pub enum Code {
     BrokenCanaryLeft,
     UnitFailed,
     AlreadyUpdated,
+    InFlight,
     Unapproved,
     OldUnitsLeft,
     NodeNotReady,
@@ -78,6 +79,7 @@ pub enum Code {
     Recreate,
     NoSurge,
     SurgeAtRisk,
+    Surplus,
     Autoscaler,
     UndoHangs,
     // Partitions.

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Canary, Code, Finding, Gate, Health, Hold, Rollout, Stage, Unit, Verdict, Wait};
+use super::{Ability, Canary, Code, Finding, Gate, Health, Hold, Rollout, Stage, Unit, Verdict, Wait};
 use crate::model::text;
 
 /// Those that need the operator come first.
@@ -49,6 +49,15 @@ impl Rollout {
     /// The old units that could be replaced now.
     pub fn waiting_units(&self) -> impl Iterator<Item = &Unit> {
         self.units.iter().filter(|unit| !unit.is_committed() && !unit.is_down())
+    }
+
+    /// The nodes that a driver left in mid-upgrade. No controller will finish them.
+    pub fn abandoned_units(&self) -> impl Iterator<Item = &Unit> {
+        let needs_driver = self.profile().can(Ability::Exec) && self.driver.is_none();
+        let is_cordoned = |unit: &Unit| unit.node.as_ref().is_some_and(|node| node.cordoned);
+        self.units.iter().filter(move |unit| {
+            needs_driver && unit.moving && is_cordoned(unit) && !unit.has_failed() && !self.is_waived(unit)
+        })
     }
 
     pub fn down_units(&self) -> impl Iterator<Item = &Unit> {
@@ -205,6 +214,10 @@ impl Rollout {
     fn progressing(&self, left: &str) -> String {
         if !self.observed {
             return "Waiting for the controller to act on the latest change.".into();
+        }
+        let abandoned = text::names(self.abandoned_units().map(|unit| &unit.name));
+        if !abandoned.is_empty() {
+            return format!("No one is driving, and {abandoned} is left cordoned in mid-upgrade.");
         }
         let is_waited_for = |unit: &&Unit| {
             unit.is_new() && unit.health == Health::Unready || unit.moving && unit.wait >= Wait::Lasting

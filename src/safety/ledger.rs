@@ -49,7 +49,14 @@ pub struct BudgetLedger<'a> {
 }
 
 impl<'a> BudgetLedger<'a> {
-    pub fn new(index: &'a BudgetIndex<'a>, population: Population<'a>, leaving: Vec<Arc<Pod>>) -> Self {
+    pub fn new(index: &'a BudgetIndex<'a>, population: Population<'a>, mut leaving: Vec<Arc<Pod>>) -> Self {
+        if let Population::Units(rollout) = population {
+            // A group's workers are still ready for a moment after their leader has gone.
+            let leaderless =
+                rollout.units.iter().filter(|unit| unit.is_deleting() || unit.id == Uid::default());
+            leaving
+                .extend(leaderless.flat_map(|unit| unit.pods.iter().filter(|pod| pod.is_serving()).cloned()));
+        }
         Self {
             index,
             population,

@@ -146,3 +146,67 @@ fn a_deployments_abort_waits_for_a_budget_that_its_canary_is_holding_up() {
     abort.finish().done();
     web.settles_on("v1", 2);
 }
+
+#[test]
+fn a_start_that_returns_to_a_template_that_still_has_pods_replaces_none() {
+    let lab = lab!(4);
+    let web = on_a_host_port(&lab, 4);
+    lab.run(&start_web("v2", "--accept no-surge")).done();
+    lab.run("approve deploy/web --to 2 --yes").done();
+    let history = web.follow_pods();
+    for tag in ["v1", "v2", "v1", "v2", "v1"] {
+        lab.run(&start_web(tag, "--accept no-surge")).done();
+        web.rests_at(&[("v1", 2), ("v2", 2)]);
+    }
+    assert_eq!(history.fewest_ready(), 4);
+    lab.run("approve deploy/web --accept no-surge --yes").done();
+    assert_eq!((web.ready_with("v1"), history.fewest_ready()), (4, 3));
+}
+
+#[test]
+fn a_pending_replica_does_not_hide_that_pods_cannot_surge() {
+    let lab = lab!(2);
+    let web = lab
+        .deployment("web", 2)
+        .container(json!({"ports": [{"containerPort": 80, "hostPort": 80}]}))
+        .create();
+    web.patch(json!({"spec": {"replicas": 3}}));
+    web.rests_at(&[("v1", 3)]);
+    lab.run(&start_web("v2", "--dry-run")).asks_to_accept("no-surge");
+}
+
+#[test]
+fn a_node_left_in_mid_upgrade_is_named_before_its_command_runs_and_can_be_picked_again() {
+    let lab = lab!(3);
+    let exec = pools::upgrading(&lab);
+    lab.run(&pools::start(&lab, &format!("--on {} {exec}", lab.node(0)))).done();
+    let replace =
+        |node, flags: &str| format!("replace nodes -l {} {} --yes {flags}", lab.selector(), lab.node(node));
+    let mut driver = lab.spawn(&replace(1, ""));
+    driver.says("is drained");
+    driver.signal(rustix::process::Signal::TERM);
+    driver.finish().halted().says("`replace` resumes");
+    lab.run(&format!("status nodes -l {}", lab.selector())).done().says("No one is driving");
+
+    lab.run(&replace(2, &exec)).asks_to_accept("in-flight").says(lab.node(1));
+    lab.run(&replace(1, &exec)).done();
+    assert_eq!((lab.lines("asked"), lab.cordoned()), (vec![lab.node(0), lab.node(1)], vec![]));
+}
+
+#[test]
+fn the_same_command_removes_the_copies_of_the_record_that_a_kill_left_on_replica_sets() {
+    let lab = lab!(2);
+    lab.deployment("web", 2).create();
+    lab.run(&start_web("v2", "")).done();
+    let trap = lab.proxy.trap(|request| request.is_patch_of("replicasets"));
+    let mut driver = lab.spawn("approve deploy/web --yes");
+    let clearing = driver.runs_into(&trap);
+    driver.kill();
+    drop(clearing);
+    lab.lapse_leases();
+    let sets = || lab.api.list(&lab.path("apps/v1", "replicasets"));
+    let copies = || sets().iter().filter(|set| !set.our_annotations().is_empty()).count();
+    assert_eq!(copies(), 1);
+    lab.run("approve deploy/web --yes").done();
+    assert_eq!(copies(), 0);
+}

@@ -97,12 +97,12 @@ fn next_command(rollout: &Rollout) -> Option<String> {
     let command = |verb: &str| format!("rollgate {verb} {}", rollout.target.arguments());
     let has = |code| rollout.findings.iter().any(|finding| finding.code == code);
     let is_retriable = |unit: &&Unit| rollout.profile().can(Ability::Exec) && unit.node.is_some();
-    let failed_node = rollout.failed_units().find(is_retriable);
+    let unfinished = rollout.failed_units().find(is_retriable).or(rollout.abandoned_units().next());
     let in_place = rollout.record.as_ref().is_some_and(|record| record.in_place);
     match (rollout.phase, rollout.canary.verdict) {
         _ if has(Code::RecordLost) => Some(command("release")),
         _ if rollout.is_reopened() || has(Code::GateWeak) && !in_place => Some(command("hold")),
-        _ if let Some(unit) = failed_node => Some(format!("{} {} --exec CMD", command("replace"), unit.name)),
+        _ if let Some(unit) = unfinished => Some(format!("{} {} --exec CMD", command("replace"), unit.name)),
         _ if rollout.driver.is_some() || rollout.gate == Gate::Open => None,
         _ if rollout.stage() == Some(Stage::Aborting) => Some(command("abort")),
         (Phase::Failed, _) => Some(command("abort")),

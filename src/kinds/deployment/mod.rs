@@ -127,6 +127,7 @@ impl Kind for Deployment {
         match position {
             GatePosition::Change { canaries, in_place: true } => pinned(0, canaries.max(1)),
             GatePosition::Change { canaries, in_place: false } => pinned(canaries.max(1), 0),
+            GatePosition::Return => surge::paused_and_never_available(),
             GatePosition::Hold | GatePosition::Rest { more: 0, .. } if is_pinned => counts.at_rest(),
             GatePosition::Arm
             | GatePosition::Hold
@@ -201,7 +202,11 @@ impl Kind for Deployment {
         match (rollout.stage(), rollout.units.iter().filter(|unit| !unit.is_committed()).count()) {
             (Some(Stage::Aborting), 0) => Advance::default(),
             (Some(Stage::Aborting), left) => {
-                Advance::stall(format!("the controller has {} to take back", rollout.count(left)))
+                let stall = format!("the controller has {} to take back", rollout.count(left));
+                let unready = rollout.units.iter().find(|unit| unit.is_new() && !unit.is_ready());
+                Advance::stall(unready.map_or(stall.clone(), |unit| {
+                    format!("{stall}, and waits for {}. Mend that, or `release`", unit.state())
+                }))
             }
             _ if step.is_retry() => by_eviction::advance(reader, rollout, step),
             _ => surge::advance(reader, rollout, step),

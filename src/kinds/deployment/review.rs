@@ -74,7 +74,7 @@ fn autoscaler(reader: &Reader, object: &DynamicObject) -> Option<Finding> {
 /// Pods that keep each other off a node cannot surge once every eligible node has one.
 fn no_surge(reader: &Reader, rollout: &Rollout, template: &Value, canaries: usize) -> Option<Finding> {
     let spec = &template["spec"];
-    let cause = exclusive(template).filter(|_| rollout.units.iter().all(|unit| !unit.nodes.is_empty()))?;
+    let cause = exclusive(template)?;
     let placement = Placement::from_spec(spec);
     let nodes = match reader.list::<Node>(WatchKey::all(Resource::NODES)) {
         Ok(nodes) => nodes,

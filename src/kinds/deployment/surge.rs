@@ -77,8 +77,14 @@ fn stop_counting_new_pods(rollout: &Rollout) -> Advance {
     if rollout.at(MIN_READY) == NEVER_AVAILABLE {
         return Advance::stall("the new ReplicaSet has yet to count its pods again");
     }
-    let settings = Settings::default().with(MIN_READY, NEVER_AVAILABLE).with(DEADLINE, NEVER_AVAILABLE + 1);
-    workload::move_gate(rollout, &settings.with(PAUSED, true)).map(Advance::write).unwrap_or_default()
+    workload::move_gate(rollout, &paused_and_never_available()).map(Advance::write).unwrap_or_default()
+}
+
+pub fn paused_and_never_available() -> Settings {
+    Settings::default()
+        .with(MIN_READY, NEVER_AVAILABLE)
+        .with(DEADLINE, NEVER_AVAILABLE + 1)
+        .with(PAUSED, true)
 }
 
 /// How many of the `old` pods, up to `wanted`, the budgets let go. The ReplicaSet takes the unready ones first.

@@ -245,6 +245,9 @@ fn work(context: StepContext, operation: &mut OperationState) -> Decision {
         Goal::Restore => {
             let message = match (&rollout.record, &rollout.subject) {
                 (_, Subject::Pool(_)) => "released: the upgrade of this pool is given up",
+                (None, _) if plan.verb != Verb::Release => {
+                    "done: the last copies of rollgate's record are removed"
+                }
                 (None, _) => "released: the gate is open again, with default settings",
                 (Some(record), _) if plan.verb == Verb::Abort && record.stage != rollout::Stage::Restored => {
                     "there was nothing to take back: the template stays as it is, and the settings are restored"

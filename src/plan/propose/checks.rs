@@ -1,11 +1,14 @@
 //! The findings that every kind shares.
 
+use std::sync::Arc;
+
 use crate::{
     kinds::{Layout, Verb},
-    model::text,
+    model::{Pod, text},
     plan::Plan,
     rollout::{
         ANNOTATION, Code, Difference, Finding, Gate, Ownership, Record, Rollout, Severity, Stage, Unit,
+        Verdict,
     },
     safety::{field_owners, managers},
 };
@@ -16,6 +19,10 @@ pub fn standing(rollout: &Rollout, verb: Verb) -> Vec<Finding> {
     match verb {
         Verb::Release => findings.retain(|finding| finding.code != Code::RecordLost),
         Verb::Abort => findings.retain(|finding| finding.code != Code::Unapproved),
+        // It either replaces the failed revision, or is refused.
+        Verb::Start if rollout.canary.verdict == Verdict::Failed => {
+            findings.retain(|finding| finding.code != Code::Unapproved)
+        }
         Verb::Drain | Verb::Uncordon => findings.clear(),
         _ => {}
     }
@@ -69,13 +76,35 @@ pub fn first_write_waits(cause: &str, plan: &Plan) -> Finding {
         }
         // Nothing is added that could make room, so the wait would have no end.
         _ if plan.in_place => {
-            Finding::block(Code::NoSurge, format!("in place {cause}; ask for fewer with --canary"))
+            let way_out = if plan.canaries > 1 {
+                "ask for fewer with --canary"
+            } else {
+                "mend its other pods, or loosen it"
+            };
+            Finding::block(Code::NoSurge, format!("in place {cause}; {way_out}"))
         }
         _ => Finding::note(
             Code::BudgetTight,
             format!("the change removes the last try's spare pods, and {cause}"),
         ),
     }
+}
+
+/// A second change begins from the replica count, so the pods that the first had surged go.
+pub fn surplus_goes(pods: &[Arc<Pod>], plan: &Plan) -> Option<Finding> {
+    let ready = pods.iter().filter(|pod| pod.is_serving()).count();
+    let message =
+        format!("the change removes {} that the last try had surged", text::count(ready, "ready pod"));
+    (ready > 0 && plan.is_canary_only() && !plan.in_place).then(|| Finding::note(Code::Surplus, message))
+}
+
+/// Only a driver takes a node on from where another left it, and any driver does.
+pub fn left_in_flight(rollout: &Rollout, picked: &[&Unit], verb: Verb) -> Option<Finding> {
+    let others = rollout.abandoned_units().filter(|unit| picked.iter().all(|pick| pick.name != unit.name));
+    let names = text::names(others.map(|unit| &unit.name));
+    let message = format!("an earlier command left {names} in mid-upgrade, and this one finishes that too");
+    let raise = if verb == Verb::Replace { Finding::confirm } else { Finding::note };
+    (!names.is_empty()).then(|| raise(Code::InFlight, message))
 }
 
 pub fn troubled(troubled: &[(&Unit, String)]) -> Option<Finding> {

@@ -20,12 +20,16 @@ impl Proposer<'_> {
         let mut findings = Vec::from_iter(shared_budget::conflict(reader, rollout, plan));
         findings.extend(record.and_then(|record| checks::record_too_large(rollout, &record, plan.verb)));
         for write in writes.iter().filter(|_| matches!(plan.goal, Goal::Roll) && !self.is_blocked()) {
-            if let Impact::Releases { pods, .. } | Impact::OpensGate { pods, .. } =
+            let (Impact::Releases { pods, .. } | Impact::OpensGate { pods, .. }) =
                 kinds::impact(kind, reader, rollout, write)
-                && let Err(budgets::BudgetShortfall::Full(cause)) =
-                    budgets::admit(reader, rollout, plan, &Default::default(), &[], &pods)
-            {
-                findings.push(checks::first_write_waits(&cause, plan));
+            else {
+                continue;
+            };
+            match budgets::admit(reader, rollout, plan, &Default::default(), &[], &pods) {
+                Err(budgets::BudgetShortfall::Full(cause)) => {
+                    findings.push(checks::first_write_waits(&cause, plan))
+                }
+                _ => findings.extend(checks::surplus_goes(&pods, plan)),
             }
         }
         self.findings.extend(findings);

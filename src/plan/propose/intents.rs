@@ -153,7 +153,10 @@ impl<'a> Proposer<'a> {
         self.findings.extend(picked.findings);
 
         let has_failed = |unit: &Unit| verdicts::is_retriable(rollout, unit);
-        for unit in picked.units.iter().filter(|unit| unit.is_committed() && !has_failed(unit)) {
+        let resumes = |unit: &Unit| rollout.abandoned_units().any(|other| other.name == unit.name);
+        for unit in
+            picked.units.iter().filter(|unit| unit.is_committed() && !has_failed(unit) && !resumes(unit))
+        {
             let state = if unit.moving { "being replaced" } else { "new and healthy" };
             self.findings.push(Finding::block(
                 Code::AlreadyUpdated,

@@ -1,6 +1,6 @@
 //! What each verb means for a pool of nodes, which has no gate and no way back.
 
-use super::{Proposed, Proposer, drain};
+use super::{Proposed, Proposer, checks, drain};
 use crate::{
     plan::{Goal, Intent},
     rollout::{Code, Finding, Stage},
@@ -35,6 +35,9 @@ impl Proposer<'_> {
             Intent::Approve { reach } => self.approve(*reach),
             Intent::HandOff => return Err(Proposed::Invalid("no controller can take a pool over".into())),
             Intent::Replace(names) => self.replace(names)?,
+        }
+        if self.has_work && matches!(self.plan.goal, Goal::Roll) {
+            self.findings.extend(checks::left_in_flight(self.rollout, &self.units, self.plan.verb));
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use crate::{
     kinds::{self, Change, Verb},
     model::IntOrPercent,
     plan::{CanaryChoice, Goal, Intent, change, pick, previous},
-    rollout::{Code, Difference, Finding, Order, Stage, Workload},
+    rollout::{Code, Difference, Finding, Order, Stage, Unit, Workload},
 };
 
 impl Proposer<'_> {
@@ -17,6 +17,9 @@ impl Proposer<'_> {
                     "only nodes can be drained, not {}",
                     self.plan.target
                 )));
+            }
+            Intent::Approve { .. } | Intent::Abort | Intent::Release if self.has_only_copies_left() => {
+                self.plan.goal = Goal::Restore
             }
             Intent::Release => self.release(),
             Intent::Hold => self.plan.goal = Goal::Hold,
@@ -30,6 +33,13 @@ impl Proposer<'_> {
             self.remember_previous();
         }
         Ok(())
+    }
+
+    /// Whether a driver died after it had removed the record, and before the controller's copies of it.
+    fn has_only_copies_left(&self) -> bool {
+        let Self { kind, reader, rollout, .. } = *self;
+        let is_at_rest = rollout.record.is_none() && rollout.units.iter().all(Unit::is_new);
+        is_at_rest && kind.reset_gate(rollout).is_empty() && !kind.clear(reader, rollout).is_empty()
     }
 
     fn start(

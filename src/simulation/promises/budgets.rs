@@ -108,6 +108,12 @@ impl Promises {
         if recoveries(cluster, seen_until, |pod| workload.has_pod(pod) && version_of(pod) != version) > 0 {
             return self.excuse(Exception::UnreadyPodRecovered);
         }
+        // The neighbour's driver began after this one had ended, and could not see its last step coming.
+        let is_later =
+            |(name, (other, _)): (&&str, &(usize, Timestamp))| *name != workload.name && *other > process;
+        if self.approvals[process].has_ended && self.last_step.iter().any(is_later) {
+            return self.excuse(Exception::StepAlreadyWritten);
+        }
         match self.hands_over(process) {
             Some(exception) => self.excuse(exception),
             None => self.judge(short, self.lost_to_others(cluster, process, seen_until), &removal),

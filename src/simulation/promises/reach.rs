@@ -121,8 +121,15 @@ impl Promises {
     /// A Deployment's pods have no names to approve, so its new and old ReplicaSets are counted.
     fn check_replica_sets(&mut self, landing: &Landing, after: &Census, surge: usize) -> Result<(), Breach> {
         let (command, before) = (self.command(landing.process), landing.before);
+        // A new pod on a node that has stopped answering is no canary, and the plan shows another.
+        let has_died = |node: &str| {
+            let mut changes = landing.cluster.log.iter().filter(|change| change.by == Actor::Outsider);
+            changes.any(|change| change.after.resource == NODES && change.after.name() == node)
+        };
+        let is_stranded = |unit: &&Unit| unit.version() == after.version && has_died(unit.object.node_name());
+        let on_dead_nodes = after.units.iter().filter(is_stranded).count();
         let (reach, width) = match &command.verb {
-            Verb::Start { canaries, .. } => (*canaries, command.width.max(*canaries)),
+            Verb::Start { canaries, .. } => (canaries + on_dead_nodes, command.width.max(*canaries)),
             Verb::Approve { to } => (to.unwrap_or(usize::MAX), command.width),
             _ => (0, 0),
         };

@@ -179,6 +179,7 @@ fn next_step(rollout: &Rollout, width: usize) -> String {
         Phase::Blocked if waiting == 0 => "Press `d` for details.",
         Phase::Blocked => "Press `a` to go on as that clears, or `U` to abort.",
         Phase::Soaking => "Nothing else moves until you approve.",
+        Phase::Progressing if rollout.abandoned_units().next().is_some() => "Press `x` on it to finish it.",
         Phase::Progressing => "Nothing new starts without you.",
         Phase::AwaitingApproval if rollout.canary.verdict == Verdict::Unclear => {
             "Press `a` to go on all the same, or `U` to abort."

@@ -84,8 +84,7 @@ fn sizes(deployment: &Object, sets: &[&Object], hash: &str) -> Sizes {
     };
     let size = |set: &&Object| {
         let is_new = set.label(HASH) == hash;
-        let is_recounted = is_new && set["spec"]["minReadySeconds"].int() < spec["minReadySeconds"].int();
-        let available = if is_recounted { 0 } else { set["status"]["availableReplicas"].int() };
+        let available = set["status"]["availableReplicas"].int();
         let noted = |key: &str| set.annotations()[key].text().parse().unwrap_or(desired);
         Set {
             is_new,
