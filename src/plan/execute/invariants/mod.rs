@@ -62,6 +62,7 @@ pub fn check(
         }
         _ => gate_stays_closed(context, &effects)
             .and_then(|()| within_approval(context, operation, &effects))
+            .map_err(|violation| overtaken(operation).unwrap_or(violation))
             .and_then(|()| within_budgets(context, operation, &effects)),
     });
     if !matches!(context.plan.freshness(context.reader), Freshness::Live) {
@@ -183,6 +184,12 @@ fn within_budgets(
             budgets::BudgetShortfall::Unreadable(cause) => Violation::Never(cause),
         },
     )
+}
+
+/// Nothing was old when it began to restore. A controller's other objects can show a newer template first.
+fn overtaken(operation: &OperationState) -> Option<Violation> {
+    let cause = "some units turned old again just as it finished, so the settings are not back yet";
+    matches!(operation.stage, OperationStage::Restoring(..)).then(|| Violation::Never(cause.into()))
 }
 
 fn stopped(deed: &str) -> Violation {
