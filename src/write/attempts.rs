@@ -5,7 +5,7 @@ use std::{collections::HashMap, fmt, mem::discriminant, sync::Arc};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Write, WriteId};
-use crate::model::Pod;
+use crate::model::{Key, Pod, Resource};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum State {
@@ -72,6 +72,7 @@ struct Attempt {
     /// When it was first refused for that kind of reason.
     refused_since: Timestamp,
     removes: Option<Arc<Pod>>,
+    patches: Option<(Resource, Key)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -111,6 +112,13 @@ impl Attempts {
         })
     }
 
+    /// Whether a patch of the same object has had no answer. Its reply may be lost, and a second patch would
+    /// overwrite the only proof that it landed.
+    pub fn follows_unanswered_patch(&self, write: &Write) -> bool {
+        let object = write.patches();
+        object.is_some() && self.0.values().any(|it| it.state == State::Sent && it.patches == object)
+    }
+
     /// When the earliest of its writes was last heard of.
     pub fn earliest(&self) -> Option<Timestamp> {
         self.0.values().map(|attempt| attempt.at).min()
@@ -130,6 +138,7 @@ impl Attempts {
             last_refusal: None,
             refused_since: now,
             removes: write.removes.clone(),
+            patches: write.patches(),
         });
         (attempt.state, attempt.at) = (State::Sent, now);
     }

@@ -140,6 +140,14 @@ impl Write {
         write
     }
 
+    fn patches(&self) -> Option<(Resource, Key)> {
+        if let Action::Patch { resource, key, .. } = &self.action {
+            Some((*resource, key.clone()))
+        } else {
+            None
+        }
+    }
+
     /// The unit that a command is run for.
     pub fn unit(&self) -> Option<&str> {
         if let Action::Run(hook) = &self.action { Some(&hook.unit) } else { None }

@@ -140,6 +140,7 @@ fn act(
 ) -> Next {
     let now = context.reader.now;
     operation.waits = waits;
+    let is_halting = matches!(operation.stage, OperationStage::Halting(..));
     writes.retain(|write| {
         match refusals::judge(write, &operation.attempts, context.rollout.ready_within()) {
             Some(Refused::ForNow(wait)) => operation.waits.push(wait),
@@ -150,6 +151,7 @@ fn act(
             None => {}
         }
         operation.attempts.may_send(&write.id, now)
+            && (is_halting || !operation.attempts.follows_unanswered_patch(write))
     });
     // Two writes with one id have the same guard, so only the first could succeed.
     let mut ids = std::collections::HashSet::new();
