@@ -23,7 +23,7 @@ use crate::{
         Successor, Summary, Target, Unit, Words,
     },
     safety::Removal,
-    write::{GuardedPatch, Permission, Write},
+    write::{Permission, Write},
 };
 
 const RESOURCE: Resource = Resource::DEPLOYMENTS;
@@ -224,7 +224,7 @@ impl Kind for Deployment {
         };
         let sets = units::sets(reader, object).unwrap_or_default();
         let copies = sets.into_iter().filter(|set| set.meta.annotations.has(ANNOTATION));
-        copies.map(|set| GuardedPatch::of(Resource::REPLICA_SETS, set, ANNOTATION).write(None)).collect()
+        copies.map(|set| scale_down::let_go(rollout, set)).collect()
     }
 
     /// `kubectl rollout undo` drops the record and keeps the gate. Kubernetes' defaults get it moving.

@@ -20,21 +20,30 @@ use crate::{
 pub fn restore_availability(reader: &Reader, rollout: &Rollout) -> Vec<Write> {
     let Some(object) = rollout.object().filter(|_| rollout.observed) else { return Vec::new() };
     let sets = units::sets(reader, object).unwrap_or_default();
-    let is_held = |set: &&Arc<DynamicObject>| {
-        set.replicas() > 0 && set.at(MIN_READY) == NEVER_AVAILABLE && set.meta.annotations.has(ANNOTATION)
-    };
+    let is_held = |set: &&Arc<DynamicObject>| is_held_back(set) && set.meta.annotations.has(ANNOTATION);
     let is_superseded = |set: &&Arc<DynamicObject>| {
         // A set with a higher number is for a template that the watch has yet to show.
         let revision = units::revision(set);
         revision.fingerprint != rollout.fingerprint
             && rollout.target_revision().is_some_and(|target| revision.number < target.number)
     };
-    let owners = Settings::default().with(MIN_READY, rollout.min_ready.as_secs());
-    let restore = |set: &Arc<DynamicObject>| Write {
+    sets.into_iter().filter(is_held).filter(is_superseded).map(|set| let_go(rollout, set)).collect()
+}
+
+/// Removes a ReplicaSet's copy of the record, and with it what the controller would never take back.
+pub fn let_go(rollout: &Rollout, set: &DynamicObject) -> Write {
+    let mut owners = Settings::default();
+    if is_held_back(set) && units::revision(set).fingerprint != rollout.fingerprint {
+        owners = owners.with(MIN_READY, rollout.min_ready.as_secs());
+    }
+    Write {
         quiet: true,
         ..GuardedPatch::of(Resource::REPLICA_SETS, set, ANNOTATION).setting(&owners).write(None)
-    };
-    sets.into_iter().filter(is_held).filter(is_superseded).map(restore).collect()
+    }
+}
+
+fn is_held_back(set: &DynamicObject) -> bool {
+    set.replicas() > 0 && set.at(MIN_READY) == NEVER_AVAILABLE
 }
 
 /// Whether they do, or still could: the ReplicaSet has not been judged by the gate's `minReadySeconds`.

@@ -56,6 +56,7 @@ pub struct Schedule {
     steps: usize,
     /// Whether faults strike.
     is_stormy: bool,
+    has_advised_loosening: bool,
     /// How often each kind of thing happened.
     tally: BTreeMap<String, usize>,
 }
@@ -78,6 +79,7 @@ impl Schedule {
             launches: 0,
             steps: 0,
             is_stormy: true,
+            has_advised_loosening: false,
             tally: BTreeMap::new(),
             rng,
             scenario,
@@ -254,6 +256,7 @@ impl Schedule {
         if let Some(node) = process.upgrading.first() {
             return Err(format!("the command ended, which kills its --exec on {node}"));
         }
+        self.has_advised_loosening |= outcome.cause.contains("loosen the PDB");
         if outcome.cause.contains("stopped itself") {
             return Err("a kind asked for a write that only the last check kept back".into());
         }

@@ -69,8 +69,11 @@ impl Schedule {
             if self.promises.check_upgraded(workload, self.cluster.world()).is_ok() {
                 break;
             }
-            if attempt == 4 {
-                self.lift_deadlocked_budget(workload);
+            // The advice is taken only once `approve`, `replace` and `abort` have been tried.
+            if attempt == 4 && self.is_stuck_below_partition(workload)
+                || attempt == 7 && self.has_advised_loosening
+            {
+                self.lift_budget();
             }
             let Some(command) = self.operators.finishing(attempt, workload, self.cluster.world()) else {
                 break;
@@ -87,14 +90,16 @@ impl Schedule {
 
     /// A broken pod below a partition keeps the budget spent until the healthy ones above it have gone. No
     /// command gets past that, and rollgate says so.
-    fn lift_deadlocked_budget(&mut self, workload: Workload) {
+    fn is_stuck_below_partition(&self, workload: Workload) -> bool {
         let census = Census::take(self.cluster.world(), workload);
-        let is_deadlocked =
-            workload.kind.has_partition() && census.old().any(|unit| is_flawed(unit.version()));
-        let budget = self.cluster.world().all(BUDGETS).next().filter(|_| is_deadlocked).cloned();
+        workload.kind.has_partition() && census.old().any(|unit| is_flawed(unit.version()))
+    }
+
+    fn lift_budget(&mut self) {
+        let budget = self.cluster.world().all(BUDGETS).next().cloned();
         if let Some(budget) = budget {
             self.cluster.write(Actor::Outsider, Write::Delete(budget));
-            self.note("alice", "deletes the PDB, which a broken pod below the partition keeps spent");
+            self.note("alice", "deletes the PDB, which broken pods keep spent");
             self.count("budgets lifted".into());
         }
     }

@@ -180,6 +180,12 @@ fn within_budgets(
     let StepContext { reader, rollout, plan, .. } = context;
     budgets::admit(reader, rollout, plan, &operation.attempts, &effects.evicted, &effects.deleted).map_err(
         |short| match short {
+            // The change may be all that could mend the pods that keep the budget spent.
+            budgets::BudgetShortfall::Full(cause) if matches!(operation.stage, OperationStage::Opening(_)) => {
+                Violation::NotYet(format!(
+                    "{cause}. The change itself removes that; if no other pod is about to recover, loosen the PDB"
+                ))
+            }
             budgets::BudgetShortfall::Full(cause) => Violation::NotYet(cause),
             budgets::BudgetShortfall::Unreadable(cause) => Violation::Never(cause),
         },
