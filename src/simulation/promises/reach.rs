@@ -128,9 +128,11 @@ impl Promises {
         };
         let is_stranded = |unit: &&Unit| unit.version() == after.version && has_died(unit.object.node_name());
         let on_dead_nodes = after.units.iter().filter(is_stranded).count();
+        // A `--to` that covers every replica approves all of the old pods, whatever a later scale-up adds.
+        let replicas = self.approvals[landing.process].at_launch.replicas();
         let (reach, width) = match &command.verb {
             Verb::Start { canaries, .. } => (canaries + on_dead_nodes, command.width.max(*canaries)),
-            Verb::Approve { to } => (to.unwrap_or(usize::MAX), command.width),
+            Verb::Approve { to } => (to.filter(|to| *to < replicas).unwrap_or(usize::MAX), command.width),
             _ => (0, 0),
         };
         let max_unavailable = |census: &Census| {
