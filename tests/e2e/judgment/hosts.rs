@@ -93,6 +93,23 @@ fn a_daemon_set_pod_that_belongs_there_and_is_missing_is_waited_for() {
 }
 
 #[test]
+fn a_daemon_set_that_ran_there_is_awaited_though_the_node_has_lost_the_label_that_it_selects() {
+    let lab = lab!(2);
+    let label_gpu = |value| lab.patch_node(&lab.node(0), json!({"metadata": {"labels": {"gpu": value}}}));
+    label_gpu(Some("yes"));
+    let on_gpus = json!({"nodeSelector": {"gpu": "yes"}});
+    let plugin = lab.daemon_set("plugin").pod_spec(on_gpus).expecting(1).create();
+    let mut driver = started_and_asked(&lab, "");
+    label_gpu(None);
+    plugin.until("the pod to go", <[Value]>::is_empty);
+    lab.reboot(&lab.node(0), "v1.34.3");
+    driver.says("/plugin has no pod there yet");
+    assert_eq!(lab.cordoned(), [lab.node(0)]);
+    label_gpu(Some("yes"));
+    driver.finish().done();
+}
+
+#[test]
 fn control_plane_nodes_go_one_at_a_time_and_only_while_the_others_static_pods_are_ready() {
     let lab = lab!(alone, 3);
     control_plane(&lab);
@@ -148,6 +165,36 @@ fn a_machine_fails_when_a_daemon_set_pod_crashes_on_its_node() {
     let pod = proxy.pod_on(&fleet.names("v1.34.3")[0]);
     lab.crash_pod(pod.name());
     driver.finish().halted().says(pod.name());
+    assert_eq!(verdict(&lab, "md/workers").0, "failed");
+}
+
+#[test]
+fn a_machine_whose_node_goes_down_after_the_soak_is_unclear_and_has_not_failed() {
+    let lab = lab!(0);
+    let fleet = Fleet::new(&lab, 2);
+    lab.run("start md/workers --version v1.34.3 --soak 0s --yes").done();
+    lab.take_down(&fleet.names("v1.34.3")[0]);
+    let (verdict, reason) = verdict(&lab, "md/workers");
+    assert!(verdict == "unclear" && reason.contains("after its soak"), "{verdict}: {reason}");
+    lab.run("approve md/workers --yes").asks_to_accept("canary-unclear");
+}
+
+#[test]
+fn a_machine_whose_node_keeps_a_new_taint_fails_at_the_deadline() {
+    let lab = lab!(0);
+    let fleet = Fleet::new(&lab, 2);
+    lab.daemon_set("proxy").create();
+    // A missing pod keeps the Node from being healthy before it has the taint.
+    lab.admit_only("", "pods", "request.operation != 'CREATE'", "no new pods");
+    let mut driver = lab.spawn("start md/workers --version v1.34.3 --ready-within 30s --timeout 3m --yes");
+    driver.says("/proxy has no pod there yet");
+    let startup = json!({"key": "example.com/warming-up", "effect": "NoSchedule"});
+    let node = fleet.names("v1.34.3").remove(0);
+    lab.patch_node(&node, json!({"spec": {"taints": [startup]}}));
+    driver
+        .finish()
+        .halted()
+        .says(&format!("(--ready-within): node {node} has gained the taint example.com/warming-up"));
     assert_eq!(verdict(&lab, "md/workers").0, "failed");
 }
 

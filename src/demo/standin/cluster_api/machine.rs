@@ -21,8 +21,10 @@ pub fn reconcile(pass: &mut Pass, options: &Options, machine: &Object) {
         _ if stage.is_some() => {}
         None if machine["status"]["nodeRef"].is_null() => provision(pass, options, machine, current),
         Some(node) if owners.is_some() => {
-            let outdated = json!([{"key": OUTDATED, "effect": "PreferNoSchedule"}]);
-            pass.amend(node, json!({"spec": {"taints": (!current).then_some(outdated)}}));
+            let mut taints = node["spec"]["taints"].items().to_vec();
+            taints.retain(|taint| taint["key"] != OUTDATED);
+            taints.extend((!current).then(|| json!({"key": OUTDATED, "effect": "PreferNoSchedule"})));
+            pass.amend(node, json!({"spec": {"taints": (!taints.is_empty()).then_some(taints)}}));
         }
         _ => {}
     }
