@@ -87,6 +87,23 @@ fn a_node_that_is_scaled_away_in_flight_leaves_the_rollout() {
 }
 
 #[test]
+fn a_new_pod_that_a_scale_down_takes_before_it_is_ready_has_not_failed() {
+    let lab = lab!(2);
+    let web = lab.deployment("web", 8).create();
+    let mut driver =
+        lab.spawn("start deploy/web --image main=web:never --canary 4 --width 4 --soak 1s --yes");
+    web.until("the canaries", |pods| pods.iter().filter(|pod| pod.tag() == "never").count() == 4);
+    driver.says("ContainersNotReady");
+    web.patch(json!({"spec": {"replicas": 2}}));
+    web.until("the scaling", |pods| pods.len() == 4);
+    let ready = json!({"type": "Ready", "status": "True", "lastTransitionTime": now()});
+    for canary in web.names_with("never") {
+        lab.set_pod_status(&canary, json!({"conditions": [ready]}));
+    }
+    driver.finish().done();
+}
+
+#[test]
 fn a_unit_that_was_in_trouble_goes_last_is_named_and_sets_off_no_abort() {
     let lab = lab!(4);
     let agent = lab.daemon_set("agent").create();
