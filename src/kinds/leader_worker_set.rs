@@ -4,6 +4,7 @@
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use jiff::SignedDuration;
+use serde_json::{Value, json};
 
 use super::{
     Advance, Disruption, GatePosition, Impact, Kind, Layout, Patched, Review, Step, Unavailable, Verb,
@@ -91,14 +92,16 @@ impl Kind for LeaderWorkerSet {
         let pods = reader.list::<Pod>(parts(target, Resource::PODS));
         let leaders = leaders(reader, target)?;
         let pods = pods?;
-        let wanted = leaders.and_then(|set| set.meta.labels.get(REVISION)).unwrap_or_default();
         rollout.revisions = workload::revisions(&stored.unwrap_or_default(), &object, &LAYOUT, |one| {
             one.meta.labels.get(REVISION).unwrap_or_default().into()
         });
-        workload::set_target(&mut rollout, wanted);
+        let named = leaders.map(|set| set.meta.labels.get(REVISION).unwrap_or_default());
+        let wanted = named.filter(|id| !is_superseded(&rollout, &object, id));
         // Before v0.9 the status has no observedGeneration.
         rollout.observed =
-            leaders.is_some() && (object.is_observed() || object.at("/status/observedGeneration").is_null());
+            wanted.is_some() && (object.is_observed() || object.at("/status/observedGeneration").is_null());
+        let wanted = wanted.unwrap_or_default();
+        workload::set_target(&mut rollout, wanted);
 
         let mut groups: BTreeMap<usize, Vec<&Arc<Pod>>> = BTreeMap::new();
         for pod in pods.iter().filter(|pod| pod.meta.labels.get(SET) == Some(&target.key.name)) {
@@ -227,6 +230,30 @@ fn leaders<'a>(reader: &Reader<'a>, target: &Target) -> Result<Option<&'a Arc<Dy
     Ok(sets.get(&target.key.namespace, &target.key.name))
 }
 
+/// Whether that revision holds another template than the spec. The leaders' StatefulSet, or its watch, may lag.
+fn is_superseded(rollout: &Rollout, object: &DynamicObject, id: &str) -> bool {
+    let Some(stored) = rollout.revisions.iter().find(|revision| revision.id == id) else { return false };
+    stored.fingerprint != rollout.fingerprint
+        && without_defaults(&stored.template) != without_defaults(&LAYOUT.template(&object.body))
+}
+
+/// The controller stores a template as Go encodes it, which adds some empty values and drops others.
+fn without_defaults(value: &Value) -> Option<Value> {
+    let kept = match value {
+        Value::Object(fields) => {
+            let is_default = |(key, inner): &(&String, &Value)| {
+                *key == "restartPolicy" && *inner == "RecreateGroupOnPodRestart"
+            };
+            let set = fields.iter().filter(|field| !is_default(field));
+            set.filter_map(|(key, inner)| Some((key.as_str(), without_defaults(inner)?))).collect()
+        }
+        Value::Array(items) => items.iter().map(without_defaults).collect(),
+        scalar => scalar.clone(),
+    };
+    let is_empty = [json!(null), json!(false), json!(0), json!(""), json!([]), json!({})].contains(&kept);
+    (!is_empty).then_some(kept)
+}
+
 fn group(
     name: Name,
     mut pods: Vec<&Arc<Pod>>,
@@ -290,4 +317,32 @@ fn group(
         }
     }
     unit
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn template(container: Value) -> Value {
+        json!({"size": 2, "workerTemplate": {"spec": {"containers": [container]}}})
+    }
+
+    #[test]
+    fn a_template_equals_its_encoding_by_go_and_differs_from_any_other() {
+        let mut written = template(json!({"image": "llm:v1", "tty": false, "args": []}));
+        written["restartPolicy"] = json!("RecreateGroupOnPodRestart");
+        let mut stored = template(json!({"image": "llm:v1", "resources": {}}));
+        stored["workerTemplate"]["metadata"] = json!({"creationTimestamp": null});
+        assert_eq!(without_defaults(&written), without_defaults(&stored));
+
+        for other in [
+            template(json!({"image": "llm:v2"})),
+            template(json!({"image": "llm:v1", "tty": true})),
+            template(json!({"image": "llm:v1", "args": [""]})),
+        ] {
+            assert_ne!(without_defaults(&other), without_defaults(&stored), "{other}");
+        }
+        written["restartPolicy"] = json!("None");
+        assert_ne!(without_defaults(&written), without_defaults(&stored));
+    }
 }

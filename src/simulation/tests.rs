@@ -20,7 +20,7 @@ const USUAL_SEEDS: Range<u64> = 0..96;
 /// Each of these finds a fault that the usual seeds miss.
 const ONCE_FAILED: &[u64] = &[
     273, 284, 408, 429, 523, 1092, 2835, 3199, 3757, 5262, 5514, 6014, 6812, 7944, 8037, 8666, 10979, 15409,
-    15454, 16592, 40413, 42871, 48915, 62282, 63074, 79819, 87967,
+    15454, 16592, 40413, 42871, 48915, 62282, 63074, 79819, 87967, 97155,
 ];
 
 /// `ROLLGATE_SEEDS` lists seeds and ranges, such as `17` or `0..1000,4711`.

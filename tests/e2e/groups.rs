@@ -245,3 +245,20 @@ fn a_failed_group_that_is_tried_again_is_not_failed_by_what_is_left_of_it() {
     lab.run("replace lws/llm llm-2 --soak 1s --yes").done();
     llm.rests_at(&["v1", "v1", "v2"]);
 }
+
+#[test]
+fn groups_are_not_new_while_the_leaders_stateful_set_names_the_revision_from_before_a_change() {
+    let lab = lab!(3);
+    let llm = Served::new(&lab, 3);
+    lab.run("start lws/llm --yes").done();
+    llm.rests_at(&["v1"; 3]);
+    // The same view as a watch of StatefulSets that lags the LeaderWorkerSet's.
+    lab.admit_only("apps", "statefulsets", "request.operation != 'UPDATE'", "it stays as it is");
+    llm.change(json!({"leaderWorkerTemplate": {"workerTemplate": template(&lab, "v2")}}));
+    llm.claim_observed();
+
+    let armed = llm.settings();
+    lab.run("status lws/llm").done().says("Waiting for the controller");
+    assert_ne!(lab.run("approve lws/llm --to 2 --timeout 3s --yes").code, Some(0));
+    assert_eq!(llm.settings()[0], armed[0]);
+}

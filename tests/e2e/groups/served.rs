@@ -72,6 +72,14 @@ impl<'a> Served<'a> {
         self.lab.api.patch(&self.path, json!({"spec": spec}));
     }
 
+    /// Has the status say that the latest spec was acted on.
+    pub fn claim_observed(&self) {
+        let generation = self.lab.api.get(&self.path)["metadata"]["generation"].take();
+        self.lab
+            .api
+            .patch(&format!("{}/status", self.path), json!({"status": {"observedGeneration": generation}}));
+    }
+
     /// All that a rollout may borrow and must give back.
     pub fn settings(&self) -> Value {
         let set = self.lab.api.get(&self.path);
