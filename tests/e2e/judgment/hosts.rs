@@ -194,7 +194,7 @@ fn a_machine_whose_node_keeps_a_new_taint_fails_at_the_deadline() {
     driver
         .finish()
         .halted()
-        .says(&format!("(--ready-within): node {node} has gained the taint example.com/warming-up"));
+        .says(format!("(--ready-within): node {node} has gained the taint example.com/warming-up"));
     assert_eq!(verdict(&lab, "md/workers").0, "failed");
 }
 
