@@ -24,6 +24,9 @@ impl Promises {
         if taken.extract_if(.., |unit| was_going(unit)).count() > 0 {
             self.excuse(Exception::StepAlreadyWritten)?;
         }
+        if taken.extract_if(.., |unit| turned_old_unseen(landing, after, unit)).count() > 0 {
+            self.excuse(Exception::SomeoneElsesDisruption)?;
+        }
         let opens_gate = after.is_gate_open && !before.is_gate_open && before.old().next().is_some();
         let new_before = if before.version == after.version { before.new_replicas } else { 0 };
         let was_free = before.is_gate_open && before.version == after.version;
@@ -161,6 +164,19 @@ impl Promises {
         }
         Ok(())
     }
+}
+
+/// Below a partition, a new unit that someone else removes comes back old, and the next step passes over it.
+fn turned_old_unseen(landing: &Landing, after: &Census, unit: &Unit) -> bool {
+    let workload = after.workload;
+    let removes_it = |change: &Change| {
+        change.by != Actor::Rollgate(landing.process)
+            && change.begins_deletion()
+            && workload.has_unit(&change.after)
+            && workload.unit_name(&change.after) == unit.name
+            && version_of(&change.after) == after.version
+    };
+    workload.kind.has_partition() && landing.cluster.changes_since(landing.seen_until).iter().any(removes_it)
 }
 
 fn check_count(approval: &Approval, cluster: &Cluster, after: &Census) -> Result<(), Breach> {
