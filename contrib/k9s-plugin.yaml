@@ -12,4 +12,4 @@ plugins:
     description: rollgate
     scopes: [nodes]
     command: env
-    args: [KUBECONFIG=$KUBECONFIG, rollgate, nodes, -l, kubernetes.io/hostname=$NAME, --context, $CONTEXT]
+    args: [KUBECONFIG=$KUBECONFIG, rollgate, node/$NAME, --context, $CONTEXT]

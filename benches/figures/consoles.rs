@@ -2,16 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use crate::fleet::{Fleet, in_parallel};
 use crate::objects::node_name;
-use crate::process::{cpu_during, peak_memory};
+use crate::process::{cpu_during, peak_memory, run_to_end};
 use crate::programs::{Program, View};
 use crate::table::{Figure, Table};
 use crate::terminal::Terminal;
@@ -59,20 +58,8 @@ pub fn measure(fleet: &Fleet) -> Result<()> {
 
 impl Bench<'_> {
     fn command(&self, path: &Path, arguments: &[&str]) -> Result<Samples> {
-        let (began, mut memory) = (Instant::now(), 0.0);
-        let mut command = Command::new(path);
-        let mut child = command
-            .args(arguments)
-            .env_clear()
-            .envs(self.fleet.environment.clone())
-            .stdout(Stdio::null())
-            .spawn()?;
-        while child.try_wait()?.is_none() {
-            memory = peak_memory(child.id()).unwrap_or(memory);
-            thread::sleep(Duration::from_millis(5));
-        }
-        ensure!(child.wait()?.success(), "{} failed", path.display());
-        Ok(vec![(Figure::Launch, began.elapsed().as_secs_f64()), (Figure::Memory, memory)])
+        let (seconds, memory) = run_to_end(path, arguments, self.fleet)?;
+        Ok(vec![(Figure::Launch, seconds), (Figure::Memory, memory)])
     }
 
     fn console(&self, program: Program, path: &Path, view: View) -> Result<Samples> {

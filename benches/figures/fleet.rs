@@ -115,7 +115,10 @@ impl Fleet {
     fn add_app(&self, number: usize) {
         let (apps, app) = ("/apis/apps/v1/namespaces/apps", format!("app-{number:03}"));
         let revision = json!({"deployment.kubernetes.io/revision": "1"});
-        let spec = json!({"replicas": REPLICAS, "selector": {"matchLabels": {"app": app}}, "template": objects::template(&app, "v1")});
+        let template =
+            merged(&objects::template(&app, "v1"), json!({"spec": objects::peer_rules(&app, number)}));
+        let spec =
+            json!({"replicas": REPLICAS, "selector": {"matchLabels": {"app": app}}, "template": template});
         let at_rest = json!({"observedGeneration": 1, "replicas": REPLICAS, "readyReplicas": REPLICAS, "availableReplicas": REPLICAS});
 
         let deployments = format!("{apps}/deployments");

@@ -11,6 +11,7 @@ mod consoles;
 mod fleet;
 mod objects;
 mod planning;
+mod preflight;
 mod process;
 mod programs;
 mod rollout;
@@ -23,7 +24,7 @@ use fleet::Fleet;
 
 const NODES: usize = 5000;
 const USAGE: &str =
-    "usage: cargo bench --bench figures -- [all | consoles | planning | churn | rollout] [NODES]";
+    "usage: cargo bench --bench figures -- [all | consoles | planning | preflight | churn | rollout] [NODES]";
 
 fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -42,12 +43,15 @@ fn main() -> Result<()> {
     match part {
         "consoles" => consoles::measure(&Fleet::create(nodes)?),
         "planning" => planning::measure(&Fleet::create(nodes)?),
+        "preflight" => preflight::measure(&Fleet::create(nodes)?),
         "churn" => churn::measure(&Fleet::create(nodes)?),
         "rollout" => rollout::measure(),
         "all" => {
             rollout::measure()?;
             let fleet = Fleet::create(nodes)?;
-            [planning::measure, consoles::measure, churn::measure].iter().try_for_each(|part| part(&fleet))
+            [planning::measure, preflight::measure, consoles::measure, churn::measure]
+                .iter()
+                .try_for_each(|part| part(&fleet))
         }
         _ => bail!(USAGE),
     }

@@ -55,6 +55,23 @@ pub fn node(index: usize) -> Value {
     })
 }
 
+/// A third of the Deployments keep their pods on different nodes, and a third spread them over the zones.
+pub fn peer_rules(app: &str, number: usize) -> Value {
+    let selector = json!({"matchLabels": {"app": app}});
+    let apart = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": selector});
+    let spread = json!({
+        "maxSkew": 2, "topologyKey": "topology.kubernetes.io/zone", "whenUnsatisfiable": "DoNotSchedule",
+        "labelSelector": selector,
+    });
+    match number % 3 {
+        0 => {
+            json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}})
+        }
+        1 => json!({"topologySpreadConstraints": [spread]}),
+        _ => json!({}),
+    }
+}
+
 pub fn template(app: &str, tag: &str) -> Value {
     let variable = |number| json!({"name": format!("OPTION_{number}"), "value": hex(number, 30)});
     let probe = |path| json!({"httpGet": {"path": path, "port": "web"}});

@@ -2,9 +2,27 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::process::{Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+
+use crate::fleet::Fleet;
+
+/// The seconds that a command takes, and its peak memory in MiB.
+pub fn run_to_end(program: &Path, arguments: &[&str], fleet: &Fleet) -> Result<(f64, f64)> {
+    let (began, mut memory) = (Instant::now(), 0.0);
+    let mut command = Command::new(program);
+    let mut child =
+        command.args(arguments).env_clear().envs(fleet.environment.clone()).stdout(Stdio::null()).spawn()?;
+    while child.try_wait()?.is_none() {
+        memory = peak_memory(child.id()).unwrap_or(memory);
+        thread::sleep(Duration::from_millis(5));
+    }
+    ensure!(child.wait()?.success(), "{} failed", program.display());
+    Ok((began.elapsed().as_secs_f64(), memory))
+}
 
 /// In percent of one core.
 pub fn cpu_during(pid: u32, work: impl FnOnce()) -> Result<f64> {

@@ -1,4 +1,4 @@
-//! Runs `--exec`, `--check` and `--notify` through `sh -c`, apart from the terminal.
+//! Runs `--exec`, `--surge`, `--check` and `--notify` through `sh -c`, apart from the terminal.
 
 use std::{collections::VecDeque, fs::File, io, os::unix::fs::FileExt, process::Stdio, time::Duration};
 
@@ -23,10 +23,21 @@ pub async fn run(
     hook: &Hook,
     output: impl Fn(String) + Send + Sync,
 ) -> (Result<(), WriteError>, Vec<String>) {
-    let name = if hook.checks.is_some() { "--check" } else { "--exec" };
     let (result, lines) =
         shell(&hook.command, &hook.environment, b"", hook.timeout.unsigned_abs(), output).await;
-    (result.map_err(|cause| WriteError::Final(format!("{name} {cause}"))), lines)
+    (result.map_err(|cause| WriteError::Final(format!("{} {cause}", hook.kind))), lines)
+}
+
+/// The program that a command begins with, if this machine has no such thing. One that needs expanding gets the
+/// benefit of the doubt.
+pub async fn missing_program(command: &str) -> Option<String> {
+    let is_plain = |word: &&str| word.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
+    let program = command.split_whitespace().next().filter(is_plain)?;
+    let test =
+        if program.contains('/') { r#"test -f "$1" && test -x "$1""# } else { r#"command -v -- "$1""# };
+    let found =
+        Command::new("sh").args(["-c", test, "sh", program]).stdin(Stdio::null()).output().await.ok()?;
+    (!found.status.success()).then(|| program.to_owned())
 }
 
 pub async fn notify(command: &str, message: &serde_json::Value) -> Result<(), String> {

@@ -14,6 +14,7 @@ use std::{sync::Weak, time::Duration};
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
 pub use calls::is_admission_denial;
+pub use hook::missing_program;
 pub use hook::notify;
 pub use journal::{Journal, JournalEntry, JournalEvent, JournalWriter};
 pub use lease::Lease;
@@ -97,7 +98,7 @@ impl Writer {
 
     async fn send(&self, epoch: WakeEpoch, action: &Action) -> Result<(), WriteError> {
         let Some((call, object)) = calls::request(action, calls::Mode::Real) else { return Ok(()) };
-        let doubt = match self.clusters.send_during(epoch, &ClusterRef::Current, call).await {
+        let doubt = match self.clusters.send_during(epoch, action.side(), call).await {
             // The planner asks again for a while. Admission plugins that are not ready answer 403 too.
             Ok(reply) if reply.could_be_startup() => {
                 return Err(WriteError::Forbidden(reply.status().message));
@@ -116,7 +117,7 @@ impl Writer {
     async fn has_landed(&self, action: &Action, object: &str) -> bool {
         let mut grace = StartupGrace::default();
         loop {
-            if let Ok(reply) = self.call(Call::get(object)).await
+            if let Ok(reply) = self.clusters.send(action.side(), Call::get(object)).await
                 && !(reply.could_be_startup() && grace.should_retry())
                 && let Some(has_landed) = calls::has_landed(action, &reply)
             {

@@ -28,9 +28,12 @@ const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The codes that can be a `confirm`. A test holds this to the reference.
 const ACCEPTABLE: &[Code] = &[
+    Code::ApiUnavailable,
+    Code::BudgetNever,
     Code::BudgetUncomputable,
     Code::BudgetUnknown,
     Code::CanaryUnclear,
+    Code::DoNotDisrupt,
     Code::DrainOverride,
     Code::DrainSkipped,
     Code::EmptyDir,
@@ -48,6 +51,8 @@ const ACCEPTABLE: &[Code] = &[
     Code::OrderOnly,
     Code::PlacementChange,
     Code::Recreate,
+    Code::RemovedApi,
+    Code::SafeguardDropped,
     Code::ServiceGap,
     Code::SingleReplica,
     Code::SurgeAtRisk,
@@ -56,6 +61,8 @@ const ACCEPTABLE: &[Code] = &[
     Code::UnitFailed,
     Code::UnmanagedPod,
     Code::VersionSkew,
+    Code::WebhookAtRisk,
+    Code::WebhookDown,
 ];
 
 pub fn print_script(shell: &str) -> anyhow::Result<()> {

@@ -6,6 +6,7 @@ mod man;
 mod output;
 mod parse;
 mod plan_text;
+mod preflight;
 mod progress;
 mod report;
 mod request;
@@ -92,6 +93,7 @@ async fn run(
         None => session::console(&global, console, shutdown).await?,
         Some(Command::Demo(display)) => session::demo(&global, display, demo(), shutdown).await?,
         Some(Command::Status(options)) => status::run(&global, options).await?,
+        Some(Command::Preflight(flags)) => return preflight::run(&global, flags).await,
         Some(Command::Report(options)) => report::run(&global, options).await?,
         Some(Command::Completions { shell }) => completion::print_script(&shell)?,
         Some(Command::Man) => man::print()?,

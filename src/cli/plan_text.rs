@@ -6,7 +6,7 @@ use crate::{
     kinds::Verb,
     model::text,
     plan::Proposal,
-    rollout::{Code, Difference, Line, Severity},
+    rollout::{Code, Difference, Finding, Line, Severity},
 };
 
 const MAX_UNITS: usize = 30;
@@ -54,15 +54,17 @@ pub fn describe(proposal: &Proposal, handle: &Handle, accepted: &[Code]) -> Stri
     lines.extend(
         proposal.calls.iter().enumerate().map(|(at, call)| field(if at == 0 { "calls" } else { "" }, call)),
     );
-    for finding in &proposal.findings {
-        let label = match finding.severity {
-            Severity::Confirm if accepted.contains(&finding.code) => "accepted".into(),
-            Severity::Note => finding.severity.to_string(),
-            grave => grave.to_string().to_uppercase(),
-        };
-        lines.push(field(&label, format!("{} [{}]", finding.message, finding.code)));
-    }
+    lines.extend(proposal.findings.iter().map(|one| finding(one, accepted)));
     lines.join("\n")
+}
+
+pub fn finding(finding: &Finding, accepted: &[Code]) -> String {
+    let label = match finding.severity {
+        Severity::Confirm if accepted.contains(&finding.code) => "accepted".into(),
+        Severity::Note => finding.severity.to_string(),
+        grave => grave.to_string().to_uppercase(),
+    };
+    field(&label, format!("{} [{}]", finding.message, finding.code))
 }
 
 fn more(total: usize, shown: usize) -> Option<usize> {

@@ -22,8 +22,18 @@ pub struct WriteArgs {
 }
 
 pub fn options(pace: Pace, window: &Window, defaults: &Defaults) -> Options {
-    let Pace { soak, width, ready_within, settle, by_zone, check, check_timeout, exec, abort_on_failure } =
-        pace;
+    let Pace {
+        soak,
+        width,
+        ready_within,
+        settle,
+        by_zone,
+        check,
+        check_timeout,
+        exec,
+        surge,
+        abort_on_failure,
+    } = pace;
     Options {
         soak,
         width,
@@ -37,6 +47,7 @@ pub fn options(pace: Pace, window: &Window, defaults: &Defaults) -> Options {
         check,
         check_timeout,
         exec,
+        surge,
         abort_on_failure,
         reason: None,
     }
@@ -79,12 +90,32 @@ pub fn read(command: WriteCommand, global: &Global) -> anyhow::Result<WriteArgs>
 }
 
 fn starting(start: StartFlags) -> anyhow::Result<Intent> {
-    let StartFlags { image, patch_file, restart, to_revision, version, traffic_safe, canary, on, gates } =
-        start;
+    let StartFlags {
+        image,
+        patch_file,
+        restart,
+        to_revision,
+        version,
+        os_image,
+        kernel,
+        traffic_safe,
+        canary,
+        on,
+        gates,
+    } = start;
     let patch = patch_file.map(|path| files::read_patch(&path)).transpose()?;
     let canary = if on.is_empty() { canary.unwrap_or_default() } else { CanaryChoice::On(on) };
     Ok(Intent::Start {
-        change: Change { images: image, patch, restart, to_revision, version, traffic_safe },
+        change: Change {
+            images: image,
+            patch,
+            restart,
+            to_revision,
+            version,
+            os_image,
+            kernel,
+            traffic_safe,
+        },
         canary,
         gates,
     })

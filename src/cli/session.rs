@@ -96,6 +96,13 @@ pub async fn console(
     Console { target, display, pace, window }: Console,
     shutdown: Shutdown,
 ) -> anyhow::Result<()> {
+    // A pool is chosen by label, and no label is sure to hold a node's name.
+    let node = target
+        .as_deref()
+        .and_then(|text| text.split_once('/'))
+        .filter(|(kind, _)| kinds::nodes::PROFILE.aliases.contains(kind));
+    let filter = node.map(|(_, name)| name.to_owned());
+    let target = if filter.is_some() { Some("nodes".to_owned()) } else { target };
     global.check_target(target.as_deref())?;
     let config = Arc::new(Config::load()?);
     let access = global.access();
@@ -126,7 +133,8 @@ pub async fn console(
     let target = target.map(|target| global.target(&target, &handle)).transpose()?;
     let namespace = global.scope(&handle);
     let contexts = Some((access.contexts().unwrap_or_default(), connect));
-    let launch = ui::Launch { handle, defaults, target, namespace, labels, options, contexts, guide: false };
+    let launch =
+        ui::Launch { handle, defaults, target, filter, namespace, labels, options, contexts, guide: false };
     ui::run(launch, shutdown).await
 }
 
@@ -147,6 +155,7 @@ pub async fn demo(
         handle,
         defaults,
         target: None,
+        filter: None,
         namespace,
         labels,
         options,

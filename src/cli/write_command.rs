@@ -15,6 +15,7 @@ use crate::{
     files::Defaults,
     plan::{Approved, Ending, Options, Outcome, Proposal, Request},
     rollout::{Ability, Code, Severity},
+    write::HookKind,
 };
 
 const FORCED: &str = "a second signal ended it at once, and killed any running --exec partway; `status` shows what is left in flight";
@@ -28,10 +29,11 @@ pub async fn run(global: &Global, command: WriteCommand, shutdown: &Shutdown) ->
     let (handle, defaults) = global.connect(consent.window.notify.clone()).await?;
     let target = global.target(&target, &handle)?;
     intent.check_fits(target.kind).map_err(Usage)?;
-    if asked.exec.is_some() && !target.kind.can(Ability::Exec) {
+    let for_pools = asked.commands().find(|(kind, _)| *kind != HookKind::Check);
+    if let Some((flag, _)) = for_pools.filter(|_| !target.kind.can(Ability::Exec)) {
+        let kind = target.kind.name;
         return Err(Usage(format!(
-            "--exec upgrades nodes, and does not apply to a {}; --check tests any unit",
-            target.kind.name
+            "{flag} upgrades nodes, and does not apply to a {kind}; --check tests any unit"
         ))
         .into());
     }

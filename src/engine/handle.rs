@@ -20,8 +20,8 @@ use crate::{
     apply::{Journal, JournalEntry, Writer},
     cluster::{Clusters, LogRequest},
     kinds,
-    model::{ClusterRef, DynamicObject, Name, Reader, Resource, WatchKey},
-    plan::{self, Approved, Outcome, Proposal, Request},
+    model::{ClusterRef, DynamicObject, Freshness, Name, Reader, Resource, WatchKey},
+    plan::{self, Approved, Outcome, Preflight, PreflightReport, Proposal, Request},
     rollout::Target,
 };
 
@@ -104,6 +104,15 @@ impl Handle {
             kinds::suggest(reader, &rollout, &candidates).iter().map(|unit| unit.name.clone()).collect()
         })
         .await
+    }
+
+    pub async fn preflight(&self, request: Preflight) -> Result<PreflightReport, Error> {
+        let (report, freshness) =
+            self.query(move |reader| (plan::preflight(reader, &request), reader.freshness())).await?;
+        match freshness {
+            Freshness::Stale { cause, .. } => Err(Error::Failed(format!("the data is stale: {cause}"))),
+            _ => report.map_err(Error::Invalid),
+        }
     }
 
     /// Empty when they cannot be listed.

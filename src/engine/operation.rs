@@ -18,7 +18,7 @@ use crate::{
     kinds::Verb,
     model::{Name, Store, text},
     plan::{self, Approved, Ending, Next, OperationState, Outcome, Permit},
-    write::WriteError,
+    write::{Action, Hook, WriteError},
 };
 
 const PACING: Pacing =
@@ -189,10 +189,11 @@ impl Operations {
         let write = permit.write();
         tracing::debug!("{}: {result:?}", write.summary);
         if result.is_ok() && !write.quiet {
-            operation.announcer(&self.notices, now)(
-                NoticeKind::Step,
-                write.unit().map_or(write.summary.clone(), |unit| format!("--exec succeeded on {unit}")),
-            );
+            let text = match &write.action {
+                Action::Run(Hook { kind, unit, .. }) => format!("{kind} succeeded on {unit}"),
+                _ => write.summary.clone(),
+            };
+            operation.announcer(&self.notices, now)(NoticeKind::Step, text);
         }
         operation.state.settle(write, result, now);
         operation.dependencies.invalidate();

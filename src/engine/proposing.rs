@@ -17,6 +17,11 @@ const MAX_WAIT: Duration = Duration::from_secs(30);
 
 pub async fn propose(handle: &Handle, request: Request) -> Result<Proposal, Error> {
     let mut facts = ServerAnswers::default();
+    for (kind, command) in request.options.commands() {
+        facts
+            .missing_programs
+            .extend(crate::apply::missing_program(command).await.map(|program| (kind, program)));
+    }
     let mut waited = Duration::ZERO;
     // Read first: a failed list gives the clearest error for an unreachable cluster.
     let target = request.target.clone();
@@ -73,10 +78,12 @@ async fn satisfy(
     facts: &mut ServerAnswers,
 ) -> Result<Option<String>, Error> {
     match need {
-        ServerQuery::Patience => {
-            return Ok(Some(
-                "the controller has not acted on the latest change, so old and new cannot be told apart; is it running?".into(),
-            ));
+        ServerQuery::Patience(complaint) => {
+            let why = complaint
+                .map_or("is it running?".into(), |said| format!("it says: {said}. `abort` goes back"));
+            return Ok(Some(format!(
+                "the controller has not acted on the latest change, so old and new cannot be told apart; {why}"
+            )));
         }
         ServerQuery::Permissions(permissions) => {
             let answers =

@@ -15,7 +15,7 @@ mod target;
 
 use serde_json::Value;
 
-pub use disruption::{Disruption, suggest, what_if};
+pub use disruption::{Disruption, hindrance, suggest, what_if};
 pub use impact::{Impact, Patched, impact, outdated_by};
 pub use shared::by_eviction::METHOD as EVICTION;
 pub use shared::departures::is_node_leaving;
@@ -35,13 +35,15 @@ use crate::{
     write::{Permission, Write},
 };
 
-pub static ALL: [&dyn Kind; 6] = [
+pub static ALL: [&dyn Kind; 8] = [
     &daemon_set::DaemonSet,
     &deployment::Deployment,
     &stateful_set::StatefulSet,
     &leader_worker_set::LeaderWorkerSet,
     &machines::MachineDeployment,
     &nodes::Nodes,
+    &machines::watched::CONTROL_PLANE,
+    &machines::watched::MACHINE_POOL,
 ];
 
 pub trait Kind: Sync {

@@ -6,6 +6,7 @@ use serde_json::Value;
 use crate::{
     model::{DynamicObject, IntOrPercent, Name},
     rollout::{Code, Unit},
+    safety::{Capacity, Grouping},
     write::{Attempts, Write},
 };
 
@@ -52,6 +53,8 @@ pub struct Review<'a> {
     pub template: &'a Value,
     pub changes_template: bool,
     pub has_exec: bool,
+    pub capacity: Capacity,
+    pub grouping: Grouping,
     /// Whether `--traffic-safe` was given.
     pub traffic_safe: bool,
     /// The object as the server would keep it after the first write, once a dry run has told.
@@ -80,6 +83,7 @@ pub struct Step<'a> {
     pub attempts: &'a Attempts,
     pub user: &'a str,
     pub exec: Option<&'a str>,
+    pub surge: Option<&'a str>,
 }
 
 impl Step<'_> {

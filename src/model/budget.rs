@@ -33,6 +33,13 @@ pub enum Threshold {
 }
 
 impl Budget {
+    pub const KIND: &str = "PodDisruptionBudget";
+
+    /// Whether, with so many pods healthy, the server evicts a running pod that is not ready at no cost.
+    pub fn spares_unready(&self, healthy: i64) -> bool {
+        self.always_allows_unhealthy || healthy >= self.desired_healthy && self.desired_healthy > 0
+    }
+
     pub fn covers(&self, pod: &Pod) -> bool {
         self.selects(pod.meta.namespace(), &pod.meta.labels)
     }

@@ -86,6 +86,15 @@ impl DynamicObject {
         object
     }
 
+    /// When the owner of a field, such as `/f:spec/f:replicas`, last wrote. The scale subresource leaves no time.
+    pub fn written_at(&self, pointer: &str) -> Option<Timestamp> {
+        let entries: Vec<Value> = serde_json::from_str(&self.managed_fields).ok()?;
+        entries.iter().find(|entry| entry["fieldsV1"].pointer(pointer).is_some())?["time"]
+            .as_str()?
+            .parse()
+            .ok()
+    }
+
     /// Whether its controller has seen the current spec. Until then its status describes the past.
     pub fn is_observed(&self) -> bool {
         self.at("/status/observedGeneration").as_i64().is_some_and(|seen| seen >= self.meta.generation)

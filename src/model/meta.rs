@@ -49,7 +49,7 @@ impl fmt::Display for Key {
 }
 
 /// Labels or annotations. There are few, so a list beats a map. Clones share it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Labels(Arc<Vec<(Name, Name)>>);
 
 impl Labels {
@@ -93,7 +93,7 @@ pub struct Meta {
     pub resource_version: Name,
     pub generation: i64,
     pub labels: Labels,
-    /// Pods keep only the mirror and deletion-cost annotations; other objects keep all.
+    /// Pods keep only the annotations that rollgate reads; other objects keep all.
     pub annotations: Labels,
     /// The owner reference that has `controller: true`.
     pub controller: Option<Owner>,

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Meta, Name, Taint};
+use super::{Meta, Name, Resources, Taint};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
@@ -12,7 +12,10 @@ pub struct Node {
     pub cordoned: bool,
     /// The field manager that owns `spec.unschedulable`, when it is set.
     pub cordon_manager: Option<Name>,
+    /// Without rollgate's own, or that of a cordon which has just been lifted.
     pub taints: Vec<Taint>,
+    /// The key of each entry of `spec.taints`, in order, for a patch to address.
+    pub taint_keys: Vec<Name>,
     pub ready: bool,
     pub ready_changed: Option<Timestamp>,
     /// The Ready condition's message, kept only while the node is not ready.
@@ -22,16 +25,11 @@ pub struct Node {
     pub pressure: Option<&'static str>,
     pub kubelet_version: Name,
     pub os_image: Name,
+    pub kernel: Name,
     pub boot_id: Name,
     pub allocatable: Resources,
-}
-
-/// Room on a node, or a pod's claim on it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Resources {
-    pub milli_cpu: i64,
-    pub memory_bytes: i64,
-    pub pods: i64,
+    /// `status.volumesAttached`, as in `kubernetes.io/csi/DRIVER^HANDLE`.
+    pub attached_volumes: Vec<Name>,
 }
 
 impl Node {

@@ -27,7 +27,7 @@ pub struct Pod {
     pub unmet_condition: Option<Box<(Name, String)>>,
     /// Init containers first, each from the spec, with its status if it has one.
     pub containers: Vec<Container>,
-    /// Selector, required node affinity (but for `pinned_to`) and tolerations.
+    /// All that the scheduler goes by, but for `pinned_to`, `requests` and `claims`.
     pub placement: Arc<Placement>,
     /// What the scheduler reserves for it; `pods` is 1.
     pub requests: Resources,
@@ -115,6 +115,14 @@ impl fmt::Display for Termination {
 }
 
 impl Pod {
+    /// The annotations by which a pod asks an autoscaler to leave it running, each with the value that does not.
+    pub const KEEP_OFF: [(&str, &str); 3] = [
+        ("karpenter.sh/do-not-disrupt", "false"),
+        ("karpenter.sh/do-not-evict", "false"),
+        ("cluster-autoscaler.kubernetes.io/safe-to-evict", "true"),
+    ];
+    pub const INDEX_FAILURES: &str = "batch.kubernetes.io/job-index-failure-count";
+
     /// The node that it runs on, or is meant for.
     pub fn host(&self) -> Option<&Name> {
         self.node.as_ref().or(self.pinned_to.as_ref())

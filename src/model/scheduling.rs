@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Labels, Name, Node, Selector};
+use super::{Labels, Name, Node, PeerRules, Selector};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Placement {
@@ -11,6 +11,12 @@ pub struct Placement {
     /// Required node affinity, as (labels, fields). One term must match, if there are any.
     pub terms: Vec<(Selector, Selector)>,
     pub tolerations: Vec<Toleration>,
+    pub peers: PeerRules,
+    pub priority: i32,
+    /// `preemptionPolicy: Never`.
+    pub never_preempts: bool,
+    /// It has resource claims or a scheduler of its own, so more than these fields decides where it runs.
+    pub has_other_rules: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -40,10 +46,11 @@ pub struct Toleration {
 
 impl Taint {
     pub const CORDON: &str = "node.kubernetes.io/unschedulable";
+    pub const OUTDATED: &str = "rollgate/outdated";
 }
 
 impl Placement {
-    /// Reads a pod spec.
+    /// Reads what a pod spec asks of the node itself.
     pub fn from_spec(spec: &Value) -> Self {
         let required = &spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
         Self {
@@ -55,6 +62,7 @@ impl Placement {
                 .flatten()
                 .map(Toleration::from_json)
                 .collect(),
+            ..Self::default()
         }
     }
 
@@ -83,6 +91,10 @@ impl Placement {
     pub fn tolerates(&self, taint: &Taint) -> bool {
         taint.effect == Effect::PreferNoSchedule
             || self.tolerations.iter().any(|toleration| toleration.covers(taint))
+    }
+
+    pub fn tolerates_cordon(&self) -> bool {
+        self.tolerates(&Taint { key: Taint::CORDON.into(), effect: Effect::NoSchedule, ..Taint::default() })
     }
 
     /// The first taint that keeps a new pod off this node.

@@ -62,6 +62,14 @@ impl Selector {
         Self(expressions.as_array().into_iter().flatten().map(read).collect())
     }
 
+    /// One label that everything it matches must have, by which it can be indexed.
+    pub fn required_label(&self) -> Option<(&str, &str)> {
+        self.0.iter().find_map(|requirement| match (requirement.operator, &requirement.values[..]) {
+            (Operator::In, [value]) => Some((requirement.key.as_str(), value.as_str())),
+            _ => None,
+        })
+    }
+
     pub fn matches(&self, labels: &Labels) -> bool {
         self.0.iter().all(|requirement| requirement.admits(labels.get(&requirement.key)))
     }

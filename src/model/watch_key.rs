@@ -7,6 +7,8 @@ use std::{
 
 use super::{Key, Name};
 
+const ADMISSION: &str = "admissionregistration.k8s.io";
+
 /// A collection in the API.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Resource {
@@ -36,6 +38,16 @@ impl Resource {
     pub const QUOTAS: Self = Self::new("", "v1", "resourcequotas", "ResourceQuota");
     pub const LEADER_WORKER_SETS: Self =
         Self::new("leaderworkerset.x-k8s.io", "v1", "leaderworkersets", "LeaderWorkerSet");
+    pub const JOBS: Self = Self::new("batch", "v1", "jobs", "Job");
+    pub const ATTACHMENTS: Self = Self::new("storage.k8s.io", "v1", "volumeattachments", "VolumeAttachment");
+    pub const API_SERVICES: Self = Self::new("apiregistration.k8s.io", "v1", "apiservices", "APIService");
+    pub const WEBHOOKS: [Self; 2] = [
+        Self::new(ADMISSION, "v1", "mutatingwebhookconfigurations", "MutatingWebhookConfiguration"),
+        Self::new(ADMISSION, "v1", "validatingwebhookconfigurations", "ValidatingWebhookConfiguration"),
+    ];
+    /// Two paths at which the API server describes itself. Each is read as a list of one.
+    pub const SERVER_VERSION: Self = Self::new("", "v1", "version", "Version");
+    pub const SERVER_METRICS: Self = Self::new("", "v1", "metrics", "Metrics");
     pub const LEASES: Self = Self::new("coordination.k8s.io", "v1", "leases", "Lease");
     pub const AUTOSCALERS: Self =
         Self::new("autoscaling", "v2", "horizontalpodautoscalers", "HorizontalPodAutoscaler");
@@ -53,6 +65,10 @@ impl Resource {
     /// discovery for them.
     pub fn referred_to(group: &str, kind: &str) -> Self {
         Self::new(intern(group), "", "", intern(kind))
+    }
+
+    pub fn is_polled(&self) -> bool {
+        [Self::SERVER_VERSION, Self::SERVER_METRICS].contains(self)
     }
 
     pub fn needs_discovery(&self) -> bool {

@@ -42,6 +42,8 @@ pub fn check_fits(change: &Change, profile: &Profile) -> Result<(), String> {
         (change.restart, Ability::Restart, "--restart"),
         (change.to_revision.is_some(), Ability::ToRevision, "--to-revision"),
         (change.version.is_some(), Ability::Version, "--version"),
+        (change.os_image.is_some(), Ability::Exec, "--os-image"),
+        (change.kernel.is_some(), Ability::Exec, "--kernel"),
         (change.traffic_safe, Ability::TrafficSafe, "--traffic-safe"),
     ];
     let Some((_, _, flag)) = asked.iter().find(|(given, ability, _)| *given && !profile.can(*ability)) else {

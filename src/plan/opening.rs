@@ -139,6 +139,7 @@ fn record(kind: &dyn Kind, reader: &Reader, rollout: &Rollout, plan: &Plan) -> R
             |name: &str| !plan.changes_template() && rollout.unit(name).is_some_and(Unit::is_committed);
         record.troubled.retain(|name, _| is_replaced(name));
         record.troubled.extend(plan.troubled.clone());
+        record.surges = options.surge.is_some() || record.surges && plan.planned == 0;
         record.baseline = record.baseline.take().or_else(|| kinds::baseline(reader, rollout));
     }
     if options.check.is_some() || matches!(plan.verb, Verb::Approve | Verb::HandOff) {

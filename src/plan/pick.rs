@@ -9,6 +9,9 @@ use crate::{
     rollout::{Ability, Code, Finding, Health, Order, Rollout, Unit, system_owner},
 };
 
+/// How many would-be canaries are drained on paper, to find one that can go.
+const MAX_REHEARSED: usize = 100;
+
 #[derive(Default)]
 pub struct Picked<'r> {
     pub units: Vec<&'r Unit>,
@@ -146,6 +149,7 @@ pub fn canaries<'r>(
     old: Vec<&'r Unit>,
     have: &[&Unit],
     choice: &CanaryChoice,
+    hindrance: impl Fn(&Unit) -> u8,
 ) -> Picked<'r> {
     let mut pool: Vec<_> = old.iter().copied().filter(|unit| !unit.is_down()).collect();
     let (reused, broken) = (tried_before(rollout, &pool), broken_before(rollout, &pool));
@@ -177,6 +181,11 @@ pub fn canaries<'r>(
     let is_among = |units: &[&Unit], unit: &Unit| units.iter().any(|one| one.name == unit.name);
     pool = spread(pool);
     pool.sort_by_cached_key(|unit| (!is_among(&broken, unit), !is_among(&reused, unit), drawbacks(unit)));
+    let finalists = pool.len().min(MAX_REHEARSED);
+    pool[..finalists].sort_by_cached_key(|unit| {
+        let [is_unwell, is_on_control_plane, ..] = drawbacks(unit);
+        (!is_among(&broken, unit), !is_among(&reused, unit), is_unwell, is_on_control_plane, hindrance(unit))
+    });
     if *choice == CanaryChoice::PerZone {
         pool.retain(|unit| zones.insert(&unit.zone) || is_among(&broken, unit));
     }
@@ -266,7 +275,7 @@ mod tests {
         rollout.units[0].node = Some(control.into());
         rollout.units[1].node = Some(Node { cordoned: true, ..Node::default() }.into());
         rollout.units[2].set_health(Health::Failing, "crash");
-        let picked = canaries(&rollout, rollout.units.iter().collect(), &[], &CanaryChoice::PerZone);
+        let picked = canaries(&rollout, rollout.units.iter().collect(), &[], &CanaryChoice::PerZone, |_| 0);
         assert_eq!(names(&picked.units), "b0 a3");
     }
 }

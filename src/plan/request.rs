@@ -6,6 +6,8 @@ use crate::{
     kinds::{Change, Verb},
     model::{IntOrPercent, Name, text},
     rollout::{Ability, Profile, Target},
+    safety::Capacity,
+    write::HookKind,
 };
 
 #[derive(Clone, Debug)]
@@ -67,18 +69,29 @@ pub struct Options {
     pub check: Option<String>,
     pub check_timeout: Option<SignedDuration>,
     pub exec: Option<String>,
+    pub surge: Option<String>,
     pub abort_on_failure: bool,
     /// Why a hold was made, for whoever resumes.
     pub reason: Option<String>,
 }
 
 impl Options {
+    pub fn capacity(&self) -> Capacity {
+        if self.surge.is_some() { Capacity::AddedFirst } else { Capacity::AsItIs }
+    }
+
+    pub fn commands(&self) -> impl Iterator<Item = (HookKind, &str)> {
+        let all =
+            [(HookKind::Surge, &self.surge), (HookKind::Exec, &self.exec), (HookKind::Check, &self.check)];
+        all.into_iter().filter_map(|(kind, command)| Some((kind, command.as_deref()?)))
+    }
+
     /// Whether picks made with these can join a queue that runs with `running`, and be treated as their plan said.
     pub fn joins(&self, running: &Self) -> bool {
         fn agrees<T: PartialEq>(asked: Option<T>, running: Option<T>) -> bool {
             asked.is_none() || asked == running
         }
-        (&self.exec, &self.check) == (&running.exec, &running.check)
+        (&self.exec, &self.surge, &self.check) == (&running.exec, &running.surge, &running.check)
             && (self.by_zone, self.abort_on_failure) == (running.by_zone, running.abort_on_failure)
             && agrees(self.width, running.width)
             && agrees(self.until, running.until)

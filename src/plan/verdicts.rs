@@ -102,7 +102,7 @@ pub fn is_retriable(rollout: &Rollout, unit: &Unit) -> bool {
 /// The commands that would be accepted after this unit's failure.
 pub fn remedies(rollout: &Rollout, failed: &str) -> Vec<Remedy> {
     let another_change = rollout.workload().map(|_| Remedy::another_change());
-    [abort(rollout)].into_iter().chain(retry(rollout, failed)).chain(another_change).collect()
+    abort(rollout).into_iter().chain(retry(rollout, failed)).chain(another_change).collect()
 }
 
 fn retry(rollout: &Rollout, failed: &str) -> Option<Remedy> {
@@ -147,12 +147,12 @@ pub fn renew(rollout: &Rollout, remedies: Vec<Remedy>, now: Timestamp) -> Vec<Re
     remedies.into_iter().map(renew).collect()
 }
 
-pub fn remedies_when_unclear(rollout: &Rollout) -> [Remedy; 2] {
-    [Remedy::accepting(Code::CanaryUnclear, "goes on all the same"), abort(rollout)]
+pub fn remedies_when_unclear(rollout: &Rollout) -> impl Iterator<Item = Remedy> + use<> {
+    [Remedy::accepting(Code::CanaryUnclear, "goes on all the same")].into_iter().chain(abort(rollout))
 }
 
-pub fn abort(rollout: &Rollout) -> Remedy {
-    Remedy::new(Verb::Abort, rollout.profile().words.abort)
+pub fn abort(rollout: &Rollout) -> Option<Remedy> {
+    (!rollout.is_one_way).then(|| Remedy::new(Verb::Abort, rollout.profile().words.abort))
 }
 
 fn remedy_text(rollout: &Rollout, failed: &str) -> String {

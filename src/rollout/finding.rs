@@ -2,8 +2,10 @@
 
 use serde::Serialize;
 
+use crate::model::{Key, Name};
+
 /// Gravest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Severity {
@@ -91,6 +93,8 @@ pub enum Code {
     EmptyDir,
     LocalVolume,
     NowhereToGo,
+    Preempts,
+    DoNotDisrupt,
     ReturnsToNode,
     SingleReplica,
     VirtualMachine,
@@ -98,10 +102,19 @@ pub enum Code {
     DrainSkipped,
     Cordoned,
     ManualUpgrade,
+    OneWay,
+    ExecMissing,
+    SafeguardDropped,
+    // What an upgrade rests on.
+    WebhookAtRisk,
+    WebhookDown,
+    ApiUnavailable,
+    RemovedApi,
     // Cluster API.
     VersionSkew,
     ControlPlaneUnstable,
     ClusterClass,
+    TemplateMissing,
     DrainOverride,
     DeletionHook,
     NotOurs,
@@ -112,19 +125,43 @@ pub struct Finding {
     pub code: Code,
     pub severity: Severity,
     pub message: String,
+    /// The object to mend, where there is one. `preflight` groups by it.
+    #[serde(skip)]
+    pub subject: Option<Box<ObjectRef>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectRef {
+    pub kind: Name,
+    pub key: Key,
+}
+
+/// "PodDisruptionBudget db/pg".
+impl std::fmt::Display for ObjectRef {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(format!("{} {}", self.kind, self.key).trim_end())
+    }
 }
 
 impl Finding {
+    pub fn new(code: Code, severity: Severity, message: impl Into<String>) -> Self {
+        Self { code, severity, message: message.into(), subject: None }
+    }
+
     pub fn block(code: Code, message: impl Into<String>) -> Self {
-        Self { code, severity: Severity::Block, message: message.into() }
+        Self::new(code, Severity::Block, message)
     }
 
     pub fn confirm(code: Code, message: impl Into<String>) -> Self {
-        Self { code, severity: Severity::Confirm, message: message.into() }
+        Self::new(code, Severity::Confirm, message)
     }
 
     pub fn note(code: Code, message: impl Into<String>) -> Self {
-        Self { code, severity: Severity::Note, message: message.into() }
+        Self::new(code, Severity::Note, message)
+    }
+
+    pub fn about(self, kind: &str, key: &Key) -> Self {
+        Self { subject: Some(Box::new(ObjectRef { kind: kind.into(), key: key.clone() })), ..self }
     }
 
     /// Whether it stands in the way of an operator who has accepted these codes.

@@ -7,6 +7,7 @@ mod finding;
 #[cfg(test)]
 pub mod fixtures;
 mod gate;
+mod node_software;
 mod pod_health;
 mod profile;
 mod record;
@@ -25,11 +26,12 @@ use jiff::SignedDuration;
 pub use baseline::{NodeBaseline, PodReport, system_owner};
 pub use canary::{Canary, Doubt, Verdict};
 pub use driver::{Driver, lease_key};
-pub use finding::{Code, Finding, Severity};
+pub use finding::{Code, Finding, ObjectRef, Severity};
 pub use gate::{Gate, GateStatus};
+pub use node_software::NodeSoftware;
 pub use pod_health::{PodHealth, RETRY_PERIOD};
 pub use profile::{Ability, Addressing, Profile, Successor, Target, Words};
-pub use record::{ANNOTATION, Failure, Hold, Ownership, Record, Stage, Upgrading};
+pub use record::{ANNOTATION, Failure, Hold, Ownership, Pool, Record, Stage, Upgrading};
 pub use revision::{Difference, Line, Revision, fingerprint, images_in};
 pub use setback::ReadyMark;
 pub use settings::{Settings, annotation_pointer, steps};
@@ -89,6 +91,10 @@ pub struct Rollout {
     pub budgets: Option<Vec<Arc<Budget>>>,
     /// What would stop the next unit, were it approved.
     pub obstacle: Option<String>,
+    /// A change that its owner has yet to make.
+    pub awaited_change: Option<String>,
+    /// Whether its controller would no longer make an old unit, so that `abort` would be refused.
+    pub is_one_way: bool,
     /// How things stand, whatever the operator means to do.
     pub findings: Vec<Finding>,
     /// About the workload, its pods and its nodes; newest first.
@@ -121,6 +127,8 @@ impl Rollout {
             total: 0,
             budgets: None,
             obstacle: None,
+            awaited_change: None,
+            is_one_way: false,
             findings: Vec::new(),
             events: Vec::new(),
             driver: None,

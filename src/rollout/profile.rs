@@ -46,6 +46,8 @@ pub struct Words {
     pub abort: &'static str,
     /// What `release` would do.
     pub release: &'static str,
+    /// How the controller treats budgets once it has the rollout to itself.
+    pub unattended: &'static str,
     /// What happens if rollgate stops in mid-rollout.
     pub if_stopped: &'static str,
     /// What the record says to whoever finds it with kubectl, given the target's arguments.
@@ -59,6 +61,7 @@ impl Words {
         finished: ", and the settings are restored",
         abort: "goes back",
         release: "Restore the borrowed settings and remove rollgate's record.",
+        unattended: "past any PDB",
         if_stopped: "Nothing new begins, and what is in flight finishes. The gate stays closed, and anyone can resume.",
         note: |target| {
             format!("Gated by rollgate. See `rollgate status {target}`, then approve, abort or release.")
@@ -95,6 +98,8 @@ pub enum Ability {
     RecreatesOnFailure,
     /// Replacing a unit destroys a machine, which takes a typed word to confirm.
     Destroys,
+    /// Nothing can hold it, so it is only shown.
+    WatchOnly,
 }
 
 impl Profile {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Finding, NodeBaseline, ReadyMark, Settings};
+use super::{Code, Finding, NodeBaseline, NodeSoftware, ReadyMark, Settings};
 use crate::model::{DynamicObject, IntOrPercent, Meta, Name, Uid, text::printable};
 
 pub const ANNOTATION: &str = "rollgate/record";
@@ -41,6 +41,9 @@ pub struct Record {
     /// The operator agreed that old pods go before new ones come, since none can surge.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub in_place: bool,
+    /// The last approval had a `--surge`. The command itself is never stored.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub surges: bool,
     /// The original value of each setting that the gate changed.
     pub borrowed: Settings,
     /// The gate's fields as rollgate last wrote them.
@@ -128,8 +131,8 @@ pub struct Ownership {
 #[serde(default)]
 pub struct Pool {
     pub selector: Name,
-    /// The kubelet version that proves a node upgraded.
-    pub kubelet: Option<Name>,
+    #[serde(flatten)]
+    pub target: NodeSoftware,
     /// Kept here as well as on each node, because a Node may vanish while it is upgraded.
     pub upgrading: Vec<Upgrading>,
 }
@@ -146,6 +149,9 @@ pub struct Upgrading {
     pub taken: Vec<Uid>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<NodeBaseline>,
+    /// Its successor joins before it is drained.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub surged: bool,
 }
 
 impl Upgrading {

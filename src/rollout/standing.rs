@@ -54,9 +54,12 @@ impl Rollout {
     /// The nodes that a driver left in mid-upgrade. No controller will finish them.
     pub fn abandoned_units(&self) -> impl Iterator<Item = &Unit> {
         let needs_driver = self.profile().can(Ability::Exec) && self.driver.is_none();
-        let is_cordoned = |unit: &Unit| unit.node.as_ref().is_some_and(|node| node.cordoned);
+        // One that waits for its surge has no cordon yet.
+        let is_taken = |unit: &Unit| {
+            unit.node.as_ref().is_some_and(|node| node.cordoned) || unit.health == Health::Terminating
+        };
         self.units.iter().filter(move |unit| {
-            needs_driver && unit.moving && is_cordoned(unit) && !unit.has_failed() && !self.is_waived(unit)
+            needs_driver && unit.moving && is_taken(unit) && !unit.has_failed() && !self.is_waived(unit)
         })
     }
 
@@ -98,6 +101,8 @@ impl Rollout {
             Phase::Progressing
         } else if self.record.is_some() {
             Phase::Armed
+        } else if self.awaited_change.is_some() {
+            Phase::Progressing
         } else {
             Phase::Complete
         }
@@ -114,8 +119,13 @@ impl Rollout {
             _ if self.is_reopened() => format!("{}.", self.opened_in_words()),
             _ if self.is_idle_pool() => {
                 let newest = self.target_revision().map_or("", |revision| revision.id.as_str());
+                let lead = if self.overlap().is_some() {
+                    "Some of these are in a pool's upgrade"
+                } else {
+                    "No upgrade is under way"
+                };
                 format!(
-                    "No upgrade is under way; {} of {} at {newest}, the newest here.",
+                    "{lead}; {} of {} at {newest}, the newest here.",
                     self.updated(),
                     self.count(self.total)
                 )
@@ -135,7 +145,12 @@ impl Rollout {
             },
             Phase::AwaitingApproval => self.awaiting(&left),
             Phase::Soaking => format!("The canary {canary} is soaking: {reason}."),
-            Phase::Progressing => self.progressing(&left),
+            Phase::Progressing => {
+                match self.awaited_change.as_ref().filter(|_| self.units.iter().all(Unit::is_done)) {
+                    Some(awaited) => format!("{awaited}."),
+                    None => self.progressing(&left),
+                }
+            }
             Phase::Armed => match self.hold() {
                 Some(hold) => {
                     format!("Held by {hold}. The gate is closed: the next change will wait for you.")
@@ -253,14 +268,24 @@ impl Rollout {
         let recent = new.iter().filter(|unit| unit.created.is_none_or(|at| at.as_second() >= began)).count();
         let beyond = Some(new.len().saturating_sub(approved).min(recent)).filter(|beyond| *beyond > 0)?;
         new.sort_by_key(|unit| (self.canary.units.contains(&unit.name), std::cmp::Reverse(unit.created)));
+        // Nothing links a Machine to the one that it replaces, so only the time of the scale-up tells them apart.
+        if self.profile().can(Ability::Destroys) {
+            let scaled = self.object().and_then(|object| object.written_at("/f:spec/f:replicas"));
+            new.retain(|unit| scaled.is_some_and(|at| at.as_second() >= began && unit.created >= Some(at)));
+            new.sort_by_key(|unit| unit.created);
+        }
+        let which = if new.len() < beyond {
+            beyond.to_string()
+        } else {
+            text::names(new.iter().take(beyond).map(|unit| &unit.name))
+        };
         let cause = match self.gate_writer() {
             Some(writer) => format!("while {writer} had the gate open"),
             None => "because a gate holds replacement, not creation".to_owned(),
         };
         let message = format!(
-            "{} new, past the approval of {approved}: {} got the new revision {cause}",
-            self.count(new.len()),
-            text::names(new.iter().take(beyond).map(|unit| &unit.name)),
+            "{} new, past the approval of {approved}: {which} got the new revision {cause}",
+            self.count(self.units.iter().filter(|unit| unit.is_new()).count()),
         );
         Some(Finding::note(Code::Unapproved, message))
     }

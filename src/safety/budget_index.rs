@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use crate::model::{Budget, ClusterRef, Labels, Operator, Pod, Reader, Resource, WatchKey};
+use crate::model::{Budget, ClusterRef, Labels, Pod, Reader, Resource, Selector, WatchKey};
 
 #[derive(Default)]
 pub struct BudgetIndex<'a> {
@@ -21,17 +21,9 @@ impl<'a> BudgetIndex<'a> {
     pub fn new(budgets: impl IntoIterator<Item = &'a Arc<Budget>>) -> Self {
         let mut index = Self::default();
         for budget in budgets {
-            let mut requirements = budget.selector.iter().flat_map(|selector| &selector.0);
-            match requirements
-                .find(|required| required.operator == Operator::In && required.values.len() == 1)
-            {
-                Some(required) => {
-                    let label = (
-                        budget.meta.namespace().as_str(),
-                        required.key.as_str(),
-                        required.values[0].as_str(),
-                    );
-                    index.by_label.entry(label).or_default().push(budget);
+            match budget.selector.as_ref().and_then(Selector::required_label) {
+                Some((key, value)) => {
+                    index.by_label.entry((budget.meta.namespace(), key, value)).or_default().push(budget);
                 }
                 None => index.others.push(budget),
             }

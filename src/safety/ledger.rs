@@ -208,8 +208,7 @@ fn costs(pod: &Pod, budget: &Budget, removal: Removal) -> bool {
     if pod.meta.is_deleting() || pod.is_finished() || pod.phase == PodPhase::Pending {
         return false;
     }
-    let budget_is_met = budget.current_healthy >= budget.desired_healthy && budget.desired_healthy > 0;
-    pod.ready || (removal == Removal::Eviction && !budget.always_allows_unhealthy && !budget_is_met)
+    pod.ready || removal == Removal::Eviction && !budget.spares_unready(budget.current_healthy)
 }
 
 fn why_full(budget: &Budget, wanted: usize) -> String {

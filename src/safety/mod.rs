@@ -7,8 +7,11 @@ pub mod field_owners;
 pub mod group_labels;
 mod ledger;
 pub mod managers;
+pub mod outages;
 mod services;
+pub mod skew;
 pub mod traffic;
+mod webhooks;
 mod what_if;
 pub mod window;
 
@@ -17,8 +20,9 @@ pub use budget_index::BudgetIndex;
 pub use budget_survey::Blocker;
 pub use budget_survey::{BudgetRow, survey_budgets};
 pub use drain::{
-    DrainAction, DrainSnapshot, Drainer, is_virtual_machine, loses_data, nodes_of, tolerates_cordon,
+    Capacity, DrainAction, DrainSnapshot, Drainer, Grouping, is_virtual_machine, loses_data, nodes_of,
 };
 pub use ledger::{BudgetLedger, Population, Removal, RemovalMethod};
 pub use services::Services;
+pub use webhooks::Webhooks;
 pub use what_if::{Demand, Fit, WhatIf};

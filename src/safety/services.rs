@@ -5,7 +5,9 @@ use std::{cell::OnceCell, collections::HashMap, sync::Arc};
 use serde_json::Value;
 
 use crate::{
-    model::{ClusterRef, DynamicObject, Labels, Objects, Reader, Resource, Unknown, WatchKey, unreadable},
+    model::{
+        ClusterRef, DynamicObject, Key, Labels, Objects, Reader, Resource, Unknown, WatchKey, unreadable,
+    },
     rollout::{Code, Finding},
 };
 
@@ -16,7 +18,7 @@ pub struct Services<'a> {
     services: Objects<'a, DynamicObject>,
     slices: Objects<'a, DynamicObject>,
     /// Why one of those two is empty, if it could not be read.
-    unreadable: Option<Unknown<'a>>,
+    pub unreadable: Option<Unknown<'a>>,
     /// Under (namespace, key, value) of one label that the selector requires.
     by_label: OnceCell<HashMap<(&'a str, &'a str, &'a str), Documents<'a>>>,
     /// Under (namespace, name) of the Service.
@@ -51,6 +53,10 @@ impl<'a> Services<'a> {
     pub fn unknown(&self) -> Option<Finding> {
         let message = format!("rollgate cannot tell whether this drops traffic: {}", self.unreadable?);
         Some(Finding::confirm(Code::TrafficUnknown, message))
+    }
+
+    pub fn get(&self, key: &Key) -> Option<&'a DynamicObject> {
+        self.services.get(&key.namespace, &key.name).map(Arc::as_ref)
     }
 
     /// In the order of their names.

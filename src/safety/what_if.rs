@@ -29,6 +29,8 @@ pub struct Demand {
 pub enum Fit {
     /// It can never finish, and why.
     Never(String),
+    /// Unready pods have used the budget up, so it finishes only if they recover.
+    Spent(String),
     /// The cluster cannot compute the budget.
     Unknown,
     /// Some pods must wait for others to come back.
@@ -91,10 +93,23 @@ impl WhatIf {
                 text::names(overlaps.iter().map(|(pod, _)| pod.meta.name())),
                 text::names(budgets.iter().map(|budget| &budget.meta.key)),
             );
-            findings.push(Finding::block(Code::BudgetOverlap, message));
+            findings
+                .push(Finding::block(Code::BudgetOverlap, message).about(Budget::KIND, &budgets[0].meta.key));
         }
         demands.sort_by(|a, b| a.fit.cmp(&b.fit));
         Self { demands: Some(demands), findings }
+    }
+
+    /// Whether the finding is about a budget that may refill by itself, so that a running operation waits for it.
+    pub fn may_pass(&self, finding: &Finding) -> bool {
+        let is_its =
+            |demand: &Demand| finding.subject.as_ref().is_some_and(|it| it.key == demand.budget.meta.key);
+        finding.code == Code::BudgetNever
+            && self
+                .demands
+                .iter()
+                .flatten()
+                .any(|demand| matches!(demand.fit, Fit::Spent(_)) && is_its(demand))
     }
 
     /// Whether the batch can go now, with nothing to accept beyond `tolerated`.
@@ -105,6 +120,13 @@ impl WhatIf {
 }
 
 impl Demand {
+    pub(super) fn of(budget: &Arc<Budget>, pod: &Pod) -> Self {
+        let mut demand =
+            Self { budget: budget.clone(), pods: vec![pod.meta.name().clone()], fit: Fit::Unknown };
+        demand.fit = demand.judge();
+        demand
+    }
+
     fn judge(&self) -> Fit {
         match self.budget.allowed() {
             None if self.budget.sync_failure.is_some() => Fit::Unknown,
@@ -121,7 +143,7 @@ impl Demand {
 
     pub(super) fn finding(&self) -> Option<Finding> {
         let (name, pods) = (&self.budget.meta.key, text::names(&self.pods));
-        Some(match &self.fit {
+        let finding = match &self.fit {
             Fit::Fits { .. } => return None,
             Fit::Waits { allowed } => Finding::note(
                 Code::BudgetTight,
@@ -144,6 +166,14 @@ impl Demand {
                     "PDB {name} can never let pod {pods} go: {cause}. Loosen the budget or add a replica"
                 ),
             ),
-        })
+            Fit::Spent(cause) => Finding::block(
+                Code::BudgetNever,
+                format!(
+                    "PDB {name} does not let pod {pods} go: {cause}. Mend that, or loosen the budget; \
+                     unhealthyPodEvictionPolicy: AlwaysAllow lets unready pods go"
+                ),
+            ),
+        };
+        Some(finding.about(Budget::KIND, name))
     }
 }

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     model::text,
-    rollout::{Code, Finding, Rollout},
+    rollout::{Code, Finding, Rollout, Successor},
 };
 
 /// Timestamps in the API are whole seconds, so nothing can be seen to take less.
@@ -18,7 +18,9 @@ pub fn pace(rollout: &Rollout) -> Option<SignedDuration> {
         Some(mark.soak_from.or(mark.ready_at)?.duration_since(record.started_at))
     });
     let startups = || {
-        let done = rollout.units.iter().filter(|unit| unit.is_done() && unit.restarts == 0);
+        // A node is older than its upgrade.
+        let is_made_anew = rollout.profile().successor != Successor::Rebooted;
+        let done = rollout.units.iter().filter(|unit| is_made_anew && unit.is_done() && unit.restarts == 0);
         let spans = done.filter_map(|unit| Some(unit.ready_since?.duration_since(unit.created?)));
         median(spans.filter(|span| *span <= rollout.ready_within()).collect())
     };

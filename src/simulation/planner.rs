@@ -197,7 +197,7 @@ fn draft(
             Proposed::Ready(proposal) => return Ok(Some(*proposal)),
             Proposed::Invalid(cause) => return Err(cause),
             Proposed::Unavailable(cause) => return Err(cause.to_string()),
-            Proposed::Needs(ServerQuery::Patience) => return Ok(None),
+            Proposed::Needs(ServerQuery::Patience(_)) => return Ok(None),
             Proposed::Needs(ServerQuery::Permissions(permissions)) => {
                 facts.permissions.extend(permissions.into_iter().map(|right| (right, true)));
             }

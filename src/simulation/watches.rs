@@ -46,6 +46,9 @@ impl Watch {
 
     fn list(&mut self, cluster: &Cluster) -> Update {
         self.next = cluster.log.len();
+        if api::served(self.source.resource.plural).is_none() {
+            return Update::Became(Freshness::Absent);
+        }
         let all = api::served(self.source.resource.plural).into_iter().flat_map(|it| cluster.world().all(it));
         let decoded = |object: &Object| {
             let version: usize = object["metadata"]["resourceVersion"].text().parse().unwrap();

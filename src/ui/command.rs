@@ -8,11 +8,12 @@ use crate::{
 };
 
 /// For the help and the manual.
-pub const COMMANDS: [(&str, &str); 11] = [
+pub const COMMANDS: [(&str, &str); 12] = [
     ("ns [NAME]", "a namespace, or all"),
     ("ctx [NAME]", "another context"),
     ("ds NAME", "open one, of any kind"),
     ("nodes LABELS", "a pool of nodes"),
+    ("preflight [V]", "for a version, such as v1.35.1"),
     ("label [KEY]", "a label as a column"),
     ("theme [NAME]", "preview and choose one"),
     ("ascii", "ASCII shapes on or off"),
@@ -30,6 +31,7 @@ pub enum Command {
     Label(Option<String>),
     /// A kind, and a name or a pool's selector.
     Open(&'static Profile, String),
+    Preflight(Option<String>),
     Ascii,
     Watches,
     Guide,
@@ -79,6 +81,7 @@ pub fn parse(line: &str) -> Result<Command, String> {
         "ctx" | "context" | "contexts" => Command::Context(argument),
         "theme" | "themes" | "skin" => Command::Theme(argument),
         "label" => Command::Label(argument),
+        "preflight" => Command::Preflight(argument),
         "ascii" => Command::Ascii,
         "watches" => Command::Watches,
         "guide" => Command::Guide,

@@ -16,7 +16,7 @@ use crate::{
     engine::{EngineGuard, Focus, Handle, Notice, OperationId, Shutdown, View},
     files::{self, Defaults},
     model::{ClusterRef, Name},
-    plan::{Approved, Intent, Proposal, Request},
+    plan::{Approved, Intent, Preflight, Proposal, Request},
     rollout::Target,
 };
 
@@ -58,6 +58,7 @@ pub enum EngineCommand {
     Follow(Option<(RequestId, ClusterRef, LogRequest)>),
     ListNamespaces,
     ReadHistory,
+    Preflight(RequestId, Box<Preflight>),
     Connect(String),
 }
 
@@ -172,6 +173,12 @@ impl EngineClient {
                 let entries =
                     spawn_blocking(move || handle.history().map_err(|error| error.to_string())).await;
                 Message::History(entries.unwrap_or_else(|error| Err(error.to_string())))
+            })),
+            EngineCommand::Preflight(request_id, request) => drop(self.answer(async move {
+                Message::Preflight(
+                    request_id,
+                    handle.preflight(*request).await.map_err(|error| error.to_string()),
+                )
             })),
             EngineCommand::Connect(context) => {
                 let (Some(connect), sender) = (self.connect.clone(), self.sender.clone()) else { return };

@@ -59,9 +59,10 @@ impl Guide {
             (Some(at), _) => (at, LESSONS[at].steps),
             (None, Some(at)) if open.is_none() => (at, LESSONS[at].invitation),
             (None, Some(at)) => (at, "Look around. `esc` goes back to the tour, and `:guide` ends it."),
-            (None, None) => {
-                (LESSONS.len() - 1, "That is the tour. `?` lists every key, and `:guide` hides this line.")
-            }
+            (None, None) => (
+                LESSONS.len() - 1,
+                "That is the tour. `F` says what would stop a node upgrade; `?` lists keys.",
+            ),
         };
         strong(Role::Mark, "Guide")
             .then(muted(format!(" {}/{}  ", at + 1, LESSONS.len())))

@@ -49,6 +49,8 @@ pub struct Launch {
     pub defaults: Defaults,
     /// The rollout to open on, or else the overview.
     pub target: Option<Target>,
+    /// Narrows its units at first.
+    pub filter: Option<String>,
     /// The overview's scope. Empty means all namespaces.
     pub namespace: Name,
     /// Labels to show as columns.

@@ -16,6 +16,7 @@ use super::{
     screen_data::Session,
     terminal::{Input, Inputs, Terminal},
     theme::{Catalog, Depth},
+    widgets::Filter,
 };
 use crate::engine::Shutdown;
 
@@ -23,7 +24,7 @@ use crate::engine::Shutdown;
 const BUSY_FRAME: Duration = Duration::from_millis(30);
 
 pub async fn run(launch: Launch, shutdown: Shutdown) -> anyhow::Result<()> {
-    let Launch { handle, defaults, target, namespace, labels, options, contexts, guide } = launch;
+    let Launch { handle, defaults, target, filter, namespace, labels, options, contexts, guide } = launch;
     let ascii = defaults.ascii || ascii::locale_needs_it();
     let appearance =
         Appearance::new(Catalog::on_this_machine(), Depth::detect(), defaults.theme.clone(), ascii)?;
@@ -36,6 +37,7 @@ pub async fn run(launch: Launch, shutdown: Shutdown) -> anyhow::Result<()> {
     };
     let mut app =
         App::new(session, appearance, DisplayClock::new(handle.now(), TimeZone::system()), target, guide);
+    filter.into_iter().for_each(|text| app.set_filter(Filter::new(&text)));
     own_log::collect();
 
     let mut client = EngineClient::new(handle, connect, shutdown.clone());

@@ -11,7 +11,7 @@ pub use attempts::{Attempts, State, WriteError};
 pub use permission::Permission;
 
 use crate::{
-    model::{DynamicObject, Key, Meta, Name, Pod, Resource, Uid},
+    model::{ClusterRef, DynamicObject, Key, Meta, Name, Pod, Resource, Uid},
     rollout::{Settings, Unit, annotation_pointer, fingerprint},
 };
 
@@ -29,8 +29,8 @@ impl WriteId {
         Self(format!("patch {} {} {annotation} {value}", meta.uid, meta.generation))
     }
 
-    pub fn hook(purpose: &str, unit: &Unit, round: i64) -> Self {
-        Self(format!("{purpose} {} {} {round}", unit.name, unit.id))
+    pub fn hook(kind: HookKind, unit: &Unit, round: i64) -> Self {
+        Self(format!("{kind} {} {} {round}", unit.name, unit.id))
     }
 }
 
@@ -52,6 +52,7 @@ pub struct Write {
 pub enum Action {
     /// A JSON patch that begins with its `test`s. `proof` is a pointer and the value that it leaves there.
     Patch {
+        side: ClusterRef,
         resource: Resource,
         key: Key,
         operations: Value,
@@ -74,12 +75,27 @@ pub enum Action {
 /// A command from the operator's own machine. What it is about reaches it only through the environment.
 #[derive(Clone, Debug)]
 pub struct Hook {
+    pub kind: HookKind,
     pub command: String,
     pub unit: Name,
     /// For a `--check`, the identity that its success vouches for.
     pub checks: Option<Uid>,
     pub environment: Vec<(&'static str, String)>,
     pub timeout: jiff::SignedDuration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "kebab-case", prefix = "--")]
+pub enum HookKind {
+    Check,
+    Exec,
+    Surge,
+}
+
+impl Action {
+    pub fn side(&self) -> &ClusterRef {
+        if let Self::Patch { side, .. } = self { side } else { &ClusterRef::Current }
+    }
 }
 
 impl Write {
@@ -108,7 +124,13 @@ impl Write {
         Self::new(WriteId::removal(&meta.uid), action, format!("delete {} {}", resource.kind, meta.key))
     }
 
-    pub fn run(purpose: &str, unit: &Unit, round: i64, command: &str, timeout: jiff::SignedDuration) -> Self {
+    pub fn run(
+        kind: HookKind,
+        unit: &Unit,
+        round: i64,
+        command: &str,
+        timeout: jiff::SignedDuration,
+    ) -> Self {
         let pod = unit.pods.first().filter(|pod| pod.meta.uid == unit.id).map(|pod| &pod.meta);
         let owner = pod.or(unit.machine.as_ref().map(|machine| &machine.meta));
         let environment = vec![
@@ -117,27 +139,14 @@ impl Write {
             ("ROLLGATE_POD", pod.map(|pod| pod.name().to_string()).unwrap_or_default()),
             ("ROLLGATE_NAMESPACE", owner.map(|owner| owner.namespace().to_string()).unwrap_or_default()),
         ];
+        let checks = (kind == HookKind::Check).then(|| unit.id.clone());
         let hook =
-            Hook { command: command.to_owned(), unit: unit.name.clone(), checks: None, environment, timeout };
-        Self::new(
-            WriteId::hook(purpose, unit, round),
-            Action::Run(hook),
-            format!("run {purpose} for {}", unit.name),
-        )
-    }
-
-    pub fn check(
-        purpose: &str,
-        unit: &Unit,
-        round: i64,
-        command: &str,
-        timeout: jiff::SignedDuration,
-    ) -> Self {
-        let mut write = Self { quiet: true, ..Self::run(purpose, unit, round, command, timeout) };
-        if let Action::Run(hook) = &mut write.action {
-            hook.checks = Some(unit.id.clone());
+            Hook { kind, command: command.to_owned(), unit: unit.name.clone(), checks, environment, timeout };
+        let summary = format!("run {kind} for {}", unit.name);
+        Self {
+            quiet: kind == HookKind::Check,
+            ..Self::new(WriteId::hook(kind, unit, round), Action::Run(hook), summary)
         }
-        write
     }
 
     fn patches(&self) -> Option<(Resource, Key)> {
@@ -164,6 +173,7 @@ fn describe(pod: &Pod) -> String {
 
 /// A patch that changes one of rollgate's annotations, and settings along with it.
 pub struct GuardedPatch<'a> {
+    side: ClusterRef,
     resource: Resource,
     meta: &'a Meta,
     before: Value,
@@ -179,7 +189,19 @@ impl<'a> GuardedPatch<'a> {
 
     /// `before` holds at least the object's annotations and the settings that will change.
     pub fn of_parts(resource: Resource, meta: &'a Meta, before: Value, annotation: &'static str) -> Self {
-        Self { resource, meta, before, annotation, settings: Settings::default(), extra: Vec::new() }
+        Self {
+            side: ClusterRef::Current,
+            resource,
+            meta,
+            before,
+            annotation,
+            settings: Settings::default(),
+            extra: Vec::new(),
+        }
+    }
+
+    pub fn on(self, side: &ClusterRef) -> Self {
+        Self { side: side.clone(), ..self }
     }
 
     pub fn setting(self, settings: &Settings) -> Self {
@@ -218,6 +240,7 @@ impl<'a> GuardedPatch<'a> {
         let summary = format!("patch {} {key}: {what}", resource.kind);
         let quiet = self.settings.is_empty();
         let action = Action::Patch {
+            side: self.side,
             resource,
             key,
             operations: operations.into(),

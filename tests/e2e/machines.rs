@@ -1,6 +1,7 @@
 //! Cluster API's MachineDeployments. Drains go through the real eviction API.
 
 pub mod fleet;
+mod providers;
 mod refusals;
 
 use std::time::Duration;
@@ -105,6 +106,7 @@ fn a_replacement_that_is_recreated_again_and_again_costs_one_machine() {
         lab.run("start md/workers --patch-file change.yaml --yes").halted().says("Waiting for a Node");
     let replacements = machines.versions().into_iter().filter(|machine| machine["spec"]["version"] == NEW);
     assert!(replacements.into_iter().any(|machine| halted.mentions(machine.name())), "{halted}");
+    halted.says("`abort`");
     lab.run("approve md/workers --yes").refused();
     assert_eq!((lab.proxy.removed().len(), fleet.names(OLD).len()), (1, 2));
 
@@ -157,7 +159,7 @@ fn release_hands_the_rest_to_cluster_api() {
     let fleet = Fleet::new(&lab, 3);
     let before = fleet.settings();
     lab.run(START).done();
-    lab.run("release md/workers --yes").refused().says("old-units-left");
+    lab.run("release md/workers --yes").refused().says("old-units-left").says("drains heed PDBs");
     lab.run("release md/workers --accept old-units-left --yes").done();
     fleet.rests_at(3);
     assert_eq!((lab.proxy.removed().len(), fleet.settings()), (1, before));

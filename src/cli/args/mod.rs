@@ -12,7 +12,10 @@ use jiff::SignedDuration;
 pub use writes::{Consent, DrainFlags, NodeArgs, Pace, StartFlags, TargetArgs, Window, WriteCommand};
 
 use super::completion;
-use crate::model::text::parse_duration;
+use crate::{
+    model::{IntOrPercent, text::parse_duration},
+    rollout::Code,
+};
 
 /// A terminal console for Kubernetes upgrades that a person controls
 #[derive(Parser)]
@@ -77,7 +80,7 @@ pub struct Global {
 
 #[derive(Args)]
 pub struct Console {
-    /// The rollout to open: KIND/NAME (ds, deploy, sts, lws, md), or `nodes` with -l
+    /// The rollout to open: KIND/NAME (ds, deploy, sts, lws, md, kcp, mp), `nodes` with -l, or node/NAME
     #[arg(add = ArgValueCompleter::new(completion::targets))]
     pub target: Option<String>,
     #[command(flatten)]
@@ -116,6 +119,11 @@ pub enum Command {
     /// Print how rollouts stand; never writes
     #[command(after_help = "Examples:\n  rollgate status -A\n  rollgate status ds/agent -o json --watch")]
     Status(Status),
+    /// Walk an upgrade on paper, and print what would stop it; never writes
+    #[command(
+        after_help = "Examples:\n  rollgate preflight --version v1.35.1\n  rollgate preflight nodes -l pool=a --width 3 -o json"
+    )]
+    Preflight(PreflightFlags),
     #[command(flatten)]
     Write(Box<WriteCommand>),
     /// Print what was done, by whom and when, and what is left changed
@@ -152,6 +160,29 @@ pub struct Status {
 pub enum StatusFormat {
     Json,
     Yaml,
+}
+
+#[derive(Args)]
+pub struct PreflightFlags {
+    /// One pool or rollout, in place of the control plane and every node
+    #[arg(add = ArgValueCompleter::new(completion::targets))]
+    pub target: Option<String>,
+    /// The Kubernetes version to go to
+    #[arg(long, value_name = "V")]
+    pub version: Option<String>,
+    /// How many units would be in flight at once
+    #[arg(long, value_name = "N|P%", value_parser = values::positive)]
+    pub width: Option<IntOrPercent>,
+    /// Take each node to be drained only after a new one has joined
+    #[arg(long)]
+    pub surge: bool,
+    /// Accept a `confirm` finding; repeatable
+    #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = values::code)]
+    #[arg(add = ArgValueCompleter::new(completion::codes))]
+    pub accept: Vec<Code>,
+    /// The format
+    #[arg(short, long, value_name = "FORMAT", value_parser = ["json"])]
+    pub output: Option<String>,
 }
 
 #[derive(Args)]

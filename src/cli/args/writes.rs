@@ -169,6 +169,12 @@ pub struct StartFlags {
     /// The Kubernetes version for Machines or nodes
     #[arg(long, value_name = "V")]
     pub version: Option<String>,
+    /// The OS image that a pool's nodes must report afterwards, or a part of its name
+    #[arg(long, value_name = "TEXT")]
+    pub os_image: Option<String>,
+    /// The kernel version that a pool's nodes must report afterwards, or a part of it
+    #[arg(long, value_name = "TEXT")]
+    pub kernel: Option<String>,
     /// Put each new pod of a Deployment beside an old one, so that no node loses its local endpoint
     #[arg(long)]
     pub traffic_safe: bool,
@@ -217,6 +223,9 @@ pub struct Pace {
     /// A command that upgrades the drained node named in $ROLLGATE_NODE
     #[arg(long, value_name = "CMD")]
     pub exec: Option<String>,
+    /// A command that adds a node to the pool before $ROLLGATE_NODE is drained; --exec then removes that one
+    #[arg(long, value_name = "CMD")]
+    pub surge: Option<String>,
     /// Abort when a unit fails, without waiting for a person
     #[arg(long)]
     pub abort_on_failure: bool,

@@ -99,18 +99,23 @@ fn next_command(rollout: &Rollout) -> Option<String> {
     let is_retriable = |unit: &&Unit| rollout.profile().can(Ability::Exec) && unit.node.is_some();
     let unfinished = rollout.failed_units().find(is_retriable).or(rollout.abandoned_units().next());
     let in_place = rollout.record.as_ref().is_some_and(|record| record.in_place);
+    let hooks = match &rollout.record {
+        Some(record) if record.surges => " --surge CMD --exec CMD",
+        _ if rollout.profile().can(Ability::Exec) => " --exec CMD",
+        _ => "",
+    };
     match (rollout.phase, rollout.canary.verdict) {
         _ if has(Code::RecordLost) => Some(command("release")),
         _ if rollout.is_reopened() || has(Code::GateWeak) && !in_place => Some(command("hold")),
-        _ if let Some(unit) = unfinished => Some(format!("{} {} --exec CMD", command("replace"), unit.name)),
+        _ if let Some(unit) = unfinished => Some(format!("{} {}{hooks}", command("replace"), unit.name)),
         _ if rollout.driver.is_some() || rollout.gate == Gate::Open => None,
         _ if rollout.stage() == Some(Stage::Aborting) => Some(command("abort")),
-        (Phase::Failed, _) => Some(command("abort")),
+        (Phase::Failed, _) => (!rollout.is_one_way).then(|| command("abort")),
         (Phase::AwaitingApproval, Verdict::None) => Some(command("start")),
         (Phase::AwaitingApproval, Verdict::Unclear) => {
-            Some(format!("{} --accept {}", command("approve"), Code::CanaryUnclear))
+            Some(format!("{}{hooks} --accept {}", command("approve"), Code::CanaryUnclear))
         }
-        (Phase::AwaitingApproval, _) => Some(command("approve")),
+        (Phase::AwaitingApproval, _) => Some(command("approve") + hooks),
         _ => None,
     }
 }

@@ -7,6 +7,7 @@ mod batch;
 mod discovery;
 mod fault;
 mod list;
+mod poll;
 #[cfg(test)]
 mod tests;
 
@@ -104,6 +105,9 @@ struct Watcher {
 
 impl Watcher {
     async fn run(mut self) {
+        if self.watch_key.resource.is_polled() {
+            return self.poll().await;
+        }
         let mut resume_from = None;
         loop {
             let outcome = match &mut resume_from {

@@ -68,6 +68,8 @@ fn route(store: Shared, head: &request::Parts, body: &[u8]) -> Result<Reply, Ref
         return Ok(reply);
     }
     let (api_version, path) = match path[..] {
+        ["version"] => return Ok(json(StatusCode::OK, &serde_json::json!({"gitVersion": "v1.34.3"}))),
+        ["metrics"] => return Ok(streamed("text/plain", stream::empty())),
         ["api", version, ref rest @ ..] => (version.to_owned(), rest),
         ["apis", group, version, ref rest @ ..] => (format!("{group}/{version}"), rest),
         _ => return Err(Refusal::no_such_path()),

@@ -170,7 +170,7 @@ fn full_quota(reader: &Reader, rollout: &Rollout, surge: usize) -> Option<Findin
             return Some(Finding::note(Code::EvidenceMissing, message));
         }
     };
-    let each = rollout.units.iter().flat_map(|unit| &unit.pods).next()?.requests;
+    let each = &rollout.units.iter().flat_map(|unit| &unit.pods).next()?.requests;
     let (cpu, memory) = (each.milli_cpu as f64 / 1000.0, each.memory_bytes as f64);
     let needs = [
         ("pods", 1.0),

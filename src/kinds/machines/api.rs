@@ -8,7 +8,7 @@ use crate::{
     rollout::Rollout,
 };
 
-const GROUP: &str = "cluster.x-k8s.io";
+pub const GROUP: &str = "cluster.x-k8s.io";
 pub const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
 pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
 
@@ -107,7 +107,8 @@ pub fn referent(reference: &Value) -> Option<(Resource, &str)> {
 }
 
 pub fn cluster_name(rollout: &Rollout) -> &str {
-    rollout.at("/spec/clusterName").as_str().unwrap_or_default()
+    let by_label = || rollout.object()?.meta.labels.get(CLUSTER_NAME);
+    rollout.at("/spec/clusterName").as_str().or_else(by_label).unwrap_or_default()
 }
 
 pub fn cluster<'a>(reader: &Reader<'a>, rollout: &Rollout) -> Option<&'a std::sync::Arc<DynamicObject>> {

@@ -1,10 +1,14 @@
 //! Cluster API's MachineDeployment: the unit is a Machine, the gate is `OnDelete`, and a unit advances by
-//! being deleted. That cannot be undone, so everything is checked again before each delete.
+//! being deleted.
 
 mod api;
+mod deletion;
 mod drain_rules;
+mod loans;
 mod preflight;
+mod templates;
 mod units;
+pub mod watched;
 
 use std::cmp::Ordering;
 
@@ -14,18 +18,15 @@ use serde_json::Value;
 use self::api::Api;
 use super::{
     Advance, Disruption, GatePosition, Impact, Kind, Layout, Patched, Review, Step, Unavailable, Verb,
-    shared::{
-        hosts::{self, NodePods},
-        workload,
-    },
+    shared::{hosts, workload},
 };
 use crate::{
-    model::{ClusterRef, DynamicObject, IntOrPercent, Reader, Unknown, WatchKey},
+    model::{DynamicObject, IntOrPercent, Reader, Unknown, WatchKey},
     rollout::{
-        Ability, Addressing, Code, Finding, Gate, Order, Profile, Revision, Rollout, Settings, Successor,
-        Summary, Target, Unit, Words, fingerprint,
+        Ability, Addressing, Code, Finding, Gate, Order, Phase, Profile, Revision, Rollout, Settings,
+        Successor, Summary, Target, Unit, Words, fingerprint,
     },
-    safety::{DrainSnapshot, Drainer, Fit},
+    safety::{DrainSnapshot, Drainer},
     write::{Permission, Write},
 };
 
@@ -47,7 +48,7 @@ static PROFILE: Profile = Profile {
         Ability::RecreatesOnFailure,
         Ability::Destroys,
     ],
-    words: Words::WORKLOAD,
+    words: Words { unattended: "and its drains heed PDBs", ..Words::WORKLOAD },
 };
 
 pub struct MachineDeployment;
@@ -68,7 +69,11 @@ impl Kind for MachineDeployment {
                 [object.replicas(), object.status_count(api.updated), object.status_count("readyReplicas")];
             let image = object.text("/spec/template/spec/version").unwrap_or_default().into();
             let gate = workload::on_delete_gate(object, api.layout.gate_field);
-            Summary { image, ..Summary::from_status(&PROFILE, object, (gate, Order::Any), counts) }
+            let row = Summary { image, ..Summary::from_status(&PROFILE, object, (gate, Order::Any), counts) };
+            match preflight::awaited_version(reader, api, object).filter(|_| row.phase == Phase::Complete) {
+                Some(_) => Summary { phase: Phase::Progressing, verdict: None, ..row },
+                None => row,
+            }
         };
         reader
             .list::<DynamicObject>(WatchKey::within(api.deployments(), namespace))
@@ -79,11 +84,20 @@ impl Kind for MachineDeployment {
     }
 
     fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
-        read(reader, target, |side| Some(NodePods::read(reader, side)))
-    }
-
-    fn read_summary(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
-        read(reader, target, |_| None)
+        let api = Api::served(reader, &target.key.namespace);
+        let (mut rollout, object) = workload::open(reader, target, api.deployments(), &api.layout)?;
+        rollout.gate = workload::on_delete_gate(&object, api.layout.gate_field);
+        units::read(reader, &mut rollout, &object)?;
+        let paused =
+            preflight::pauses(reader, &rollout, &[]).into_iter().next().map(|finding| finding.message);
+        let complaint = api.condition(&object, "ScalingUp").map(|condition| units::flat(condition.message));
+        rollout.obstacle = paused.or(complaint.filter(|message| !rollout.observed && !message.is_empty()));
+        rollout.awaited_change = preflight::awaited_version(reader, api, &object);
+        let mut rollout = workload::conclude(reader, rollout);
+        let old = rollout.old_revision().filter(|_| rollout.units.iter().any(Unit::is_committed));
+        rollout.is_one_way =
+            old.is_some_and(|old| templates::cannot_return_to(reader, &rollout, &old.template));
+        Ok(rollout)
     }
 
     fn gate(&self, rollout: &Rollout, _: GatePosition) -> Settings {
@@ -113,9 +127,10 @@ impl Kind for MachineDeployment {
             let message = "closing the gate in mid-surge makes Cluster API delete as many old Machines as there is surplus";
             findings.push(Finding::confirm(Code::Unapproved, message));
         }
+        findings.extend(templates::review(reader, rollout, review));
         if !review.units.is_empty() {
             findings.extend(preflight::check(reader, rollout, review.units, review.template));
-            findings.extend(hosts::review(snapshot(reader, rollout, review.units), review));
+            findings.extend(hosts::review(reader, rollout, snapshot(reader, rollout, review.units), review));
         }
         findings
     }
@@ -135,52 +150,19 @@ impl Kind for MachineDeployment {
         vec![Permission::to("delete", Api::of(rollout).machines(), &rollout.target.key.namespace)]
     }
 
-    /// One Machine at a time, so that each delete is judged with the last one counted.
     fn advance(&self, reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
-        let next = step.candidates.first().filter(|_| step.room > 0);
-        let Some((next, machine)) = next.and_then(|unit| Some((*unit, unit.machine.as_ref()?))) else {
-            return Advance::default();
-        };
-        let template = self.layout(rollout).template(&rollout.subject.editable());
-        let alone = super::what_if(reader, rollout, &[next]);
-        let mut findings =
-            preflight::check(reader, rollout, &[next], &template).into_iter().chain(alone.findings);
-        if let Some(finding) = findings.find(|finding| finding.refuses(step.accepted)) {
-            return Advance::halt(format!(
-                "{} was not deleted: {} [{}]",
-                next.name, finding.message, finding.code
-            ));
-        }
-        if !next.is_new() && !units::is_replacement_disabled(reader, rollout, machine) {
-            return Advance::wait(format!(
-                "{}: Cluster API has yet to stop its old MachineSet from refilling",
-                next.name
-            ));
-        }
-        let delete = Write::delete(Api::of(rollout).machines(), &machine.meta).starting([next]);
-        // It evicts nothing, and its successor may be what those in flight need for their pods.
-        if next.nodes.is_empty() {
-            return Advance::write(delete);
-        }
-        let draining =
-            rollout.units.iter().filter(|unit| unit.machine.as_ref().is_some_and(|it| it.meta.is_deleting()));
-        let batch: Vec<_> = draining.chain(step.starting.iter().copied()).chain([next]).collect();
-        let together = super::what_if(reader, rollout, &batch);
-        // A node may hold more pods than a budget lets go at once. Alone, it only needs the budget to move.
-        let blocks = |fit: &Fit| {
-            if batch.len() > 1 { !matches!(fit, Fit::Fits { .. }) } else { *fit == Fit::Waits { allowed: 0 } }
-        };
-        if let Some(demand) = together.demands.iter().flatten().find(|demand| blocks(&demand.fit)) {
-            let pods = crate::model::text::listed("pod", &demand.pods);
-            return Advance::wait(format!(
-                "{}: {pods} must wait for room in PDB {}",
-                next.name, demand.budget.meta.key
-            ));
-        }
-        if let Some(finding) = together.findings.iter().find(|finding| finding.refuses(step.accepted)) {
-            return Advance::wait(format!("{} waits for those in flight: {}", next.name, finding.message));
-        }
-        Advance::write(delete)
+        let mut advance = deletion::next(reader, rollout, step);
+        advance.writes.extend(loans::advance(reader, rollout, step));
+        advance
+    }
+
+    fn give_back(&self, reader: &Reader, rollout: &Rollout) -> Vec<Write> {
+        loans::give_back(reader, rollout)
+    }
+
+    fn clear(&self, reader: &Reader, rollout: &Rollout) -> Vec<Write> {
+        let loans = loans::give_back(reader, rollout);
+        if loans.is_empty() { workload::clear(rollout) } else { loans }
     }
 
     fn explain_foreign_unit(&self, reader: &Reader, rollout: &Rollout, name: &str) -> Option<Finding> {
@@ -200,20 +182,6 @@ impl Kind for MachineDeployment {
     fn disruption<'a>(&self, reader: &Reader<'a>, rollout: &Rollout, units: &[&Unit]) -> Disruption<'a> {
         Disruption::Nodes(snapshot(reader, rollout, units).into())
     }
-}
-
-fn read<'a>(
-    reader: &Reader<'a>,
-    target: &Target,
-    node_pods: impl Fn(&ClusterRef) -> Option<NodePods<'a>>,
-) -> Result<Rollout, Unavailable> {
-    let api = Api::served(reader, &target.key.namespace);
-    let (mut rollout, object) = workload::open(reader, target, api.deployments(), &api.layout)?;
-    rollout.gate = workload::on_delete_gate(&object, api.layout.gate_field);
-    units::read(reader, &mut rollout, &object, node_pods)?;
-    rollout.obstacle =
-        preflight::pauses(reader, &rollout, &[]).into_iter().next().map(|finding| finding.message);
-    Ok(workload::conclude(reader, rollout))
 }
 
 fn snapshot<'a>(

@@ -7,12 +7,14 @@ use serde_json::Value;
 
 use super::api::{self, Api};
 use crate::{
-    kinds::{Review, Verb, shared::version::version_numbers},
-    model::{DynamicObject, Name, Reader, text},
+    kinds::{Review, Verb},
+    model::{DynamicObject, Name, Reader, WatchKey, text, version::version_numbers},
     rollout::{Code, Finding, Gate, Rollout, Unit},
 };
 
 const SKIPPED_CHECKS: &str = "machineset.cluster.x-k8s.io/skip-preflight-checks";
+const UPGRADE_STEP: &str = "topology.internal.cluster.x-k8s.io/upgrade-step";
+const TOPOLOGY_OWNED: &str = "topology.cluster.x-k8s.io/owned";
 const HOOKS: [&str; 2] =
     ["pre-drain.delete.hook.machine.cluster.x-k8s.io", "pre-terminate.delete.hook.machine.cluster.x-k8s.io"];
 
@@ -53,7 +55,7 @@ pub fn pauses(reader: &Reader, rollout: &Rollout, units: &[&Unit]) -> Vec<Findin
 }
 
 pub fn cluster_class(rollout: &Rollout, review: &Review) -> Option<Finding> {
-    rollout.object().filter(|object| object.meta.labels.has("topology.cluster.x-k8s.io/owned"))?;
+    rollout.object().filter(|object| object.meta.labels.has(TOPOLOGY_OWNED))?;
     let cluster = api::cluster_name(rollout);
     let message = if review.changes_template || review.verb == Verb::Abort {
         format!(
@@ -68,6 +70,21 @@ pub fn cluster_class(rollout: &Rollout, review: &Review) -> Option<Finding> {
         return None;
     };
     Some(Finding::block(Code::ClusterClass, message))
+}
+
+/// A ClusterClass gives its groups a new version one after the other.
+pub fn awaited_version(reader: &Reader, api: &Api, object: &DynamicObject) -> Option<String> {
+    object.meta.labels.get(TOPOLOGY_OWNED)?;
+    let clusters = reader.list::<DynamicObject>(WatchKey::within(api.clusters(), object.meta.namespace()));
+    let cluster = clusters.ok()?.get(object.meta.namespace(), object.text("/spec/clusterName")?)?;
+    let wanted = cluster
+        .text("/spec/topology/version")
+        .filter(|it| Some(*it) != object.text("/spec/template/spec/version"))?;
+    Some(format!(
+        "Cluster {} is on its way to {}, and this group waits its turn",
+        cluster.meta.name(),
+        text::printable(wanted)
+    ))
 }
 
 struct ControlPlane {
@@ -91,7 +108,7 @@ fn control_plane(
     Ok(object.text("/spec/version").map(|version| ControlPlane { version: version.into(), running }))
 }
 
-fn skew(reader: &Reader, rollout: &Rollout, template: &Value) -> Option<Finding> {
+pub fn skew(reader: &Reader, rollout: &Rollout, template: &Value) -> Option<Finding> {
     let cluster = api::cluster(reader, rollout)?;
     let ControlPlane { version: theirs, running } = match control_plane(reader, rollout, cluster) {
         Ok(found) => found?,
@@ -101,14 +118,32 @@ fn skew(reader: &Reader, rollout: &Rollout, template: &Value) -> Option<Finding>
             return Some(Finding::confirm(Code::VersionSkew, message));
         }
     };
-    let skipped = rollout.object()?.meta.annotations.get(SKIPPED_CHECKS).unwrap_or_default();
+    let by_bootstrap = || {
+        let (resource, name) = api::referent(&template["bootstrap"]["configRef"])?;
+        api::beside(reader, rollout, resource)
+            .ok()?
+            .get(cluster.meta.namespace(), name)?
+            .meta
+            .annotations
+            .get(SKIPPED_CHECKS)
+    };
+    let own = rollout.object()?.meta.annotations.get(SKIPPED_CHECKS).filter(|list| !list.is_empty());
+    let skipped = own.or_else(by_bootstrap).unwrap_or_default();
     let applies = |check: &str| !skipped.split(',').any(|name| [check, "All"].contains(&name.trim()));
     let topology = cluster.text("/spec/topology/version");
     let upgrading = running.is_none_or(|running| version_numbers(&running) < version_numbers(&theirs));
-    if applies("ControlPlaneIsStable") && (upgrading || topology.is_some_and(|pending| pending != theirs)) {
+    // An upgrade over several minors stops at each, until the workers have caught up.
+    let goal = cluster
+        .meta
+        .annotations
+        .get(UPGRADE_STEP)
+        .filter(|step| !step.is_empty() && topology.is_some())
+        .or(topology);
+    let is_pending = topology.is_some_and(|last| last != theirs) && goal != Some(&theirs);
+    if applies("ControlPlaneIsStable") && (upgrading || is_pending) {
         let message = format!(
             "the control plane is still on its way to {}, and no Machine is created until then",
-            topology.unwrap_or(&theirs)
+            goal.unwrap_or(&theirs)
         );
         return Some(Finding::block(Code::ControlPlaneUnstable, message));
     }

@@ -2,30 +2,27 @@
 
 use std::sync::Arc;
 
+use jiff::SignedDuration;
+
 use super::api::{self, Api};
 use crate::{
     kinds::{
         Unavailable,
         shared::{
-            hosts::{self, NodeJudge, NodePods, every_budget},
-            version::is_version,
+            hosts::{self, NodeJudge, NodePods},
             workload,
         },
     },
     model::{
         ClusterRef, Condition, DynamicObject, Key, Listing, Node, Reader, Resource, Unknown, WatchKey, text,
+        version::is_version,
     },
     rollout::{Code, Finding, Health, Revision, RevisionState, Rollout, Stage, Unit},
 };
 
 const REVISION: &str = "machinedeployment.clusters.x-k8s.io/revision";
 
-pub fn read<'a>(
-    reader: &Reader<'a>,
-    rollout: &mut Rollout,
-    object: &DynamicObject,
-    node_pods: impl Fn(&ClusterRef) -> Option<NodePods<'a>>,
-) -> Result<(), Unavailable> {
+pub fn read(reader: &Reader, rollout: &mut Rollout, object: &DynamicObject) -> Result<(), Unavailable> {
     let api = Api::of(rollout);
     let (sets, machines) =
         (api::beside(reader, rollout, api.sets()), api::beside(reader, rollout, api.machines()));
@@ -54,14 +51,17 @@ pub fn read<'a>(
         sets.iter().copied().find(|set| machine.meta.is_controlled_by(&set.meta))
     };
     let machines: Vec<_> = machines.iter().filter_map(|machine| Some((machine, owned(machine)?))).collect();
-    let Some(side) = side(reader, rollout, &machines) else { return Ok(()) };
+    let Some(side) = side(reader, rollout, &Vec::from_iter(machines.iter().map(|(machine, _)| *machine)))
+    else {
+        return Ok(());
+    };
     rollout.side = side;
     let nodes = reader.list::<Node>(WatchKey::all(Resource::NODES).on(&rollout.side));
     if let Err(cause) = nodes {
         let message = format!("the workload cluster cannot be read: {cause}");
         rollout.findings.push(Finding::note(Code::NodesUnknown, message));
     }
-    let node_pods = node_pods(&rollout.side);
+    let node_pods = NodePods::read(reader, &rollout.side);
     let unit = |(machine, set): &(&Arc<DynamicObject>, &Arc<DynamicObject>)| {
         let mut unit = Unit {
             id: machine.meta.uid.clone(),
@@ -74,8 +74,8 @@ pub fn read<'a>(
         } else {
             RevisionState::Old
         };
-        describe(&mut unit, machine, &nodes, reader, rollout);
-        node_pods.iter().for_each(|node_pods| node_pods.attach_pods(&mut unit));
+        describe(&mut unit, machine, &nodes, reader, api, rollout.ready_within());
+        node_pods.attach_pods(&mut unit);
         unit
     };
     let mut units: Vec<_> = machines.iter().map(unit).collect();
@@ -89,8 +89,7 @@ pub fn read<'a>(
     let blocked = scaling.filter(|message| message.contains("is blocked"));
     let gaps = (1..=object.replicas().saturating_sub(units.len())).take(Unit::MAX_PLACEHOLDERS);
     units.extend(gaps.map(|number| Unit::missing(Unit::placeholder(number).name, blocked.as_deref())));
-    rollout.budgets =
-        node_pods.map_or_else(|| every_budget(reader, &rollout.side), |node_pods| node_pods.budgets(&units));
+    rollout.budgets = node_pods.budgets(&units);
     rollout.total = object.replicas();
     rollout.units = units;
     Ok(())
@@ -117,22 +116,19 @@ fn judge_new_nodes(reader: &Reader, rollout: &Rollout, units: &mut [Unit], nodes
             &node,
             None,
             if has_arrived { hosts::NodeProgress::Arrived } else { hosts::NodeProgress::Arriving },
+            hosts::Boot::New,
         );
     }
 }
 
 /// A cluster that manages itself has the Machines' own Nodes. `None` until that is known.
-fn side(
-    reader: &Reader,
-    rollout: &Rollout,
-    machines: &[(&Arc<DynamicObject>, &Arc<DynamicObject>)],
-) -> Option<ClusterRef> {
+pub fn side(reader: &Reader, rollout: &Rollout, machines: &[&Arc<DynamicObject>]) -> Option<ClusterRef> {
     let home = match reader.list::<Node>(WatchKey::all(Resource::NODES)) {
         Err(Unknown::Loading) => return None,
         listing => listing.unwrap_or_default(),
     };
     let cluster = api::cluster_name(rollout);
-    let is_here = |(machine, _): &(&Arc<DynamicObject>, _)| {
+    let is_here = |machine: &&Arc<DynamicObject>| {
         let node = machine.text("/status/nodeRef/name").and_then(|name| home.get("", name));
         node.is_some_and(|node| machine.text("/spec/providerID") == Some(&node.provider_id))
     };
@@ -147,14 +143,14 @@ fn side(
     Some(ClusterRef::Workload(Key::new(&rollout.target.key.namespace, cluster)))
 }
 
-fn describe(
+pub fn describe(
     unit: &mut Unit,
     machine: &Arc<DynamicObject>,
     nodes: &Listing<Node>,
     reader: &Reader,
-    rollout: &Rollout,
+    api: &Api,
+    ready_within: SignedDuration,
 ) {
-    let api = Api::of(rollout);
     let node_name = machine.text("/status/nodeRef/name");
     node_name.into_iter().for_each(|name| unit.place(&name.into(), workload::find_node(nodes, name)));
     unit.zone = machine.text("/spec/failureDomain").map_or(unit.zone.clone(), Into::into);
@@ -189,9 +185,9 @@ fn describe(
             && !node.kubelet_version.is_empty()
             && !is_version(&node.kubelet_version, version.split('+').next().unwrap_or(version))
     });
-    let young = reader.now.duration_since(machine.meta.created) <= rollout.ready_within();
+    let young = reader.now.duration_since(machine.meta.created) <= ready_within;
     let lost_at = node.as_ref().filter(|node| !node.ready).and_then(|node| node.ready_changed);
-    let is_recent_loss = lost_at.is_some_and(|at| reader.now.duration_since(at) <= rollout.ready_within());
+    let is_recent_loss = lost_at.is_some_and(|at| reader.now.duration_since(at) <= ready_within);
     match (trouble, wrong_version) {
         _ if phase == "Failed" => {
             let cause = ["/status/failureMessage", "/status/deprecated/v1beta1/failureMessage"]
@@ -224,7 +220,7 @@ fn describe(
 }
 
 /// Cluster API writes its messages as bulleted lines.
-fn flat(message: &str) -> String {
+pub fn flat(message: &str) -> String {
     let parts = message.split(['\n', '*']).map(str::trim).filter(|part| !part.is_empty());
     text::printable(&parts.collect::<Vec<_>>().join("; ")).replace(":; ", ": ")
 }

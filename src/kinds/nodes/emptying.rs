@@ -85,7 +85,7 @@ impl<'a, 'store> DrainPass<'a, 'store> {
                 && evicted.meta.controller == pod.meta.controller
         };
         pod.meta.created.as_second() >= cordoned_at.as_second()
-            && safety::tolerates_cordon(pod)
+            && pod.placement.tolerates_cordon()
             && !self.attempts.is_made(&WriteId::removal(&pod.meta.uid))
             && self.attempts.removed().any(stands_in_for)
     }
@@ -111,8 +111,11 @@ impl<'a, 'store> DrainPass<'a, 'store> {
         if self.attempts.is_made(&id) {
             return Ok((None, refusal));
         }
-        let hazards =
-            [(Code::UnmanagedPod, pod.meta.controller.is_none()), (Code::EmptyDir, safety::loses_data(pod))];
+        let hazards = [
+            (Code::UnmanagedPod, pod.meta.controller.is_none()),
+            (Code::EmptyDir, safety::loses_data(pod)),
+            (Code::DoNotDisrupt, self.snapshot.objection(pod).is_some()),
+        ];
         if let Some((code, _)) = hazards
             .iter()
             .find(|(code, applies)| *applies && !pod.is_finished() && !self.accepted.contains(code))
@@ -127,14 +130,27 @@ impl<'a, 'store> DrainPass<'a, 'store> {
             .single_replica_owner(pod)
             .filter(|_| pod.ready && self.accepted.contains(&Code::SingleReplica))
         {
-            return Ok((Some(extra_replica::add(deployment, pod)), None));
+            return Ok((Some(extra_replica::add(deployment, pod, &ClusterRef::Current)), None));
         }
         let group: Vec<_> = self.snapshot.pods_restarted_with(pod).into_iter().cloned().collect();
         let ledger = self.ledger.as_mut().filter(|_| !safety::is_virtual_machine(pod));
         Ok(match ledger.map_or(Ok(RemovalMethod::Evict), |ledger| ledger.admit(&group, Removal::Eviction)) {
             Ok(RemovalMethod::Evict) => (Some(Write::evict(pod, self.grace_seconds)), refusal),
             Ok(RemovalMethod::Delete) => (Some(Write::delete_pod(pod)), refusal),
-            Err(wait) => (None, Some(wait)),
+            // An operator may open its budget only on seeing an eviction, and the server refuses until it has.
+            Err(wait) if group.len() == 1 && self.is_held_by_design(pod) => {
+                (Some(Write::evict(pod, self.grace_seconds)), Some(wait))
+            }
+            Err(wait) => match self.snapshot.unschedulable_peers(pod) {
+                Some(pending) => (None, Some(format!("{wait}, since {pending}"))),
+                None => (None, Some(wait)),
+            },
         })
+    }
+
+    fn is_held_by_design(&self, pod: &Pod) -> bool {
+        let mut budgets = self.snapshot.budgets.iter().flat_map(|index| index.covering(pod));
+        self.accepted.contains(&Code::BudgetNever)
+            && budgets.any(|budget| budget.allowed() == Some(0) && budget.most_allowed() == 0)
     }
 }

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    model::{DynamicObject, Name, Pod, Reader, Resource, Uid, WatchKey},
+    model::{ClusterRef, DynamicObject, Name, Pod, Reader, Resource, Uid, WatchKey},
     rollout::{Ownership, Settings},
     safety::field_owners,
     write::{GuardedPatch, Write},
@@ -33,7 +33,7 @@ impl ExtraReplica {
     }
 }
 
-pub fn add(deployment: &DynamicObject, pod: &Pod) -> Write {
+pub fn add(deployment: &DynamicObject, pod: &Pod, side: &ClusterRef) -> Write {
     let extra = ExtraReplica {
         version: VERSION,
         uid: deployment.meta.uid.clone(),
@@ -47,12 +47,12 @@ pub fn add(deployment: &DynamicObject, pod: &Pod) -> Write {
         ),
     };
     let more = Settings::default().with(REPLICAS, deployment.replicas() + 1);
-    patch(deployment).setting(&more).write(serde_json::to_string(&extra).ok())
+    patch(deployment, side).setting(&more).write(serde_json::to_string(&extra).ok())
 }
 
 /// The next write for each one that is `due`, which is told its node and whether its pod has gone.
-pub fn remove(reader: &Reader, due: impl Fn(&str, bool) -> bool) -> Vec<Write> {
-    let pods = reader.list::<Pod>(WatchKey::all(Resource::PODS));
+pub fn remove(reader: &Reader, side: &ClusterRef, due: impl Fn(&str, bool) -> bool) -> Vec<Write> {
+    let pods = reader.list::<Pod>(WatchKey::all(Resource::PODS).on(side));
     let next = |deployment: &std::sync::Arc<DynamicObject>| {
         let extra = ExtraReplica::on(deployment)?;
         let pod = pods.as_ref().map(|pods| pods.get(deployment.meta.namespace(), &extra.pod));
@@ -62,24 +62,24 @@ pub fn remove(reader: &Reader, due: impl Fn(&str, bool) -> bool) -> Vec<Write> {
         }
         // A count that someone else has set since is theirs to keep.
         Some(match extra.replicas.filter(|original| Some(deployment.replicas()) == original.checked_add(1)) {
-            Some(original) => patch(deployment)
+            Some(original) => patch(deployment, side)
                 .setting(&Settings::default().with(REPLICAS, original))
                 .write(serde_json::to_string(&ExtraReplica { replicas: None, ..extra }).ok()),
-            None => patch(deployment)
+            None => patch(deployment, side)
                 .along_with(field_owners::give_back(deployment, "apps/v1", &extra.owners, &[REPLICAS]))
                 .write(None),
         })
     };
     reader
-        .list::<DynamicObject>(WatchKey::all(Resource::DEPLOYMENTS))
+        .list::<DynamicObject>(WatchKey::all(Resource::DEPLOYMENTS).on(side))
         .unwrap_or_default()
         .iter()
         .filter_map(next)
         .collect()
 }
 
-fn patch(deployment: &DynamicObject) -> GuardedPatch<'_> {
-    GuardedPatch::of(Resource::DEPLOYMENTS, deployment, ANNOTATION)
+fn patch<'d>(deployment: &'d DynamicObject, side: &ClusterRef) -> GuardedPatch<'d> {
+    GuardedPatch::of(Resource::DEPLOYMENTS, deployment, ANNOTATION).on(side)
 }
 
 #[cfg(test)]

@@ -1,13 +1,18 @@
 //! A node pool: the unit is a node. It is cordoned and drained, the operator's command upgrades it, and it
 //! is uncordoned once it has proved that it changed. Nothing moves by itself, so no gate is needed.
 
+mod autoscalers;
 pub mod cordon;
 mod emptying;
 pub mod extra_replica;
+mod handover;
 pub mod neighbours;
+mod outdated;
 mod record;
+mod review;
 mod units;
 mod upgrade;
+mod volumes;
 
 use jiff::SignedDuration;
 use serde_json::Value;
@@ -16,17 +21,13 @@ pub use emptying::{DrainPass, evicting_all};
 
 use super::{
     Advance, Change, Disruption, GatePosition, Impact, Kind, Layout, Patched, Review, Step, Unavailable,
-    Verb,
-    shared::{
-        hosts::{self, NodePods},
-        version::{is_version, parse_version},
-    },
+    Verb, shared::hosts::NodePods,
 };
 use crate::{
-    model::{ClusterRef, IntOrPercent, Node, Reader, Resource, WatchKey},
+    model::{ClusterRef, IntOrPercent, Name, Node, Reader, Resource, WatchKey, text, version::parse_version},
     rollout::{
-        Ability, Addressing, Code, Finding, Profile, Record, Revision, Rollout, Settings, Successor, Summary,
-        Target, Unit, Words,
+        Ability, Addressing, Finding, NodeSoftware, Profile, Record, Revision, Rollout, Settings, Successor,
+        Summary, Target, Unit, Words,
     },
     write::{Permission, Write},
 };
@@ -52,11 +53,9 @@ pub static PROFILE: Profile = Profile {
     },
 };
 
-/// A pool's revisions differ in their version alone.
+/// A pool's template is one field, which names its `NodeSoftware`.
 static LAYOUT: Layout = Layout { fields: &["version"], ..Layout::BARE };
 const VERSION: &str = "/spec/version";
-/// The target of an upgrade that names no version, which any new boot or new Node meets.
-const ANY_VERSION: &str = "a new boot";
 
 pub struct Nodes;
 
@@ -85,20 +84,36 @@ impl Kind for Nodes {
     }
 
     fn read_summary(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
-        units::read(reader, target, None)
+        // Every budget that has pods bears on the whole cluster, but a pool's own take its pods to find.
+        if target.key.name.is_empty() { units::read(reader, target, None) } else { self.read(reader, target) }
     }
 
     fn edit(&self, _: &Reader, _: &Rollout, change: &Change, object: &mut Value) -> Result<(), String> {
-        let version = change.version.as_deref().map(parse_version).transpose()?;
-        let version =
-            version.as_deref().or(object.pointer(VERSION).and_then(Value::as_str)).unwrap_or(ANY_VERSION);
-        Settings::default().with(VERSION, version).apply_to(object);
+        let part = |flag: &str, given: &Option<String>| match given.as_deref().map(str::trim) {
+            Some(text)
+                if text.is_empty()
+                    || text.contains(NodeSoftware::SEPARATOR)
+                    || text::printable(text) != text =>
+            {
+                Err(format!("{flag} takes a part of what `kubectl get nodes -o wide` shows, such as 24.04.3"))
+            }
+            given => Ok(given.map(Name::from)),
+        };
+        let target = NodeSoftware {
+            kubelet: change.version.as_deref().map(parse_version).transpose()?,
+            os_image: part("--os-image", &change.os_image)?,
+            kernel: part("--kernel", &change.kernel)?,
+        };
+        // With none of the flags, it resumes the upgrade that is under way.
+        if !target.is_any() || object.pointer(VERSION).is_none_or(Value::is_null) {
+            Settings::default().with(VERSION, target.to_string()).apply_to(object);
+        }
         Ok(())
     }
 
     fn differs(&self, _: &Rollout, unit: &Unit, target: &Revision) -> bool {
-        let wanted = target.template["version"].as_str().unwrap_or_default();
-        unit.node.as_ref().is_some_and(|node| !is_version(&node.kubelet_version, wanted))
+        let target = NodeSoftware::parse(target.template["version"].as_str().unwrap_or_default());
+        unit.node.as_ref().is_some_and(|node| !target.is_proved_by(node))
     }
 
     fn gate(&self, _: &Rollout, _: GatePosition) -> Settings {
@@ -116,39 +131,13 @@ impl Kind for Nodes {
 
     /// An extra replica for any other node of the pool is a drain's, which may still need it.
     fn give_back(&self, reader: &Reader, rollout: &Rollout) -> Vec<Write> {
-        extra_replica::remove(reader, |node, _| {
+        extra_replica::remove(reader, &rollout.side, |node, _| {
             rollout.unit(node).is_some_and(|unit| unit.node.as_deref().is_none_or(cordon::is_in_upgrade))
         })
     }
 
     fn review(&self, reader: &Reader, rollout: &Rollout, review: &Review) -> Vec<Finding> {
-        if rollout.record.is_none() && review.verb != Verb::Start {
-            return vec![Finding::block(
-                Code::NoCanary,
-                "no upgrade of this pool has begun; `start` begins one",
-            )];
-        }
-        let mut findings = Vec::from_iter(rollout.overlap().cloned().filter(|_| review.verb != Verb::Hold));
-        if !review.units.is_empty() {
-            findings.extend(hosts::review(evicting_all(reader), review));
-        }
-        let kept = review
-            .units
-            .iter()
-            .filter(|unit| !unit.moving && unit.node.as_ref().is_some_and(|node| node.cordoned));
-        let kept = crate::model::text::names(kept.map(|unit| &unit.name));
-        if !kept.is_empty() {
-            findings.push(Finding::note(
-                Code::Cordoned,
-                format!("{kept} is cordoned already, and stays so afterwards"),
-            ));
-        }
-        if !review.has_exec && review.verb != Verb::Hold {
-            let message =
-                "with no --exec, each drained node waits for you to upgrade and reboot it, or replace it";
-            findings.push(Finding::note(Code::ManualUpgrade, message));
-        }
-        findings
+        review::review(reader, rollout, review)
     }
 
     fn impact(&self, _: &Reader, _: &Rollout, _: &Patched) -> Impact {
@@ -156,7 +145,7 @@ impl Kind for Nodes {
     }
 
     fn method(&self, _: &Rollout) -> &'static str {
-        "cordon the Node, evict its pods, run --exec if given, wait for a new boot or Node, uncordon"
+        "cordon the Node, evict its pods, run --exec if given, wait for the new version, boot or Node, uncordon"
     }
 
     fn permissions(&self, _: &Rollout, _: Verb) -> Vec<Permission> {
@@ -178,7 +167,7 @@ pub fn save(rollout: &Rollout, settings: &Settings, record: &Record) -> Vec<Writ
     let pool = record.pool.get_or_insert_default();
     pool.selector = rollout.target.key.name.clone();
     if let Some(version) = settings.get(VERSION).and_then(Value::as_str) {
-        pool.kubelet = (version != ANY_VERSION).then(|| version.into());
+        pool.target = NodeSoftware::parse(version);
     }
     record::save(rollout, &record)
 }

@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::cordon;
+use super::{cordon, outdated};
 use crate::{
     model::{Name, Node, Objects, Reader, Resource, Uid, WatchKey},
     rollout::{ANNOTATION, Code, Finding, Record, Rollout},
@@ -54,7 +54,8 @@ pub fn save(rollout: &Rollout, record: &Record) -> Vec<Write> {
         .iter()
         .filter_map(|unit| Some((unit.moving || unit.is_down(), unit.node.as_ref()?)))
         .collect();
-    if current.is_some_and(|current| current.started_at == record.started_at) {
+    let is_start = current.is_none_or(|current| current.started_at != record.started_at);
+    if !is_start {
         let text = current.map(Record::to_annotation);
         nodes.sort_by_key(|(at_risk, node)| {
             (*at_risk, node.meta.annotations.get(ANNOTATION) != text.as_deref())
@@ -62,23 +63,28 @@ pub fn save(rollout: &Rollout, record: &Record) -> Vec<Write> {
         nodes.truncate(RECORD_COPIES);
     }
     let text = rollout.annotation_for(record);
-    nodes
-        .into_iter()
-        .map(|(_, node)| cordon::guarded_patch(node, ANNOTATION).write(Some(text.clone())))
-        .collect()
+    let is_old = |node: &Node| record.pool.as_ref().is_some_and(|pool| !pool.target.is_proved_by(node));
+    let write = |node: &Node| {
+        let taint = if is_start && is_old(node) { outdated::taint(node) } else { Vec::new() };
+        cordon::guarded_patch(node, ANNOTATION).along_with(taint).write(Some(text.clone()))
+    };
+    nodes.into_iter().map(|(_, node)| write(node)).collect()
 }
 
 /// Older copies go first, or one of them would count again.
 pub fn clear(reader: &Reader, rollout: &Rollout) -> Vec<Write> {
     let nodes = reader.list::<Node>(WatchKey::all(Resource::NODES)).unwrap_or_default();
-    let serial = |node: &Node| match Record::parse(node.meta.annotations.get(ANNOTATION)?) {
-        Ok(record) => (record.uid == rollout.uid).then_some(record.serial),
-        Err(_) => rollout.unit(node.meta.name()).map(|_| 0),
+    let serial = |node: &Node| match node.meta.annotations.get(ANNOTATION).map(Record::parse) {
+        Some(Ok(record)) => (record.uid == rollout.uid).then_some(record.serial),
+        None if !outdated::is_tainted(node) => None,
+        Some(Err(_)) | None => rollout.unit(node.meta.name()).map(|_| 0),
     };
     let mut holders: Vec<_> = nodes.iter().filter_map(|node| Some((serial(node)?, node))).collect();
     let newest = holders.iter().map(|(serial, _)| *serial).max();
     if holders.iter().any(|(serial, _)| Some(*serial) != newest) {
         holders.retain(|(serial, _)| Some(*serial) != newest);
     }
-    holders.into_iter().map(|(_, node)| cordon::guarded_patch(node, ANNOTATION).write(None)).collect()
+    let write =
+        |node| cordon::guarded_patch(node, ANNOTATION).along_with(outdated::untaint(node)).write(None);
+    holders.into_iter().map(|(_, node)| write(node)).collect()
 }

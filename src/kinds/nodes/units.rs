@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use super::{
-    ANY_VERSION, LAYOUT,
+    LAYOUT,
     cordon::{self, NodeRecord, NodeStep},
-    record,
+    handover, record,
 };
 use crate::{
     kinds::{
@@ -16,17 +16,19 @@ use crate::{
         shared::{
             departures,
             hosts::{self, NodeJudge, NodePods, every_budget},
-            version::{is_version, version_numbers},
             workload,
         },
     },
-    model::{Event, Name, Node, Reader, Resource, Uid, WatchKey, text},
+    model::{Event, Node, Reader, Resource, Uid, WatchKey, text, version::version_numbers},
     rollout::{
-        Driver, Health, NodePool, Record, Revision, RevisionState, Rollout, Subject, Target, Unit, Upgrading,
-        fingerprint,
+        Driver, Health, NodePool, NodeSoftware, Record, Revision, RevisionState, Rollout, Subject, Target,
+        Unit, Upgrading, fingerprint,
     },
     safety::DrainAction,
 };
+
+/// A command may restart the kubelet and reboot only a moment after it has ended.
+const TIME_TO_REBOOT: SignedDuration = SignedDuration::from_secs(10);
 
 /// The overview passes no `node_pods`, and so costs no list of pods until an upgrade is under way.
 pub fn read(reader: &Reader, target: &Target, node_pods: Option<&NodePods>) -> Result<Rollout, Unavailable> {
@@ -40,9 +42,9 @@ pub fn read(reader: &Reader, target: &Target, node_pods: Option<&NodePods>) -> R
             "no node matches the selector {selector:?}; `rollgate nodes` shows them all"
         )));
     }
-    let version = parsed.as_ref().map(|record| {
-        record.pool.as_ref().and_then(|pool| pool.kubelet.clone()).unwrap_or(ANY_VERSION.into())
-    });
+    let software =
+        parsed.as_ref().and_then(|record| Some(record.pool.as_ref()?.target.clone())).unwrap_or_default();
+    let version = parsed.as_ref().map(|_| software.to_string().into());
     let subject = Subject::Pool(NodePool { version, overlap: record::overlap(&nodes, &uid) });
     let fingerprint = fingerprint(&LAYOUT.template(&subject.editable()));
     let mut rollout = Rollout::new(target, Resource::NODES, subject, uid, fingerprint);
@@ -53,12 +55,16 @@ pub fn read(reader: &Reader, target: &Target, node_pods: Option<&NodePods>) -> R
     let judge = parsed.as_ref().map(|_| {
         NodeJudge::read(reader, &rollout, nodes.iter().filter(|node| NodeRecord::of(node).is_none()))
     });
-    let pool = Pool { record: parsed.as_ref(), latest, judge, now: reader.now, rollout: &rollout };
+    let pool =
+        Pool { record: parsed.as_ref(), target: software, latest, judge, now: reader.now, rollout: &rollout };
     let mut units: Vec<_> = nodes.iter().map(|node| pool.unit(node, node_pods)).collect();
     let entries: Vec<_> = pool.upgrading().cloned().collect();
-    let successions = successions(&units, &entries);
+    let successions = handover::successions(&units, &entries);
     units.iter_mut().for_each(|unit| pool.judge_upgraded(unit, &successions));
-    for (entry, _) in successions.into_iter().filter(|(_, successor)| successor.is_none()) {
+    let awaited = successions
+        .iter()
+        .filter(|(entry, successor)| successor.is_none() && handover::is_gone(&units, entry));
+    for (entry, _) in awaited.collect::<Vec<_>>() {
         let mut unit = Unit::missing(entry.node.clone(), None);
         unit.reason = Some("gone; waiting for it to come back, or for a new node in the pool".into());
         units.push(unit);
@@ -80,26 +86,9 @@ pub fn read(reader: &Reader, target: &Target, node_pods: Option<&NodePods>) -> R
     Ok(rollout.conclude(reader.now))
 }
 
-/// Each entry whose Node is gone, with the new Node under another name that stands in for it.
-pub fn successions<'a>(units: &[Unit], entries: &'a [Upgrading]) -> Vec<(&'a Upgrading, Option<Uid>)> {
-    let nodes = || units.iter().filter_map(|unit| Some((unit, unit.node.as_ref()?)));
-    let is_arrival = |unit: &Unit, node: &Node| {
-        unit.is_new() && NodeRecord::of(node).is_none() && entries.iter().all(|entry| entry.node != unit.name)
-    };
-    let mut arrivals: Vec<_> = nodes()
-        .filter(|(unit, node)| !entries.is_empty() && is_arrival(unit, node))
-        .map(|(_, node)| &node.meta)
-        .collect();
-    arrivals.sort_by_key(|node| node.created);
-    let succeed = |entry: &'a Upgrading| {
-        let successor = arrivals.iter().position(|node| entry.may_be_succeeded_by(node));
-        (entry, successor.map(|at| arrivals.remove(at).uid.clone()))
-    };
-    entries.iter().filter(|entry| nodes().all(|(unit, _)| unit.name != entry.node)).map(succeed).collect()
-}
-
 struct Pool<'a, 'store> {
     record: Option<&'a Record>,
+    target: NodeSoftware,
     /// With no upgrade under way, the node that the others are measured against.
     latest: Option<&'a Arc<Node>>,
     judge: Option<NodeJudge<'a, 'store>>,
@@ -108,10 +97,6 @@ struct Pool<'a, 'store> {
 }
 
 impl Pool<'_, '_> {
-    fn kubelet(&self) -> Option<&Name> {
-        self.record?.pool.as_ref()?.kubelet.as_ref()
-    }
-
     fn upgrading(&self) -> impl Iterator<Item = &Upgrading> {
         self.record.and_then(|record| record.pool.as_ref()).into_iter().flat_map(|pool| &pool.upgrading)
     }
@@ -145,7 +130,8 @@ impl Pool<'_, '_> {
             (false, true) => hosts::NodeProgress::Untouched,
             (false, false) => hosts::NodeProgress::Arrived,
         };
-        judge.judge(unit, &node, own, stage);
+        let is_same_boot = mark.as_ref().is_some_and(|mark| mark.boot_id == node.boot_id);
+        judge.judge(unit, &node, own, stage, if is_same_boot { hosts::Boot::Same } else { hosts::Boot::New });
     }
 
     fn was_healthy(&self, unit: &Unit) -> bool {
@@ -165,34 +151,60 @@ impl Pool<'_, '_> {
             self.record.and_then(|_| NodeRecord::of(node)).filter(|mark| mark.stage != NodeStep::Cordoned);
         let entry = self.upgrading().find(|entry| entry.node == unit.name);
         let recreated = entry.is_some_and(|entry| entry.uid != node.meta.uid);
-        let at_version = self.kubelet().is_none_or(|wanted| is_version(&node.kubelet_version, wanted));
-        // The old Node saying Ready proves nothing: it takes a new identity, and the version if one was given.
+        let at_version = self.target.runs_on(node);
+        // The old Node saying Ready proves nothing: it takes a new identity, or a kubelet that has changed.
         let is_new = match (&mark, self.record) {
-            (Some(mark), _) if mark.stage == NodeStep::Draining => false,
-            (Some(mark), _) => {
-                at_version && (mark.stage == NodeStep::Upgraded || mark.boot_id != node.boot_id)
-            }
+            (Some(mark), _) if mark.stage == NodeStep::Upgraded => at_version,
+            (Some(mark), _) if mark.stage != NodeStep::Upgrading || mark.surged => false,
+            (Some(mark), _) => at_version && (mark.boot_id != node.boot_id || self.has_stayed_up(mark)),
             (None, Some(_)) => {
-                at_version && (self.kubelet().is_some() || recreated || self.joined_since_start(node))
+                at_version && (!self.target.is_any() || recreated || self.joined_since_start(node))
             }
             (None, None) => self.latest.is_some_and(|latest| latest.kubelet_version == node.kubelet_version),
         };
         unit.generation = if is_new { RevisionState::New } else { RevisionState::Old };
-        unit.revision = self.kubelet().filter(|_| is_new).unwrap_or(&node.kubelet_version).clone();
-        if is_new && self.record.is_some() && self.kubelet().is_none() {
-            unit.revision = ANY_VERSION.into();
-        }
-        let attempt =
-            mark.as_ref().filter(|_| !is_new).map(|mark| format!("/{}", mark.since)).unwrap_or_default();
+        unit.revision = match self.record {
+            Some(_) if is_new => self.target.to_string().into(),
+            _ if self.target.is_any() => node.kubelet_version.clone(),
+            _ => self.target.found_on(node).to_string().into(),
+        };
+        // Each try has an identity of its own, and so has a node that is upgraded with no reboot.
+        let attempt = mark.as_ref().and_then(|mark| if is_new { mark.in_place_at } else { Some(mark.since) });
+        let attempt = attempt.map(|since| format!("/{since}")).unwrap_or_default();
         unit.id = format!("{}/{}{attempt}", node.meta.uid, node.boot_id).as_str().into();
         let arriving = mark.is_none() && (recreated || is_new && self.has_just_joined(node));
         self.judge(&mut unit, node, mark.as_ref(), arriving);
         unit
     }
 
+    fn has_stayed_up(&self, mark: &NodeRecord) -> bool {
+        let enough = TIME_TO_REBOOT.min(self.rollout.ready_within() / 3);
+        mark.in_place_at.is_some_and(|since| self.now.duration_since(since) >= enough)
+    }
+
+    fn awaited_proof(&self, node: &Node, mark: Option<&NodeRecord>) -> String {
+        match mark {
+            Some(mark) if mark.surged => "its Node to be removed".into(),
+            _ if !self.target.runs_on(node) => {
+                format!("{} (it is at {})", self.target, self.target.found_on(node))
+            }
+            Some(mark) if mark.in_place_at.is_some() => {
+                "a moment, in case a reboot follows the new kubelet".into()
+            }
+            _ => "a new boot ID or a new Node".into(),
+        }
+    }
+
     fn judge(&self, unit: &mut Unit, node: &Node, mark: Option<&NodeRecord>, arriving: bool) {
         let stage = mark.map(|mark| mark.stage);
-        unit.moving = matches!(stage, Some(NodeStep::Draining | NodeStep::Upgrading));
+        unit.moving = stage.is_some_and(NodeStep::is_in_flight);
+        if stage == Some(NodeStep::Surging) {
+            let wanted = if self.target.is_any() { String::new() } else { format!(" at {}", self.target) };
+            return unit.set_health(
+                Health::Terminating,
+                format!("waiting for a healthy new node{wanted} in the pool"),
+            );
+        }
         if unit.moving && !unit.is_new() && !node.cordoned {
             return unit.set_health(Health::Failing, "someone lifted its cordon before it was upgraded");
         }
@@ -202,12 +214,8 @@ impl Pool<'_, '_> {
                 .set_health(Health::Terminating, format!("draining, {} left", text::count(left, "pod")));
         }
         if unit.moving || arriving {
-            let wanted = self
-                .kubelet()
-                .map(|wanted| format!(" at {wanted} (it is at {})", node.kubelet_version))
-                .unwrap_or_default();
             let wait = (!unit.is_new())
-                .then(|| format!("drained; waiting for a new boot ID or a new Node{wanted}"))
+                .then(|| format!("drained; waiting for {}", self.awaited_proof(node, mark)))
                 .or_else(|| node.outage());
             if let Some(wait) = wait {
                 unit.moving = true;
@@ -225,8 +233,9 @@ impl Pool<'_, '_> {
     }
 
     fn revisions(&self, units: &[Unit]) -> Vec<Revision> {
+        let named = self.target.to_string();
         let target = match self.record {
-            Some(_) => self.kubelet().map_or(ANY_VERSION, Name::as_str),
+            Some(_) => named.as_str(),
             None => self.latest.map_or("", |node| node.kubelet_version.as_str()),
         };
         let mut ids: Vec<_> = units

@@ -5,5 +5,4 @@ pub mod by_partition;
 pub mod departures;
 pub mod hosts;
 pub mod template;
-pub mod version;
 pub mod workload;

@@ -3,9 +3,8 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::version::parse_version;
 use crate::{
-    model::{DynamicObject, Labels, text},
+    model::{DynamicObject, Labels, text, version::parse_version},
     rollout::{Revision, Rollout, Settings, annotation_pointer},
 };
 
@@ -19,6 +18,8 @@ pub struct Change {
     pub restart: bool,
     pub to_revision: Option<i64>,
     pub version: Option<String>,
+    pub os_image: Option<String>,
+    pub kernel: Option<String>,
     pub traffic_safe: bool,
 }
 

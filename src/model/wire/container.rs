@@ -11,7 +11,7 @@ use super::{
     quantity::{Quantity, resources},
     word,
 };
-use crate::model::{Container, ContainerState, Resources, Termination};
+use crate::model::{Container, ContainerState, HostPort, Resources, Termination};
 
 #[derive(Message, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -20,10 +20,24 @@ pub struct WireContainer {
     name: String,
     #[prost(string, tag = "2")]
     image: String,
+    #[prost(message, repeated, tag = "6")]
+    ports: Vec<Port>,
     #[prost(message, required, tag = "8")]
     pub resources: Requirements,
     #[prost(string, tag = "24")]
     restart_policy: String,
+}
+
+#[derive(Message, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Port {
+    #[prost(int32, tag = "2")]
+    host_port: i32,
+    #[prost(string, tag = "4")]
+    protocol: String,
+    #[prost(string, tag = "5")]
+    #[serde(rename = "hostIP")]
+    host_ip: String,
 }
 
 #[derive(Message, Deserialize)]
@@ -93,6 +107,14 @@ struct Terminated {
 impl WireContainer {
     pub fn is_sidecar(&self) -> bool {
         self.restart_policy == "Always"
+    }
+
+    pub fn host_ports(&self) -> impl Iterator<Item = HostPort> {
+        self.ports.iter().filter(|port| port.host_port > 0).map(|port| HostPort {
+            port: port.host_port,
+            protocol: word(&port.protocol),
+            address: Some(word(&port.host_ip)).filter(|address| !matches!(&**address, "" | "0.0.0.0")),
+        })
     }
 
     pub fn with_status(&self, statuses: &[ContainerStatus]) -> Container {

@@ -9,7 +9,9 @@ mod document;
 mod event;
 mod list;
 mod meta;
+mod metrics;
 mod node;
+mod peer_rules;
 mod placement;
 mod pod;
 mod quantity;
@@ -58,6 +60,7 @@ pub fn decode(resource: &Resource, json: &[u8]) -> Result<Object, DecodeError> {
         Resource::NODES => Object::Node(Arc::new(from_json::<node::WireNode>(json)?.into())),
         Resource::BUDGETS => Object::Budget(Arc::new(budget::budget(document(json)?))),
         Resource::EVENTS => Object::Event(Arc::new(event::event(document(json)?))),
+        Resource::SERVER_METRICS => Object::DynamicObject(Arc::new(metrics::metrics(json))),
         _ => Object::DynamicObject(Arc::new(document(json)?)),
     })
 }

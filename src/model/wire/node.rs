@@ -56,6 +56,15 @@ struct Status {
     conditions: Vec<WireCondition>,
     #[prost(message, required, tag = "7")]
     node_info: Info,
+    #[prost(message, repeated, tag = "10")]
+    volumes_attached: Vec<AttachedVolume>,
+}
+
+#[derive(Message, Deserialize)]
+#[serde(default)]
+struct AttachedVolume {
+    #[prost(string, tag = "1")]
+    name: String,
 }
 
 #[derive(Message, Deserialize)]
@@ -64,6 +73,8 @@ struct Info {
     #[prost(string, tag = "3")]
     #[serde(rename = "bootID")]
     boot_id: String,
+    #[prost(string, tag = "4")]
+    kernel_version: String,
     #[prost(string, tag = "5")]
     os_image: String,
     #[prost(string, tag = "7")]
@@ -80,7 +91,9 @@ impl From<WireNode> for Node {
             effect: taint.effect.parse().unwrap_or_default(),
         };
         // A controller lifts the cordon's taint a moment after the cordon.
-        let stands = |taint: &&WireTaint| spec.unschedulable || taint.key != Taint::CORDON;
+        let stands = |taint: &&WireTaint| {
+            taint.key != Taint::OUTDATED && (spec.unschedulable || taint.key != Taint::CORDON)
+        };
         let holds = |kind: &&'static str| condition(kind).is_some_and(WireCondition::holds);
         Self {
             provider_id: word(&spec.provider_id),
@@ -91,6 +104,7 @@ impl From<WireNode> for Node {
                 None
             },
             taints: spec.taints.iter().filter(stands).map(taint).collect(),
+            taint_keys: spec.taints.iter().map(|taint| word(&taint.key)).collect(),
             ready: ready.is_some_and(WireCondition::holds),
             ready_changed: ready.and_then(|ready| ready.last_transition_time.get()),
             not_ready_message: ready
@@ -100,8 +114,10 @@ impl From<WireNode> for Node {
             pressure: ["DiskPressure", "MemoryPressure", "PIDPressure"].into_iter().find(holds),
             kubelet_version: word(&status.node_info.kubelet_version),
             os_image: word(&status.node_info.os_image),
+            kernel: word(&status.node_info.kernel_version),
             boot_id: word(&status.node_info.boot_id),
             allocatable: resources(&status.allocatable),
+            attached_volumes: status.volumes_attached.iter().map(|volume| word(&volume.name)).collect(),
             meta: metadata.into(),
         }
     }

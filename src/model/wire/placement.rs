@@ -8,7 +8,7 @@ use std::{
 use prost::Message;
 use serde::Deserialize;
 
-use super::word;
+use super::{peer_rules::PodAffinity, word};
 use crate::model::{Name, Placement, Requirement, Selector, Toleration};
 
 #[derive(Message, Deserialize)]
@@ -16,6 +16,10 @@ use crate::model::{Name, Placement, Requirement, Selector, Toleration};
 pub struct Affinity {
     #[prost(message, required, tag = "1")]
     node_affinity: NodeAffinity,
+    #[prost(message, required, tag = "2")]
+    pub pod_affinity: PodAffinity,
+    #[prost(message, required, tag = "3")]
+    pub pod_anti_affinity: PodAffinity,
 }
 
 #[derive(Message, Deserialize)]
@@ -44,7 +48,7 @@ struct Term {
 
 #[derive(Message, Deserialize)]
 #[serde(default)]
-struct Expression {
+pub struct Expression {
     #[prost(string, tag = "1")]
     key: String,
     #[prost(string, tag = "2")]
@@ -85,7 +89,7 @@ impl Affinity {
     }
 }
 
-fn selector(expressions: &[Expression]) -> Selector {
+pub fn selector(expressions: &[Expression]) -> Selector {
     let requirement = |expression: &Expression| Requirement {
         key: word(&expression.key),
         operator: expression.operator.parse().unwrap_or_default(),

@@ -8,15 +8,22 @@ use serde::Deserialize;
 use super::{
     container::{ContainerStatus, Requirements, WireContainer},
     meta::{Time, WireCondition, WireMeta, labels},
+    peer_rules::WireSpread,
     placement::{Affinity, WireToleration, shared},
     prose,
     quantity::{Quantity, resources},
     word,
 };
-use crate::model::{Container, Meta, Placement, Pod, PodPhase, Resources, Selector};
+use crate::model::{Container, Meta, PeerRules, Placement, Pod, PodPhase, Resources, Selector};
 
-const KEPT_ANNOTATIONS: [&str; 2] =
-    ["kubernetes.io/config.mirror", "controller.kubernetes.io/pod-deletion-cost"];
+const KEPT_ANNOTATIONS: [&str; 6] = [
+    "kubernetes.io/config.mirror",
+    "controller.kubernetes.io/pod-deletion-cost",
+    Pod::INDEX_FAILURES,
+    Pod::KEEP_OFF[0].0,
+    Pod::KEEP_OFF[1].0,
+    Pod::KEEP_OFF[2].0,
+];
 
 #[derive(Message, Deserialize)]
 #[serde(default)]
@@ -42,12 +49,22 @@ struct Spec {
     node_name: String,
     #[prost(message, required, tag = "18")]
     affinity: Affinity,
+    #[prost(string, tag = "19")]
+    scheduler_name: String,
     #[prost(message, repeated, tag = "20")]
     init_containers: Vec<WireContainer>,
     #[prost(message, repeated, tag = "22")]
     tolerations: Vec<WireToleration>,
+    #[prost(int32, tag = "25")]
+    priority: i32,
+    #[prost(string, tag = "31")]
+    preemption_policy: String,
     #[prost(btree_map = "string, message", tag = "32")]
     overhead: BTreeMap<String, Quantity>,
+    #[prost(message, repeated, tag = "33")]
+    topology_spread_constraints: Vec<WireSpread>,
+    #[prost(message, repeated, tag = "39")]
+    resource_claims: Vec<Present>,
     #[prost(message, required, tag = "40")]
     resources: Requirements,
 }
@@ -64,13 +81,14 @@ struct Volume {
 #[serde(default, rename_all = "camelCase")]
 struct VolumeSource {
     #[prost(message, optional, tag = "2")]
-    empty_dir: Option<EmptyDir>,
+    empty_dir: Option<Present>,
     #[prost(message, optional, tag = "10")]
     persistent_volume_claim: Option<Claim>,
 }
 
+/// A message whose fields do not matter.
 #[derive(Message, Deserialize)]
-struct EmptyDir {}
+struct Present {}
 
 #[derive(Message, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -111,6 +129,11 @@ impl From<WirePod> for Pod {
             selector: Selector::from_labels(&labels(&spec.node_selector)),
             terms: if pinned_to.is_some() { Vec::new() } else { spec.affinity.terms() },
             tolerations: spec.tolerations.iter().map(Into::into).collect(),
+            peers: spec.peer_rules(&meta),
+            priority: spec.priority,
+            never_preempts: spec.preemption_policy == "Never",
+            has_other_rules: !spec.resource_claims.is_empty()
+                || !matches!(spec.scheduler_name.as_str(), "" | "default-scheduler"),
         });
         let claims = spec.volumes.iter().filter_map(|volume| volume.source.persistent_volume_claim.as_ref());
         Self {
@@ -143,29 +166,38 @@ impl Spec {
         self.init_containers.iter().map(init).chain(self.containers.iter().map(main)).collect()
     }
 
+    fn peer_rules(&self, pod: &Meta) -> PeerRules {
+        let lasting = self.init_containers.iter().filter(|init| init.is_sidecar()).chain(&self.containers);
+        PeerRules {
+            affinity: self.affinity.pod_affinity.terms(pod),
+            anti_affinity: self.affinity.pod_anti_affinity.terms(pod),
+            spread: self
+                .topology_spread_constraints
+                .iter()
+                .filter_map(|spread| spread.required(pod))
+                .collect(),
+            host_ports: lasting.flat_map(WireContainer::host_ports).collect(),
+        }
+    }
+
     /// As the scheduler counts: the most that runs at once, unless the pod as a whole asks.
     fn requests(&self) -> Resources {
         let (mut running, mut peak) = <(Resources, Resources)>::default();
         for init in &self.init_containers {
-            let with_sidecars = combine(running, init.resources.requested(), i64::saturating_add);
-            peak = combine(peak, with_sidecars, i64::max);
+            let mut with_sidecars = init.resources.requested();
+            with_sidecars.combine(&running, i64::saturating_add);
+            peak.combine(&with_sidecars, i64::max);
             if init.is_sidecar() {
                 running = with_sidecars;
             }
         }
         for container in &self.containers {
-            running = combine(running, container.resources.requested(), i64::saturating_add);
+            running.combine(&container.resources.requested(), i64::saturating_add);
         }
-        let most = combine(combine(peak, running, i64::max), self.resources.requested(), i64::max);
-        combine(most, resources(&self.overhead), i64::saturating_add)
-    }
-}
-
-fn combine(a: Resources, b: Resources, by: fn(i64, i64) -> i64) -> Resources {
-    Resources {
-        milli_cpu: by(a.milli_cpu, b.milli_cpu),
-        memory_bytes: by(a.memory_bytes, b.memory_bytes),
-        pods: 1,
+        peak.combine(&running, i64::max);
+        peak.combine(&self.resources.requested(), i64::max);
+        peak.combine(&resources(&self.overhead), i64::saturating_add);
+        Resources { pods: 1, ..peak }
     }
 }
 

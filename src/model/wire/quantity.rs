@@ -1,4 +1,4 @@
-//! Amounts of CPU and memory, such as `100m` and `128Mi`.
+//! Amounts of a resource, such as `100m` and `128Mi`.
 
 use std::collections::BTreeMap;
 
@@ -47,13 +47,16 @@ impl<'de> Deserialize<'de> for Quantity {
 }
 
 pub fn resources(list: &BTreeMap<String, Quantity>) -> Resources {
-    let amount = |name: &str, scale: f64| {
-        let found = list.get(name).and_then(|found| quantity(&found.text));
-        found.map_or(0, |amount| (amount * scale).round() as i64)
-    };
-    Resources {
-        milli_cpu: amount("cpu", 1e3),
-        memory_bytes: amount("memory", 1.0),
-        pods: amount("pods", 1.0),
+    let mut all = Resources::default();
+    for (name, found) in list {
+        let amount = |scale: f64| quantity(&found.text).map_or(0, |amount| (amount * scale).round() as i64);
+        match name.as_str() {
+            "cpu" => all.milli_cpu = amount(1e3),
+            "memory" => all.memory_bytes = amount(1.0),
+            "pods" => all.pods = amount(1.0),
+            _ if amount(1.0) == 0 => {}
+            _ => all.others.push((super::word(name), amount(1.0))),
+        }
     }
+    all
 }

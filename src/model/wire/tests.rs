@@ -148,7 +148,7 @@ fn requests_are_the_most_that_runs_at_once() {
     });
     assert_eq!(
         pod(json!({"spec": spec})).requests,
-        Resources { milli_cpu: 2110, memory_bytes: 6 << 20, pods: 1 }
+        Resources { milli_cpu: 2110, memory_bytes: 6 << 20, pods: 1, others: Vec::new() }
     );
 }
 

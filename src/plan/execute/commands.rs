@@ -1,4 +1,4 @@
-//! The operator's `--exec` and `--check` commands: which are running, and what the checks have shown.
+//! The operator's commands: which are running, and what the checks have shown.
 
 use std::collections::{HashMap, HashSet};
 
@@ -38,9 +38,9 @@ impl Commands {
         self.running.values().any(|hook| hook.unit == unit)
     }
 
-    /// A node whose `--exec` is running.
-    pub fn upgrading(&self) -> Option<&Name> {
-        self.running.values().filter(|hook| hook.checks.is_none()).map(|hook| &hook.unit).min()
+    /// An `--exec` or a `--surge` that is running.
+    pub fn upgrading(&self) -> Option<&Hook> {
+        self.running.values().filter(|hook| hook.checks.is_none()).min_by_key(|hook| &hook.unit)
     }
 
     pub fn has_passed_check(&self, id: &Uid) -> bool {

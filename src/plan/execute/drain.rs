@@ -9,7 +9,7 @@ use crate::{
         Advance,
         nodes::{DrainPass, cordon, extra_replica},
     },
-    model::{Reader, text},
+    model::{ClusterRef, Reader, text},
     plan::{
         DrainOptions, Ending, Outcome, Plan,
         drain::{snapshot, taken},
@@ -52,7 +52,7 @@ pub fn drain(context: StepContext, operation: &mut OperationState, options: &Dra
         .extend(nodes().filter(|(_, node)| node.cordoned).map(|(unit, _)| unit.name.clone()));
     let open = nodes().filter(|(_, node)| !node.cordoned);
     let cordons: Vec<_> = open
-        .map(|(_, node)| cordon::cordon(node, cordon::NodeStep::Cordoned, &plan.user, reader.now))
+        .map(|(_, node)| cordon::begin(node, cordon::NodeStep::Cordoned, &plan.user, reader.now))
         .collect();
     if !cordons.is_empty() {
         return Decision::write(cordons);
@@ -77,9 +77,9 @@ pub fn drain(context: StepContext, operation: &mut OperationState, options: &Dra
     for unit in empty {
         operation.finish(unit, rollout.profile().successor, reader.now);
     }
-    advance
-        .writes
-        .extend(extra_replica::remove(reader, |node, pod_is_gone| pod_is_gone && plan.answers_for(node)));
+    advance.writes.extend(extra_replica::remove(reader, &rollout.side, |node, pod_is_gone| {
+        pod_is_gone && plan.answers_for(node)
+    }));
     match advance.halt {
         Some(cause) => Decision::halt(cause),
         None if busy == 0 && advance.writes.is_empty() => {
@@ -112,5 +112,5 @@ pub fn uncordon(context: StepContext, operation: &OperationState) -> Decision {
 
 /// Gives back the replicas that were borrowed for the plan's nodes, whether or not their pods have gone.
 pub fn scale_downs(reader: &Reader, plan: &Plan) -> Vec<Write> {
-    extra_replica::remove(reader, |node, _| plan.answers_for(node))
+    extra_replica::remove(reader, &ClusterRef::Current, |node, _| plan.answers_for(node))
 }

@@ -30,7 +30,7 @@ use crate::{
     kinds::{self, Verb},
     model::{Freshness, Reader, text},
     rollout::{self, ANNOTATION, Subject},
-    write::{Write, WriteId},
+    write::{Hook, Write, WriteId},
 };
 
 #[derive(Debug)]
@@ -51,8 +51,8 @@ pub fn next(approved: &Approved, operation: &mut OperationState, reader: &Reader
 
 /// The only way out. Ending drops a running command, and half an upgrade is worse than a late halt.
 fn end(operation: &mut OperationState, mut outcome: Outcome) -> Next {
-    if let Some(unit) = operation.commands.upgrading() {
-        operation.waits = vec![format!("stopping once --exec has finished on {unit}")];
+    if let Some(Hook { kind, unit, .. }) = operation.commands.upgrading() {
+        operation.waits = vec![format!("stopping once {kind} has finished on {unit}")];
         return Next::Wait;
     }
     let is_untouched =

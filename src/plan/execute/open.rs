@@ -103,6 +103,8 @@ fn changed_since_plan(StepContext { kind, reader, rollout, plan }: StepContext) 
         template: &kind.layout(rollout).template(&rollout.subject.editable()),
         changes_template: false,
         has_exec: false,
+        capacity: Default::default(),
+        grouping: Default::default(),
         traffic_safe: false,
         dry_run: None,
     };

@@ -69,7 +69,13 @@ pub fn roll(context: StepContext, operation: &mut OperationState) -> Decision {
             let message = "aborted: the previous template and the settings are back. The controller had not acted on the change";
             return Decision::Restore(Outcome::new(Ending::Finished, message));
         }
-        return stall(context, operation, stalled_since, "the controller has yet to act on the change");
+        let said = rollout.obstacle.as_ref().map(|obstacle| format!(": {obstacle}")).unwrap_or_default();
+        return stall(
+            context,
+            operation,
+            stalled_since,
+            &format!("the controller has yet to act on the change{said}"),
+        );
     };
     operation.usual_pace = operation.usual_pace.or_else(|| window::pace(rollout));
     if let Some(halt) = failure::follow(context, operation) {
@@ -108,6 +114,7 @@ pub fn roll(context: StepContext, operation: &mut OperationState) -> Decision {
         attempts: &operation.attempts,
         user: &plan.user,
         exec: plan.options.exec.as_deref(),
+        surge: plan.options.surge.as_deref(),
     };
     let mut advance =
         if plan.verb == Verb::HandOff { Default::default() } else { kind.advance(reader, rollout, &step) };
@@ -218,7 +225,7 @@ fn conclude(
         return Some(Decision::Halt(Halt::advising(format!("{standing}; left over: {names}"), remedies)));
     }
     let gated = |cause| Outcome { gate: Some(rollout.gate_in_words()), ..Outcome::new(Ending::Gated, cause) };
-    let onward = [Remedy::new(Verb::Approve, "goes on"), verdicts::abort(rollout)];
+    let onward = [Remedy::new(Verb::Approve, "goes on")].into_iter().chain(verdicts::abort(rollout));
     Some(Decision::Done(match doubt.or(rollout.canary.doubts.first()) {
         Some(Doubt { unit, reason, .. }) => {
             gated(format!("the verdict is unclear. {unit}: {reason}; {standing}"))

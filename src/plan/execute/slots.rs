@@ -149,7 +149,7 @@ fn substitutes<'r>(
     if wanted == 0 {
         return Vec::new();
     }
-    pick::canaries(rollout, rollout.waiting_units().collect(), &[], &CanaryChoice::Count(wanted)).units
+    pick::canaries(rollout, rollout.waiting_units().collect(), &[], &CanaryChoice::Count(wanted), |_| 0).units
 }
 
 /// A unit that is ready keeps its slot until it has passed `--check`, `--settle` and the owner's `minReadySeconds`.

@@ -7,10 +7,9 @@ use crate::{
     kinds::Verb,
     model::text,
     rollout::{Doubt, Health, ReadyMark, Record, Rollout, Successor, Unit, Verdict},
-    write::{Write, WriteId},
+    write::{HookKind, Write, WriteId},
 };
 
-const CHECK: &str = "--check";
 pub const CHECK_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
 
 /// The record with what has been learned about the canaries, if anything has.
@@ -42,7 +41,11 @@ pub fn judge_canaries(
             && is_staying
             && (unit.is_done() || rollout.profile().successor != Successor::Rebooted)
     };
-    let mark = |unit: &Unit| ReadyMark::of(rollout, unit, operation.finished.get(&unit.id).copied());
+    // A surged node was ready before any pod moved to it.
+    let seen = |unit: &Unit| {
+        if record.surges { Some(reader.now) } else { operation.finished.get(&unit.id).copied() }
+    };
+    let mark = |unit: &Unit| ReadyMark::of(rollout, unit, seen(unit));
     for unit in
         rollout.units.iter().filter(is_there).filter(|unit| !plan.known.contains(&unit.id)).filter(is_ours)
     {
@@ -103,7 +106,7 @@ pub fn pause(context: StepContext, operation: &OperationState, slots: &Slots) ->
     if rollout.canary.verdict == Verdict::Pending {
         return Some(format!("{}: {}", text::names(rollout.canary.units.first()), rollout.canary.reason));
     }
-    unchecked_canary(context, operation).map(|unit| format!("{CHECK} tests the canary {} first", unit.name))
+    unchecked_canary(context, operation).map(|unit| format!("--check tests the canary {} first", unit.name))
 }
 
 /// Whether it is a node that was in flight, or stands in for one that has gone. Any other has merely joined the pool.
@@ -133,8 +136,13 @@ pub fn checks_due(context: StepContext, operation: &OperationState) -> Vec<Write
             return None;
         }
         let round = reader.now.as_second() / (rollout.soak().as_secs() / 8).clamp(1, 15);
-        let write =
-            Write::check(CHECK, unit, round, command, plan.options.check_timeout.unwrap_or(CHECK_TIMEOUT));
+        let write = Write::run(
+            HookKind::Check,
+            unit,
+            round,
+            command,
+            plan.options.check_timeout.unwrap_or(CHECK_TIMEOUT),
+        );
         operation.attempts.may_send(&write.id, reader.now).then_some(write)
     };
     rollout.units.iter().filter(|unit| unit.is_done()).filter_map(due).collect()

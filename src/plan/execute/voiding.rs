@@ -36,7 +36,8 @@ pub fn voided(context: StepContext, operation: &mut OperationState) -> Option<Ha
         return Some(Halt::hands_off(cause, [Remedy::new(Verb::Hold, "closes it")]));
     }
     operation.gate_seen = Some((record.serial, settings));
-    let remedies = || [Remedy::new(Verb::Start, "takes the new one on"), verdicts::abort(rollout)];
+    let remedies =
+        || [Remedy::new(Verb::Start, "takes the new one on")].into_iter().chain(verdicts::abort(rollout));
     template_changed
         .then(|| Halt::advising("someone changed the template, which voids the approval", remedies()))
 }

@@ -1,6 +1,6 @@
 //! The findings that every kind shares.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use crate::{
     kinds::{Layout, Verb},
@@ -11,6 +11,7 @@ use crate::{
         Verdict,
     },
     safety::{field_owners, managers},
+    write::HookKind,
 };
 
 /// The rollout's own findings, as they bear on this verb.
@@ -48,6 +49,21 @@ pub fn standing(rollout: &Rollout, verb: Verb) -> Vec<Finding> {
         findings.push(Finding::note(Code::Held, format!("this was held by {hold}")));
     }
     findings
+}
+
+/// In a plan, more findings of one code say nothing new. `preflight` has them all.
+pub fn few_of_each(mut findings: Vec<Finding>) -> Vec<Finding> {
+    const MOST: usize = 3;
+    let mut counts = HashMap::<_, usize>::new();
+    findings.retain(|it| {
+        *counts.entry((it.code, it.severity)).and_modify(|seen| *seen += 1).or_insert(1) <= MOST
+    });
+    findings
+}
+
+pub fn missing_program((kind, program): &(HookKind, String)) -> Finding {
+    let message = format!("{kind} begins with {program}, which is not a program that can be run from here");
+    Finding::note(Code::ExecMissing, message)
 }
 
 /// A record must leave room for what it learns later, or there would be no way back.
@@ -160,9 +176,10 @@ pub fn broken_pods(units: &[&Unit]) -> Option<Finding> {
 pub fn old_units_left(rollout: &Rollout) -> Option<Finding> {
     let old = rollout.units.iter().filter(|unit| !unit.is_new()).count();
     let message = format!(
-        "{} still old. With the settings back, the controller replaces them at its own pace, past any PDB, unless \
+        "{} still old. With the settings back, the controller replaces them at its own pace, {}, unless \
          its own strategy holds them. The canary's verdict is {}",
         rollout.count(old),
+        rollout.profile().words.unattended,
         rollout.canary.verdict,
     );
     (old > 0).then(|| Finding::confirm(Code::OldUnitsLeft, message))

@@ -83,8 +83,10 @@ pub fn propose_uncordon(proposer: &mut Proposer, names: &[Name]) -> Result<(), S
         );
         proposer.findings.push(leave_out(Code::Cordoned, message));
     }
-    let owes = !extra_replica::remove(proposer.reader, |node, _| chosen.iter().any(|unit| unit.name == node))
-        .is_empty();
+    let owes = !extra_replica::remove(proposer.reader, &proposer.rollout.side, |node, _| {
+        chosen.iter().any(|unit| unit.name == node)
+    })
+    .is_empty();
     let is_ours = |unit: &&Unit| {
         unit.node.as_deref().is_some_and(|node| cordon::is_ours(node) || owes && !node.cordoned)
     };

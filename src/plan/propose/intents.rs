@@ -76,7 +76,13 @@ impl<'a> Proposer<'a> {
                 picked.units.retain(self.would_be_old());
                 picked
             }
-            _ => pick::canaries(rollout, old.clone(), &have, canary),
+            _ => pick::canaries(
+                rollout,
+                old.clone(),
+                &have,
+                canary,
+                kinds::hindrance(self.reader, rollout, &old),
+            ),
         };
         let left_broken = broken.iter().filter(|unit| !picked.units.iter().any(|one| one.name == unit.name));
         let left_broken =

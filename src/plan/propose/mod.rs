@@ -17,12 +17,12 @@ pub use proposal::Proposal;
 use super::{DryRunPatch, Goal, Intent, Pick, Plan, Request};
 use crate::{
     kinds::{self, Kind, Layout, Review, Unavailable},
-    model::{DynamicObject, Name, Reader, Resource, Uid},
+    model::{ClusterRef, DynamicObject, Name, Reader, Resource, Uid},
     rollout::{
         Ability, Code, Difference, Finding, Order, Revision, Rollout, Severity, Subject, Unit, images_in,
     },
     safety::window,
-    write::{Permission, Write},
+    write::{HookKind, Permission, Write},
 };
 
 /// What the server has said so far.
@@ -32,6 +32,8 @@ pub struct ServerAnswers {
     /// This process, as a lease names it. `None` in read-only mode.
     pub holder: Option<String>,
     pub permissions: Vec<(Permission, bool)>,
+    /// The programs that the request's commands name, and this machine lacks.
+    pub missing_programs: Vec<(HookKind, String)>,
     /// The object after a dry run of the patch file.
     pub patched: Option<DynamicObject>,
     /// The object after a dry run of the first write.
@@ -55,8 +57,8 @@ pub enum ServerQuery {
     Permissions(Vec<Permission>),
     Patched(Box<DryRunPatch>),
     DryRun(DryRun),
-    /// The controller has yet to act on the latest change.
-    Patience,
+    /// The controller has yet to act on the latest change, with what it says of that.
+    Patience(Option<String>),
 }
 
 #[derive(Debug)]
@@ -210,10 +212,13 @@ impl<'a> Proposer<'a> {
                 template: &template,
                 changes_template,
                 has_exec: self.plan.options.exec.is_some(),
+                capacity: self.plan.options.capacity(),
+                grouping: Default::default(),
                 traffic_safe: matches!(&self.request.intent, Intent::Start { change, .. } if change.traffic_safe),
                 dry_run: self.facts.dry_run_result.as_ref(),
             };
-            self.findings.extend(self.kind.review(self.reader, self.rollout, &review));
+            self.findings.extend(checks::few_of_each(self.kind.review(self.reader, self.rollout, &review)));
+            self.findings.extend(self.facts.missing_programs.iter().map(checks::missing_program));
         }
         self.plan.width = self
             .plan
@@ -225,7 +230,7 @@ impl<'a> Proposer<'a> {
         };
         self.plan.in_place =
             raised(Code::NoSurge) || self.rollout.record.as_ref().is_some_and(|record| record.in_place);
-        if raised(Code::SingleReplica) {
+        if raised(Code::SingleReplica) && self.rollout.side == ClusterRef::Current {
             self.require(vec![Permission::to("patch", Resource::DEPLOYMENTS, "")])?;
         }
         if let Some(until) = self.plan.until {

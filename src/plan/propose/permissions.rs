@@ -4,7 +4,7 @@ use super::{Proposed, Proposer, ServerQuery};
 use crate::{
     kinds::Verb,
     model::{Freshness, Resource, text},
-    rollout::{Code, Finding, lease_key},
+    rollout::{Ability, Code, Finding, lease_key},
     write::Permission,
 };
 
@@ -12,6 +12,14 @@ impl Proposer<'_> {
     /// Whether this operator may write at all, and if so whether old and new can be told apart yet.
     pub fn check_may_write(&mut self) -> Result<bool, Proposed> {
         let (rollout, verb) = (self.rollout, self.plan.verb);
+        if rollout.profile().can(Ability::WatchOnly) {
+            let message = format!(
+                "a {} has no OnDelete, so nothing can hold it; rollgate only shows it",
+                rollout.profile().name
+            );
+            self.findings.push(Finding::block(Code::Unsupported, message));
+            return Ok(false);
+        }
         let Some(holder) = &self.facts.holder else {
             let message =
                 "this is read-only mode (--readonly, or the config for this context), so nothing is written";
@@ -53,7 +61,7 @@ impl Proposer<'_> {
         let must_see =
             !matches!(verb, Verb::Hold | Verb::Abort | Verb::Release | Verb::Drain | Verb::Uncordon);
         if must_see && !rollout.observed && !self.is_blocked() {
-            return Err(Proposed::Needs(ServerQuery::Patience));
+            return Err(Proposed::Needs(ServerQuery::Patience(rollout.obstacle.clone())));
         }
         Ok(!self.is_blocked())
     }

@@ -3,7 +3,7 @@
 use super::Proposer;
 use crate::{
     kinds::{self, Verb},
-    model::text,
+    model::{Taint, text},
     plan::{Goal, Plan, opening},
     rollout::{Code, Order, Unit, Words},
 };
@@ -86,7 +86,18 @@ pub fn describe(proposer: &Proposer) -> (String, Vec<String>) {
         [] => Vec::new(),
         [only] => vec![only.summary.clone()],
         many => {
-            vec![format!("patch {}: annotation {}", rollout.count(many.len()), crate::rollout::ANNOTATION)]
+            let is_start =
+                record.as_ref().map(|it| it.started_at) != rollout.record.as_ref().map(|it| it.started_at);
+            let taint = if is_start {
+                format!("; the old ones get the taint {}:PreferNoSchedule", Taint::OUTDATED)
+            } else {
+                String::new()
+            };
+            vec![format!(
+                "patch {}: annotation {}{taint}",
+                rollout.count(many.len()),
+                crate::rollout::ANNOTATION
+            )]
         }
     };
     let each = if rollout.order == Order::Any { "for each" } else { "for each batch" };
@@ -99,7 +110,9 @@ pub fn describe(proposer: &Proposer) -> (String, Vec<String>) {
             Some(format!("for each: {}", kinds::EVICTION))
         }
         (Goal::Roll, verb) if plan.planned > 0 && verb != Verb::HandOff => {
-            Some(format!("{each}: {}", kind.method(rollout)))
+            let surge =
+                if plan.options.surge.is_some() { "run --surge, wait for a healthy new node, " } else { "" };
+            Some(format!("{each}: {surge}{}", kind.method(rollout)))
         }
         _ => None,
     });

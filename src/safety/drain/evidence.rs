@@ -1,24 +1,25 @@
 //! The lists that a preview needs and may not read. Each is asked about only for the pods that it bears on.
 //! Pods, budgets and Services have findings of their own.
 
-use std::{collections::HashSet, sync::Arc};
-
-use super::DrainSnapshot;
+use super::{DrainAction, DrainSnapshot};
 use crate::{
     model::{Listing, Pod, Stored, text, unreadable},
     rollout::{Code, Finding},
 };
 
-impl<'a> DrainSnapshot<'a> {
-    pub(super) fn missing_evidence(&self, nodes: &[&str], disrupted_pods: &[&'a Arc<Pod>]) -> Vec<Finding> {
-        let vacated: HashSet<_> = nodes.iter().copied().collect();
-        let is_evicted = |pod: &&Pod| pod.node.as_deref().is_some_and(|node| vacated.contains(node));
-        let evicted: Vec<&Pod> = disrupted_pods.iter().map(|pod| &***pod).filter(is_evicted).collect();
+impl DrainSnapshot<'_> {
+    pub(super) fn missing_evidence(&self, nodes: &[&str]) -> Vec<Finding> {
+        let evicted = nodes.iter().flat_map(|node| self.pods_on(node, DrainAction::Evicted));
+        let evicted: Vec<&Pod> = evicted.filter(|pod| !pod.is_finished()).map(AsRef::as_ref).collect();
 
         let has_claims = |pod: &Pod| !pod.claims.is_empty();
         let is_replaced = |pod: &Pod| pod.meta.controller.is_some();
         let is_in_group = |pod: &Pod| self.is_group_unknown(pod);
         let could_borrow = |pod: &Pod| self.could_borrow(pod);
+        let is_of_job = |pod: &Pod| pod.is_owned_by_kind("Job");
+        let selects_namespaces = |pod: &Pod| {
+            pod.placement.peers.terms().flat_map(|term| &term.namespace_selector).any(|it| !it.0.is_empty())
+        };
         let local_volume = "whether a volume ties it to its node, or is lost with that";
         let extra_replica = "whether one more replica would let it go";
         let findings = [
@@ -32,6 +33,8 @@ impl<'a> DrainSnapshot<'a> {
                 is_in_group,
                 "whether its group restarts with it",
             ),
+            ask(&self.jobs, "Jobs", &evicted, is_of_job, "whether its Job would run it again"),
+            ask(&self.namespaces, "Namespaces", &evicted, selects_namespaces, "what its pod affinity allows"),
             ask(&self.deployments, "Deployments", &evicted, could_borrow, extra_replica),
             ask(&self.autoscalers, "HorizontalPodAutoscalers", &evicted, could_borrow, extra_replica),
         ];

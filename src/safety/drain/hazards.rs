@@ -1,12 +1,17 @@
-//! What emptying nodes costs besides budget: data, pods that do not come back, and traffic.
+//! What emptying nodes costs besides budget and traffic: data, work, and pods that do not come back.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
-use super::{DrainAction, DrainSnapshot, Drainer};
+use super::{DrainAction, DrainSnapshot, Drainer, Grouping, rehearsal::Setbacks};
 use crate::{
-    model::{DynamicObject, Effect, Key, Pod, Taint, text},
-    rollout::{Code, Finding, Severity},
-    safety::{services::Endpoint, traffic},
+    model::{DynamicObject, Key, Name, Pod, Selector, text},
+    rollout::{
+        Code, Finding,
+        Severity::{self, Confirm, Note},
+    },
 };
 
 pub fn is_virtual_machine(pod: &Pod) -> bool {
@@ -18,136 +23,148 @@ pub fn loses_data(pod: &Pod) -> bool {
     pod.has_empty_dir && !is_virtual_machine(pod)
 }
 
-pub fn tolerates_cordon(pod: &Pod) -> bool {
-    let key = "node.kubernetes.io/unschedulable".into();
-    pod.placement.tolerates(&Taint { key, effect: Effect::NoSchedule, ..Taint::default() })
-}
-
 fn is_local(volume: &DynamicObject) -> bool {
     !volume.at("/spec/local").is_null() || !volume.at("/spec/hostPath").is_null()
 }
 
+/// Whether a new node that is like the old one in all but its name would not take the pod.
+pub(super) fn is_tied_to_node(snapshot: &DrainSnapshot, pod: &Pod) -> bool {
+    let names_host = |selector: &Selector| {
+        selector.0.iter().any(|it| it.key == "kubernetes.io/hostname" && !it.admits(Some("")))
+    };
+    let terms = &pod.placement.terms;
+    pod.pinned_to.is_some()
+        || names_host(&pod.placement.selector)
+        || !terms.is_empty() && terms.iter().all(|(labels, _)| names_host(labels))
+        || snapshot.volumes_of(pod).any(|volume| is_local(volume))
+}
+
+/// Each pod with what is to be said of it, as the rest of a sentence.
+#[derive(Default)]
+pub(super) struct Hazards<'a>(BTreeMap<(Code, Severity, String), Vec<&'a Arc<Pod>>>);
+
+impl<'a> Hazards<'a> {
+    fn add(&mut self, code: Code, severity: Severity, pod: &'a Arc<Pod>, what: impl Into<String>) {
+        self.0.entry((code, severity, what.into())).or_default().push(pod);
+    }
+}
+
 impl<'a> DrainSnapshot<'a> {
-    pub(super) fn hazards(
+    /// Adds those of one batch.
+    pub(super) fn note_hazards(
         &self,
+        found: &mut Hazards<'a>,
         nodes: &[&str],
         disrupted_pods: &[&'a Arc<Pod>],
-        stranded: &[&Arc<Pod>],
-    ) -> Vec<Finding> {
-        use Severity::{Confirm, Note};
-        let on_nodes = |action| {
-            nodes.iter().flat_map(move |node| self.pods_on(node, action)).filter(|pod| !pod.is_finished())
-        };
-        let evicted: Vec<_> = on_nodes(DrainAction::Evicted).collect();
-        let those =
-            |test: &dyn Fn(&Pod) -> bool| evicted.iter().copied().filter(|pod| test(pod)).collect::<Vec<_>>();
-        let local_loss = match self.drainer {
-            Drainer::Rollgate => "has a volume on its node, and stays down until the node is back",
-            Drainer::ClusterApi => "has a volume on its node, which is destroyed with the machine",
-        };
+        setbacks: &Setbacks<'a>,
+    ) {
+        let pods = nodes.iter().flat_map(|node| self.pods.on_node(node)).filter(|pod| !pod.is_finished());
+        for pod in pods {
+            match (self.action)(pod) {
+                DrainAction::Evicted => self.note_evicted(found, pod),
+                DrainAction::Skipped => {
+                    let what = "is skipped by the drain and dies with the node, whatever its PDB says";
+                    found.add(Code::DrainSkipped, Confirm, pod, what);
+                }
+                DrainAction::Awaited => found.add(
+                    Code::DrainSkipped,
+                    Note,
+                    pod,
+                    "is not evicted: the drain waits for it to complete",
+                ),
+                DrainAction::Stays => {}
+            }
+        }
+        for (pod, obstacle) in &setbacks.stranded {
+            let what = format!(
+                "fits on no other node {obstacle}, and would stay Pending. Add such a node, or take fewer at once"
+            );
+            found.add(Code::NowhereToGo, Confirm, pod, what);
+        }
+        for pod in &setbacks.preempted {
+            found.add(
+                Code::Preempts,
+                Note,
+                pod,
+                "would be preempted to make room for a pod of higher priority",
+            );
+        }
         let vacated: HashSet<_> = nodes.iter().copied().collect();
-        let elsewhere = disrupted_pods
-            .iter()
-            .copied()
-            .filter(|pod| !pod.node.as_deref().is_some_and(|node| vacated.contains(node)));
-        let hazards = [
-            (
-                Code::UnmanagedPod,
-                Confirm,
-                those(&|pod| pod.meta.controller.is_none()),
-                "has no controller, so nothing will recreate it",
-            ),
-            (Code::EmptyDir, Confirm, those(&loses_data), "keeps data in an emptyDir, which is lost"),
-            (
-                Code::LocalVolume,
-                Confirm,
-                those(&|pod| self.volumes_of(pod).any(|volume| is_local(volume))),
-                local_loss,
-            ),
-            (
-                Code::NowhereToGo,
-                Confirm,
-                stranded.to_vec(),
-                "fits on no other node (requests, selectors, taints), and would stay Pending",
-            ),
-            (
-                Code::DrainSkipped,
-                Confirm,
-                on_nodes(DrainAction::Skipped).collect(),
-                "is skipped by the drain and dies with the node, whatever its PDB says",
-            ),
-            (
-                Code::DrainSkipped,
-                Note,
-                on_nodes(DrainAction::Awaited).collect(),
-                "is not evicted: the drain waits for it to complete",
-            ),
-            (
-                Code::ReturnsToNode,
-                Note,
-                those(&|pod| pod.meta.controller.is_some() && tolerates_cordon(pod)),
-                "tolerates the cordon, so its replacement may land on the same node",
-            ),
-            (
-                Code::VirtualMachine,
-                Note,
-                those(&is_virtual_machine),
-                "runs a virtual machine, which migrates if its eviction strategy says so and goes down if not",
-            ),
-            (
+        for pod in
+            disrupted_pods.iter().filter(|pod| !pod.node.as_deref().is_some_and(|it| vacated.contains(it)))
+        {
+            found.add(
                 Code::GroupRestart,
                 Note,
-                elsewhere.collect(),
+                pod,
                 "is on another node, and restarts with its LeaderWorkerSet group",
-            ),
-        ];
-        let describe = |(code, severity, pods, what): (Code, Severity, Vec<&Arc<Pod>>, &str)| {
-            let names = text::names(pods.iter().map(|pod| &pod.meta.key));
-            let subject =
-                if pods.len() == 1 { format!("pod {names}") } else { format!("each of the pods {names}") };
-            (!pods.is_empty()).then(|| Finding { code, severity, message: format!("{subject} {what}") })
-        };
-        hazards.into_iter().filter_map(describe).chain(self.traffic_hazards(nodes, disrupted_pods)).collect()
+            );
+        }
     }
 
-    fn traffic_hazards(&self, nodes: &[&str], disrupted_pods: &[&'a Arc<Pod>]) -> Vec<Finding> {
-        let serving = disrupted_pods.iter().filter(|pod| pod.is_serving());
-        let mut services: Vec<_> =
-            serving.flat_map(|pod| self.services.selecting(pod.meta.namespace(), &pod.meta.labels)).collect();
-        services.sort_by_key(|service| &service.meta.key);
-        services.dedup_by_key(|service| &service.meta.key);
-        let judge = |service: &'a Arc<DynamicObject>| {
-            let victim = |name: &str| {
-                let key = Key::new(service.meta.namespace(), name);
-                disrupted_pods
-                    .binary_search_by_key(&&key, |pod| &pod.meta.key)
-                    .ok()
-                    .map(|at| disrupted_pods[at])
+    fn note_evicted(&self, found: &mut Hazards<'a>, pod: &'a Arc<Pod>) {
+        let is_replaced = pod.meta.controller.is_some();
+        if !is_replaced {
+            found.add(Code::UnmanagedPod, Confirm, pod, "has no controller, so nothing will recreate it");
+        }
+        if loses_data(pod) {
+            found.add(Code::EmptyDir, Confirm, pod, "keeps data in an emptyDir, which is lost");
+        }
+        if self.volumes_of(pod).any(|volume| is_local(volume)) {
+            let what = match self.drainer {
+                Drainer::Rollgate => "has a volume on its node, and stays down until the node is back",
+                Drainer::ClusterApi => "has a volume on its node, which is destroyed with the machine",
             };
-            let endpoints = self.services.endpoints(service);
-            // A budget makes the last pods go in turn, with time for a replacement in between.
-            let guarded = |pod: &Pod| {
-                let budgets = self.budgets.iter().flat_map(|index| index.covering(pod));
-                budgets.into_iter().any(|budget| budget.desired_healthy > 0)
-            };
-            let unguarded = |endpoint: &Endpoint| victim(endpoint.pod).is_some_and(|pod| !guarded(pod));
-            if !endpoints.is_empty() && endpoints.iter().all(unguarded) {
-                let pods = text::names(endpoints.iter().map(|endpoint| endpoint.pod));
-                let message =
-                    format!("Service {} would lose its last ready endpoint: {pods}", service.meta.key);
-                return Some(Finding::confirm(Code::LastEndpoint, message));
+            found.add(Code::LocalVolume, Confirm, pod, what);
+        }
+        if let Some(objection) = self.objection(pod).filter(|_| !pod.meta.is_deleting()) {
+            found.add(
+                Code::DoNotDisrupt,
+                Confirm,
+                pod,
+                format!("{objection}. Let it finish, or ask its owner"),
+            );
+        }
+        if is_replaced && pod.placement.tolerates_cordon() {
+            let what = "tolerates the cordon, so its replacement may land on the same node";
+            found.add(Code::ReturnsToNode, Note, pod, what);
+        }
+        if is_replaced && pod.placement.has_other_rules {
+            let what = "has resource claims or a scheduler of its own, so rollgate cannot tell whether it fits elsewhere";
+            found.add(Code::EvidenceMissing, Note, pod, what);
+        }
+        if is_virtual_machine(pod) {
+            let what = "runs a virtual machine, which migrates if its eviction strategy says so and goes down if not";
+            found.add(Code::VirtualMachine, Note, pod, what);
+        }
+    }
+
+    pub(super) fn describe(&self, hazards: Hazards<'a>, grouping: Grouping) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for ((code, severity, what), mut pods) in hazards.0 {
+            pods.sort_by_key(|pod| &pod.meta.key);
+            pods.dedup_by_key(|pod| &pod.meta.key);
+            let mut groups = BTreeMap::<_, Vec<_>>::new();
+            for pod in pods {
+                let subject = (grouping == Grouping::BySubject).then(|| self.subject_of(code, pod));
+                groups.entry(subject).or_default().push(&pod.meta.key);
             }
-            let policy = traffic::local_policy(service)?;
-            let serving: HashSet<_> = endpoints.iter().map(|endpoint| endpoint.node).collect();
-            let losing: Vec<_> = nodes.iter().copied().filter(|node| serving.contains(node)).collect();
-            let way_out = "Take the node out of the load balancer first";
-            (!losing.is_empty())
-                .then(|| traffic::finding(&service.meta.key.to_string(), policy, losing, way_out))
-        };
-        services
-            .into_iter()
-            .filter_map(judge)
-            .chain(self.services.unknown().filter(|_| !disrupted_pods.is_empty()))
-            .collect()
+            for (subject, pods) in groups {
+                let lead = if pods.len() == 1 { "pod" } else { "each of the pods" };
+                let finding = Finding::new(code, severity, format!("{lead} {} {what}", text::names(pods)));
+                findings.push(subject.into_iter().fold(finding, |it, (kind, key)| it.about(&kind, &key)));
+            }
+        }
+        findings
+    }
+
+    /// A pod's workload is what its owner can mend, but each objection is one pod's own.
+    pub fn subject_of(&self, code: Code, pod: &Pod) -> (Name, Key) {
+        let owner = pod.meta.controller.as_ref().filter(|_| code != Code::DoNotDisrupt && !pod.is_mirror());
+        match (owner, self.deployment_of(pod)) {
+            (Some(_), Some(deployment)) => ("Deployment".into(), deployment.meta.key.clone()),
+            (Some(owner), None) => (owner.kind.clone(), Key::new(pod.meta.namespace(), &owner.name)),
+            (None, _) => ("Pod".into(), pod.meta.key.clone()),
+        }
     }
 }

@@ -1,24 +1,25 @@
 //! What emptying a set of nodes would do to the pods on them. Drains and Machines share it.
 
+mod consent;
+mod demands;
+mod endpoints;
 mod evidence;
 mod groups;
 mod hazards;
-mod room;
+mod rehearsal;
 mod suggest;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{cell::OnceCell, collections::HashSet, sync::Arc};
 
-pub use hazards::{is_virtual_machine, loses_data, tolerates_cordon};
+pub use hazards::{is_virtual_machine, loses_data};
 
-use super::{BudgetIndex, Demand, Fit, Removal, Services, WhatIf, managers};
+use self::{demands::Turn, hazards::Hazards, rehearsal::Topology};
+use super::{BudgetIndex, Services, Webhooks, WhatIf, managers};
 use crate::{
-    model::{
-        ClusterRef, DynamicObject, Listing, Node, Objects, Pod, Reader, Resource, Uid, Unknown, WatchKey,
-        text,
-    },
-    rollout::{Code, Finding, Unit},
+    model::{ClusterRef, DynamicObject, Listing, Node, Objects, Pod, Reader, Resource, Unknown, WatchKey},
+    rollout::{Finding, Unit},
 };
 
 /// What a drain does with one pod.
@@ -43,10 +44,30 @@ impl DrainAction {
 /// Who does the evicting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Drainer {
-    /// It can compute a budget itself, and add an extra replica.
+    /// It can compute a budget itself.
     Rollgate,
     /// It can only evict, and then destroys the node.
     ClusterApi,
+}
+
+/// Where the evicted pods go.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Capacity {
+    /// To the other nodes.
+    #[default]
+    AsItIs,
+    /// A node like the old one joins before the drain.
+    AddedFirst,
+}
+
+/// How many pods one finding speaks of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Grouping {
+    /// All that it applies to, for a plan that has to be short.
+    #[default]
+    Together,
+    /// Those of one workload.
+    BySubject,
 }
 
 /// A cluster's pods and nodes, and all that bears on moving them.
@@ -60,10 +81,13 @@ pub struct DrainSnapshot<'a> {
     groups: Listing<'a, DynamicObject>,
     claims: Listing<'a, DynamicObject>,
     volumes: Listing<'a, DynamicObject>,
+    jobs: Listing<'a, DynamicObject>,
+    namespaces: Listing<'a, DynamicObject>,
     services: Services<'a>,
+    webhooks: Webhooks<'a>,
     drainer: Drainer,
     action: Box<dyn Fn(&Pod) -> DrainAction + 'a>,
-    free: room::Free,
+    topology: OnceCell<Topology<'a>>,
 }
 
 impl<'a> DrainSnapshot<'a> {
@@ -84,10 +108,13 @@ impl<'a> DrainSnapshot<'a> {
             groups: reader.list(all(Resource::LEADER_WORKER_SETS)),
             claims: reader.list(all(Resource::CLAIMS)),
             volumes: reader.list(all(Resource::VOLUMES)),
+            jobs: reader.list(all(Resource::JOBS)),
+            namespaces: reader.list(all(Resource::NAMESPACES)),
             services: Services::read(reader, side, ""),
+            webhooks: Webhooks::read(reader, side),
             drainer,
             action: Box::new(action),
-            free: room::Free::default(),
+            topology: OnceCell::new(),
             // Last, so that the other watches start even while this one loads.
             pods: reader.list(all(Resource::PODS))?,
         })
@@ -109,87 +136,50 @@ impl<'a> DrainSnapshot<'a> {
         all
     }
 
+    /// What emptying these nodes together, now, would do.
     pub fn simulate_drain(&self, nodes: &[&str]) -> WhatIf {
-        let disrupted_pods = self.disrupted_pods(nodes);
-        let stranded = self.stranded(nodes, &disrupted_pods);
-        // Evicting a virtual machine's pod starts its migration, and its budget expects that.
-        let charged: Vec<_> =
-            disrupted_pods.iter().copied().filter(|pod| !hazards::is_virtual_machine(pod)).collect();
-        let mut what_if = WhatIf::of_pods(self.budgets.as_ref(), &charged, Removal::Eviction);
-        what_if.findings.retain(|finding| matches!(finding.code, Code::BudgetUnknown | Code::BudgetOverlap));
-        let overlap = what_if.findings.iter().any(|finding| finding.code == Code::BudgetOverlap);
-        let mut covered = self.by_budget(&disrupted_pods);
-        for demand in what_if.demands.iter_mut().flatten() {
-            if !(overlap && matches!(demand.fit, Fit::Never(_))) {
-                let covered = covered.remove(&demand.budget.meta.uid).unwrap_or_default();
-                what_if.findings.extend(self.reconsider(demand, &covered, &stranded));
-            }
-        }
-        what_if.demands.iter_mut().for_each(|demands| demands.sort_by(|a, b| a.fit.cmp(&b.fit)));
-        what_if.findings.extend(self.hazards(nodes, &disrupted_pods, &stranded));
-        what_if.findings.extend(self.missing_evidence(nodes, &disrupted_pods));
-        what_if.findings.sort_by_key(|finding| finding.severity);
-        what_if
+        self.simulate(&[nodes.to_vec()], Capacity::AsItIs, Grouping::Together)
     }
 
-    /// The pods that each budget covers.
-    fn by_budget(&self, pods: &[&'a Arc<Pod>]) -> HashMap<&'a Uid, Vec<&'a Arc<Pod>>> {
-        let mut covered = HashMap::<_, Vec<_>>::new();
-        for pod in pods {
-            for budget in self.budgets.iter().flat_map(|index| index.covering(pod)) {
-                covered.entry(&budget.meta.uid).or_default().push(*pod);
+    /// What emptying each batch in turn would do, with its nodes back before the next. The demands are the first's.
+    pub fn simulate(&self, batches: &[Vec<&str>], capacity: Capacity, grouping: Grouping) -> WhatIf {
+        let (mut whole, mut hazards, mut said) = (WhatIf::default(), Hazards::default(), HashSet::new());
+        for (at, (nodes, setbacks)) in batches.iter().zip(self.rehearse(batches, capacity)).enumerate() {
+            let disrupted_pods = self.disrupted_pods(nodes);
+            let turn = if at == 0 { Turn::Now } else { Turn::Later };
+            let WhatIf { demands, findings } = self.demands(&disrupted_pods, &setbacks, turn);
+            if turn == Turn::Now {
+                whole.demands = demands;
             }
+            let is_news = |it: &Finding| said.insert((it.code, it.severity, it.subject.clone()));
+            let findings = findings.into_iter().chain(self.endpoint_hazards(nodes, &disrupted_pods));
+            whole.findings.extend(findings.filter(is_news));
+            self.note_hazards(&mut hazards, nodes, &disrupted_pods, &setbacks);
         }
-        covered
+        whole.findings.extend(self.describe(hazards, grouping));
+        whole.findings.extend(self.missing_evidence(&batches.concat()));
+        whole.findings.sort_by_key(|finding| finding.severity);
+        whole
     }
 
-    /// Corrects a budget's verdict by what only the whole cluster shows.
-    fn reconsider(
-        &self,
-        demand: &mut Demand,
-        covered: &[&'a Arc<Pod>],
-        stranded: &[&Arc<Pod>],
-    ) -> Option<Finding> {
-        let budget = demand.budget.clone();
-        match demand.fit {
-            Fit::Unknown if self.drainer == Drainer::ClusterApi => {
-                demand.fit = Fit::Never("the cluster cannot compute it, and refuses every eviction".into());
-            }
-            Fit::Waits { allowed } => {
-                let stuck: Vec<_> = stranded.iter().filter(|pod| budget.covers(pod)).collect();
-                // Without its restart policy a group's size is a guess, and only a fact may block.
-                let group = covered
-                    .iter()
-                    .filter(|pod| !self.is_group_unknown(pod))
-                    .map(|pod| self.pods_restarted_with(pod).iter().filter(|one| budget.covers(one)).count())
-                    .max();
-                if stuck.len() > allowed.max(budget.most_allowed()) {
-                    let names = text::names(stuck.iter().map(|pod| pod.meta.name()));
-                    demand.fit =
-                        Fit::Never(format!("{names} would have nowhere to go, so it would never refill"));
-                } else if let Some(size) = group.filter(|size| *size > budget.most_allowed()) {
-                    demand.fit =
-                        Fit::Never(format!("a group of {size} restarts as one, and it never allows so many"));
-                }
-            }
-            Fit::Never(_) => {
-                let pod = *covered.first()?;
-                if let Some(deployment) = self.single_replica_owner(pod).filter(|_| !stranded.contains(&pod))
-                {
-                    demand.fit = Fit::Waits { allowed: 0 };
-                    let message = format!(
-                        "PDB {} never lets the only replica, pod {}, go. rollgate can give Deployment {} one more \
-                         replica, evict once that is ready elsewhere, and put the count back",
-                        budget.meta.key,
-                        pod.meta.name(),
-                        deployment.meta.name(),
-                    );
-                    return Some(Finding::confirm(Code::SingleReplica, message));
-                }
-            }
-            _ => {}
+    fn volumes_of(&self, pod: &Pod) -> impl Iterator<Item = &'a Arc<DynamicObject>> {
+        let claims =
+            pod.claims.iter().filter_map(|claim| self.claims.as_ref().ok()?.get(pod.meta.namespace(), claim));
+        claims.filter_map(|claim| self.volumes.as_ref().ok()?.get("", claim.text("/spec/volumeName")?))
+    }
+
+    /// The volumes of the pods that stay on a node. A pod owns the claim of an ephemeral one.
+    pub fn volumes_kept_on(&self, node: &str) -> Vec<&'a Arc<DynamicObject>> {
+        let (Ok(claims), Ok(volumes)) = (&self.claims, &self.volumes) else { return Vec::new() };
+        let mut kept = Vec::new();
+        for pod in self.pods_on(node, DrainAction::Stays) {
+            let owned = claims
+                .in_namespace(pod.meta.namespace())
+                .filter(|claim| claim.meta.is_controlled_by(&pod.meta));
+            kept.extend(owned.filter_map(|claim| volumes.get("", claim.text("/spec/volumeName")?)));
+            kept.extend(self.volumes_of(pod));
         }
-        demand.finding()
+        kept
     }
 
     /// The Deployment of which this is the only replica, if one more would let it go.
@@ -203,7 +193,7 @@ impl<'a> DrainSnapshot<'a> {
     fn could_borrow(&self, pod: &Pod) -> bool {
         let budgets = self.budgets.as_ref().map(|index| index.covering(pod)).unwrap_or_default();
         let helps = matches!(budgets[..], [only] if only.most_allowed() == 0 && only.required_of(2) < 2);
-        helps && self.drainer == Drainer::Rollgate && pod.is_owned_by_kind("ReplicaSet")
+        helps && pod.is_owned_by_kind("ReplicaSet")
     }
 
     fn deployment_of(&self, pod: &Pod) -> Option<&'a Arc<DynamicObject>> {

@@ -3,7 +3,8 @@ use serde_json::json;
 use super::*;
 use crate::{
     model::{Budget, Freshness, Key, Object, Owner, Resources, Store, Update},
-    rollout::{Unit, fixtures},
+    rollout::{Code, Unit, fixtures},
+    safety::Fit,
 };
 
 /// Nodes n0, n1 and n2 with room for two CPUs each, and these pods and budgets.
@@ -28,7 +29,8 @@ impl Cluster {
         let node = |name: &str| {
             let mut meta = fixtures::meta(name);
             meta.key = Key::new("", name);
-            let allocatable = Resources { milli_cpu: 2000, memory_bytes: 1 << 30, pods: 10 };
+            let allocatable =
+                Resources { milli_cpu: 2000, memory_bytes: 1 << 30, pods: 10, others: Vec::new() };
             Object::Node(Arc::new(Node { meta, ready: true, allocatable, ..Node::default() }))
         };
         let mut cluster = Self(Store::default());

@@ -6,6 +6,7 @@ use super::{App, Flash};
 use crate::{
     kinds,
     model::Name,
+    plan::Preflight,
     rollout::{Addressing, Profile, Unit},
     ui::{
         command::{self, Command},
@@ -34,6 +35,7 @@ impl App {
             Ok(Command::Open(kind, name)) => return self.open_by_name(kind, &name),
             Ok(Command::Ascii) => return self.appearance.ascii ^= true,
             Ok(Command::Watches) => return self.pane = Some(Pane::text(Topic::Watches)),
+            Ok(Command::Preflight(version)) => return self.open_preflight(version),
             Ok(Command::Guide) => return self.guide = None,
             Ok(Command::Namespace(name)) => (PickerKind::Namespace, name),
             Ok(Command::Context(name)) => (PickerKind::Context, name),
@@ -44,6 +46,19 @@ impl App {
             Some(name) => self.choose(subject, &name),
             None => self.pick(subject),
         }
+    }
+
+    /// Of the open rollout, or else of the whole cluster.
+    pub(super) fn open_preflight(&mut self, version: Option<String>) {
+        let target = self.rollout.as_ref().map(|screen| screen.target.clone());
+        let options = &self.shared.session.options;
+        let (width, capacity) = (options.width.or(options.default_width), options.capacity());
+        let request_id = self.request_ids.next();
+        self.pane = Some(Pane::text(Topic::Preflight(request_id, None)));
+        self.send(EngineCommand::Preflight(
+            request_id,
+            Box::new(Preflight { target, version, width, capacity }),
+        ));
     }
 
     fn pick(&mut self, subject: PickerKind) {

@@ -23,6 +23,7 @@ impl App {
                     KeyAction::Budgets,
                     KeyAction::History,
                     KeyAction::Command,
+                    KeyAction::Preflight,
                 ];
                 (
                     open.into_iter().chain(always).collect(),

@@ -37,6 +37,7 @@ use crate::{
     engine::{Focus, Notice, View},
     kinds::Verb,
     model::{Freshness, Name},
+    plan::PreflightReport,
     plan::Proposal,
     rollout::{Summary, Target},
 };
@@ -54,6 +55,7 @@ pub enum Message {
     Suggested(Target, Vec<Name>),
     Namespaces(Vec<Name>),
     History(Result<Vec<JournalEntry>, String>),
+    Preflight(RequestId, Result<PreflightReport, String>),
     LogLine(RequestId, String),
     LogEnded(RequestId, Result<(), String>),
     Connected(Box<Session>),
@@ -171,6 +173,14 @@ impl App {
             Message::History(entries) => {
                 if let Some(Pane::TextPane(TextPane { topic: Topic::History(shown), .. })) = &mut self.pane {
                     *shown = Some(entries);
+                }
+            }
+            Message::Preflight(request_id, report) => {
+                if let Some(Pane::TextPane(TextPane { topic: Topic::Preflight(asked, shown), .. })) =
+                    &mut self.pane
+                    && *asked == request_id
+                {
+                    *shown = Some(report);
                 }
             }
             Message::LogLine(request_id, line) => {

@@ -48,6 +48,7 @@ impl App {
             KeyAction::OwnLog => self.pane = Some(Pane::OwnLog(Default::default())),
             KeyAction::Budgets => self.pane = Some(Pane::Budgets(Default::default())),
             KeyAction::Nodes => self.open(Target::new(&nodes::PROFILE, "", "")),
+            KeyAction::Preflight => self.open_preflight(None),
             KeyAction::History => {
                 self.pane = Some(Pane::text(Topic::History(None)));
                 self.send(EngineCommand::ReadHistory);
@@ -155,7 +156,7 @@ impl App {
         }
     }
 
-    pub(super) fn set_filter(&mut self, filter: Filter) {
+    pub fn set_filter(&mut self, filter: Filter) {
         match (self.filter() == Some(&filter), &mut self.pane, &mut self.rollout) {
             (true, ..) => {}
             (_, Some(pane), _) => pane.set_filter(filter),

@@ -6,6 +6,7 @@ mod help;
 mod history;
 mod logs;
 pub mod own_log;
+mod preflight;
 mod revisions;
 mod text_pane;
 mod watches;
@@ -45,7 +46,9 @@ impl Pane {
     /// Whether the sentence about a rollout belongs above it.
     pub fn concerns_a_rollout(&self) -> bool {
         match self {
-            Self::TextPane(pane) => !matches!(pane.topic, Topic::Help | Topic::History(_) | Topic::Watches),
+            Self::TextPane(pane) => {
+                !matches!(pane.topic, Topic::Help | Topic::History(_) | Topic::Preflight(..) | Topic::Watches)
+            }
             Self::Revisions(_) | Self::Logs(_) => true,
             Self::Budgets(_) | Self::OwnLog(_) => false,
         }

@@ -2,14 +2,16 @@
 
 use ratatui::layout::Rect;
 
-use super::{details, help, history, watches};
+use super::{details, help, history, preflight, watches};
 use crate::{
     apply::JournalEntry,
     model::{Name, Uid},
+    plan::PreflightReport,
     ui::{
         activity,
         canvas::Canvas,
         display,
+        engine_client::RequestId,
         page::Page,
         rollout::{RolloutScreen, traffic},
         screen_data::ScreenData,
@@ -36,6 +38,8 @@ pub enum Topic {
     Output,
     /// `None` while the journal is being read.
     History(Option<Result<Vec<JournalEntry>, String>>),
+    /// `None` while it is being worked out.
+    Preflight(RequestId, Option<Result<PreflightReport, String>>),
     Watches,
 }
 
@@ -82,7 +86,11 @@ impl TextPane {
             (Topic::Help, _) => help::write(page, &self.filter),
             (Topic::Watches, _) => watches::write(page, data),
             (Topic::History(None), _) => return "Reading the journal…",
-            (Topic::History(Some(Err(cause))), _) => page.text(styled(Role::Danger, cause)),
+            (Topic::Preflight(_, None), _) => return "Walking the upgrade on paper…",
+            (Topic::Preflight(_, Some(Ok(report))), _) => preflight::write(page, report),
+            (Topic::History(Some(Err(cause))) | Topic::Preflight(_, Some(Err(cause))), _) => {
+                page.text(styled(Role::Danger, cause))
+            }
             (Topic::History(Some(Ok(entries))), _) => {
                 history::write(page, entries, data.clock);
                 return "Nothing has been done to this cluster from this machine.";

@@ -61,6 +61,7 @@ pub fn write_what_if(page: &mut Page, what_if: &WhatIf, brief: bool) {
 fn verdict(what_if: &WhatIf) -> StyledText {
     match what_if.demands.as_ref().map(|demands| demands.first().map(|demand| &demand.fit)) {
         Some(Some(Fit::Never(_))) => strong(Role::Danger, "✗ can never finish"),
+        Some(Some(Fit::Spent(_))) => strong(Role::Danger, "✗ budget spent"),
         None | Some(Some(Fit::Unknown)) => styled(Role::Warning, "? unknown"),
         _ if what_if.findings.iter().any(|finding| finding.refuses(&[])) => {
             styled(Role::Warning, "! has risks")
@@ -80,6 +81,7 @@ fn write_demand(page: &mut Page, demand: &Demand, brief: bool) {
             (styled(Role::Warning, "‖ will wait"), Some(format!("takes {takes}, allows {allowed}{which}")))
         }
         Fit::Unknown => (styled(Role::Warning, "? not computed"), Some(pods)),
+        Fit::Spent(cause) => (strong(Role::Danger, "✗ spent"), Some(format!("{pods}: {cause}"))),
         Fit::Never(cause) => (strong(Role::Danger, "✗ never"), Some(format!("{pods}: {cause}"))),
     };
     page.lines.push(named(&demand.budget, verdict, page.width.min(60)));

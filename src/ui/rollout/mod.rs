@@ -120,7 +120,7 @@ impl RolloutScreen {
         let operation = data.operation(&self.target);
         let unit = self.selected();
         let pool = self.target.kind.can(Ability::Drain);
-        let writes = data.is_live() && !data.session.readonly;
+        let writes = data.is_live() && !data.session.readonly && !self.target.kind.can(Ability::WatchOnly);
         let free = writes && operation.is_none() && rollout.driver.is_none();
         let joins = writes && operation.is_some_and(|operation| operation.verb == Verb::Replace);
         let waiting = rollout.waiting_units().next().is_some();
@@ -129,7 +129,7 @@ impl RolloutScreen {
         let approvable = rollout.canary.has_soaked() || rollout.phase == Phase::AwaitingApproval && !waiting;
         let (idle, armed) = (rollout.phase == Phase::Complete, rollout.phase == Phase::Armed);
         let pickable = rollout.order == Order::Any && rollout.gate == Gate::Closed && !idle;
-        let undoable = (ours || waiting) && !idle && !armed;
+        let undoable = (ours || waiting) && !idle && !armed && !rollout.is_one_way;
         let replaceable =
             !self.marks.is_empty() && waiting || unit.is_some_and(|unit| !unit.is_new() || unit.has_failed());
         let queued =

@@ -158,6 +158,12 @@ fn next_step(rollout: &Rollout, width: usize) -> String {
     let has = |code| rollout.findings.iter().any(|finding| finding.code == code);
     let in_place = rollout.record.as_ref().is_some_and(|record| record.in_place);
     let advice = match rollout.phase {
+        _ if rollout.profile().can(Ability::WatchOnly) => "Its controller drives, and rollgate only watches.",
+        Phase::Failed | Phase::Blocked
+            if rollout.is_one_way && !has(Code::RecordLost) && !rollout.is_reopened() =>
+        {
+            "There is no way back to the old version. Press `d` for details."
+        }
         Phase::Complete if rollout.profile().can(Ability::Drain) => {
             "Press `s` to upgrade these nodes, or `D` to drain one."
         }
@@ -182,7 +188,11 @@ fn next_step(rollout: &Rollout, width: usize) -> String {
         Phase::Progressing if rollout.abandoned_units().next().is_some() => "Press `x` on it to finish it.",
         Phase::Progressing => "Nothing new starts without you.",
         Phase::AwaitingApproval if rollout.canary.verdict == Verdict::Unclear => {
-            "Press `a` to go on all the same, or `U` to abort."
+            if rollout.is_one_way {
+                "Press `a` to go on all the same."
+            } else {
+                "Press `a` to go on all the same, or `U` to abort."
+            }
         }
         Phase::AwaitingApproval if waiting == 0 => "Press `a` to restore them.",
         Phase::AwaitingApproval if rollout.canary.verdict == Verdict::Healthy => {

@@ -160,11 +160,14 @@ impl Drop for Lab {
             ("apps/v1", "deployments"),
             ("apps/v1", "statefulsets"),
             ("apps/v1", "replicasets"),
+            ("batch/v1", "jobs"),
             ("policy/v1", "poddisruptionbudgets"),
             ("v1", "pods"),
         ];
         let labelled = [
             "/api/v1/nodes",
+            "/apis/apiregistration.k8s.io/v1/apiservices",
+            "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations",
             "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings",
             "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies",
         ];

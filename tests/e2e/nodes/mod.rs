@@ -2,9 +2,12 @@
 
 mod drain_troubles;
 mod drains;
+mod lifecycles;
 mod loans;
 mod neighbours;
 pub mod pools;
+mod preflight;
+mod preview;
 mod unreadable;
 
 use crate::harness::*;

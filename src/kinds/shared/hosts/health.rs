@@ -42,6 +42,13 @@ pub enum NodeProgress {
     Untouched,
 }
 
+/// Whether a node's pods have had to start again, and so must report again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Boot {
+    New,
+    Same,
+}
+
 pub struct NodeJudge<'a, 'store> {
     reader: &'a Reader<'store>,
     rollout: &'a Rollout,
@@ -151,7 +158,14 @@ impl<'a, 'store> NodeJudge<'a, 'store> {
     }
 
     /// Judges a unit whose Node is Ready. `own` is how that node, or the one that it replaces, stood before.
-    pub fn judge(&self, unit: &mut Unit, node: &Node, own: Option<&NodeBaseline>, stage: NodeProgress) {
+    pub fn judge(
+        &self,
+        unit: &mut Unit,
+        node: &Node,
+        own: Option<&NodeBaseline>,
+        stage: NodeProgress,
+        boot: Boot,
+    ) {
         let before = own.or(self.usual.as_ref());
         let mut pods = if self.pods.is_ok() { self.system_pods(node, before) } else { SystemPods::new() };
         pods.retain(|owner, _| before.is_none_or(|before| !before.unready.contains(owner)));
@@ -179,7 +193,7 @@ impl<'a, 'store> NodeJudge<'a, 'store> {
             )),
             wait: Wait::Lasting,
         });
-        let troubles = pods.iter().filter_map(|(owner, pod)| self.trouble(owner, *pod, own, stage));
+        let troubles = pods.iter().filter_map(|(owner, pod)| self.trouble(owner, *pod, own, stage, boot));
         let worst = taint.into_iter().chain(troubles).min_by_key(|one| (one.health, Reverse(one.wait)));
         let worst = match stage {
             NodeProgress::Untouched => worst
@@ -202,12 +216,14 @@ impl<'a, 'store> NodeJudge<'a, 'store> {
         pod: Option<&Arc<Pod>>,
         own: Option<&NodeBaseline>,
         stage: NodeProgress,
+        boot: Boot,
     ) -> Option<PodHealth> {
         let awaited =
             |reason| PodHealth { health: Health::Starting, reason: Some(reason), wait: Wait::SystemPod };
         let Some(pod) = pod else { return Some(awaited(format!("{owner} has no pod there yet"))) };
         if pod.is_serving() {
-            let is_stale = own.is_some_and(|own| own.reports.contains(&PodReport::of(pod)));
+            let is_stale =
+                boot == Boot::New && own.is_some_and(|own| own.reports.contains(&PodReport::of(pod)));
             return is_stale
                 .then(|| awaited(format!("pod {} has not reported since the boot", pod.meta.name())));
         }

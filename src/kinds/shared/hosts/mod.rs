@@ -4,17 +4,14 @@ mod health;
 
 use std::sync::Arc;
 
-pub use health::{NodeJudge, NodeProgress};
+pub use health::{Boot, NodeJudge, NodeProgress};
 
 use crate::{
     kinds::Review,
     model::{Budget, ClusterRef, Listing, Pod, Reader, Resource, Unknown, WatchKey},
-    rollout::{Ability, Finding, NodeBaseline, Rollout, Unit},
-    safety::{BudgetIndex, DrainAction, DrainSnapshot, WhatIf, nodes_of},
+    rollout::{Ability, Finding, NodeBaseline, Rollout, Severity, Unit},
+    safety::{BudgetIndex, DrainAction, DrainSnapshot, WhatIf, nodes_of, outages},
 };
-
-/// More findings of one code than this say nothing new.
-const MAX_PER_CODE: usize = 3;
 
 pub struct NodePods<'a> {
     pub pods: Listing<'a, Pod>,
@@ -68,7 +65,8 @@ pub fn baseline(reader: &Reader, rollout: &Rollout) -> Option<NodeBaseline> {
     }
     let old = rollout.workload().and(rollout.old_revision());
     let units = rollout.units.iter().filter(|unit| old.is_none_or(|old| unit.revision == old.id));
-    NodeJudge::read(reader, rollout, units.filter_map(|unit| unit.node.as_ref())).usual()
+    let usual = NodeJudge::read(reader, rollout, units.filter_map(|unit| unit.node.as_ref())).usual()?;
+    Some(NodeBaseline { outages: outages::names(&outages::read(reader, &rollout.side)), ..usual })
 }
 
 /// Without pods, any of the cluster's budgets may be met. Tightest first.
@@ -85,22 +83,30 @@ pub fn largest_batch(rollout: &Rollout) -> usize {
 }
 
 /// The what-if of each batch in turn, since only one is away at a time.
-pub fn review(snapshot: Result<DrainSnapshot, Unknown>, review: &Review) -> Vec<Finding> {
-    let snapshot = match snapshot {
-        Ok(snapshot) => snapshot,
-        Err(cause) => return WhatIf::of_unknown_pods(cause).findings,
+pub fn review(
+    reader: &Reader,
+    rollout: &Rollout,
+    snapshot: Result<DrainSnapshot, Unknown>,
+    review: &Review,
+) -> Vec<Finding> {
+    let batches: Vec<_> = review.units.chunks(review.width.max(1)).map(nodes_of).collect();
+    let what_if = snapshot
+        .map_or_else(WhatIf::of_unknown_pods, |it| it.simulate(&batches, review.capacity, review.grouping));
+    // What was down before is worth a word, and what has gone down since may be the upgrade's doing.
+    let judge = |outage: Finding| {
+        let severity = if is_new_outage(rollout, &outage) { outage.severity } else { Severity::Note };
+        Finding { severity, ..outage }
     };
-    let mut findings: Vec<Finding> = Vec::new();
-    for finding in review
-        .units
-        .chunks(review.width.max(1))
-        .flat_map(|batch| snapshot.simulate_drain(&nodes_of(batch)).findings)
-    {
-        let alike =
-            findings.iter().filter(|known| (known.code, known.severity) == (finding.code, finding.severity));
-        if alike.count() < MAX_PER_CODE && !findings.contains(&finding) {
-            findings.push(finding);
-        }
-    }
-    findings
+    let outages = outages::read(reader, &rollout.side).into_iter().filter(|it| it.subject.is_some());
+    what_if.findings.into_iter().chain(outages.map(judge)).collect()
+}
+
+/// The webhooks and APIServices that have gone down since the rollout began.
+pub fn new_outages(reader: &Reader, rollout: &Rollout) -> Vec<Finding> {
+    outages::read(reader, &rollout.side).into_iter().filter(|outage| is_new_outage(rollout, outage)).collect()
+}
+
+fn is_new_outage(rollout: &Rollout, outage: &Finding) -> bool {
+    let before = rollout.record.as_ref().and_then(|record| record.baseline.as_ref());
+    before.zip(outages::name(outage)).is_some_and(|(before, name)| !before.outages.contains(&name))
 }

@@ -45,6 +45,7 @@ impl Form {
         let control = |form_field: &FormField| match form_field {
             FormField::Image(_, image) => filled(Some(image.clone()), "unchanged"),
             FormField::Exec => filled(base.exec.clone(), "by hand"),
+            FormField::Surge => filled(base.surge.clone(), "none"),
             FormField::Check => filled(base.check.clone(), "none"),
             FormField::Canary => filled(Some(picks.join(",")).filter(|_| rollout.order == Order::Any), "1"),
             FormField::Soak => text(&text::duration(soak)),
@@ -58,7 +59,7 @@ impl Form {
             }
             FormField::CheckTimeout => text(&text::duration(base.check_timeout.unwrap_or(CHECK_TIMEOUT))),
             FormField::GracePeriod => text("its own"),
-            FormField::Version => text("unchanged"),
+            FormField::Version | FormField::OsImage | FormField::Kernel => text("unchanged"),
             FormField::Restart | FormField::HandOff | FormField::TrafficSafe => FieldInput::Toggle(false),
             FormField::ByZone => FieldInput::Toggle(base.by_zone),
             FormField::AbortOnFailure => FieldInput::Toggle(base.abort_on_failure),
@@ -130,6 +131,9 @@ impl FormValues {
         let list = || typed.split(',').map(str::trim).filter(|item| !item.is_empty());
         match form_field {
             FormField::Exec => self.options.exec = given,
+            FormField::Surge => self.options.surge = given,
+            FormField::OsImage => self.change.os_image = given,
+            FormField::Kernel => self.change.kernel = given,
             FormField::Check => self.options.check = given,
             FormField::Reason => self.options.reason = given,
             _ if typed.is_empty() => {}

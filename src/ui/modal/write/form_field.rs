@@ -14,7 +14,10 @@ pub enum FormField {
     /// A container's name and its image now.
     Image(String, String),
     Version,
+    OsImage,
+    Kernel,
     Exec,
+    Surge,
     PatchFile,
     ToRevision,
     Restart,
@@ -47,7 +50,7 @@ impl FormField {
     }
 
     pub fn is_long(&self) -> bool {
-        matches!(self, Self::Image(..) | Self::Exec | Self::Check | Self::Reason)
+        matches!(self, Self::Image(..) | Self::Exec | Self::Surge | Self::Check | Self::Reason)
     }
 
     pub fn help(&self) -> &'static str {
@@ -55,6 +58,9 @@ impl FormField {
             Self::Image(..) => "the container's new image",
             Self::Version => "a Kubernetes version, such as v1.34.3",
             Self::Exec => "upgrades the node in $ROLLGATE_NODE; empty waits for you to do it",
+            Self::Surge => "adds a node before $ROLLGATE_NODE is drained; exec then removes that one",
+            Self::OsImage => "what each node's OS image must be afterwards, such as 24.04.3",
+            Self::Kernel => "what each node's kernel must be afterwards, such as 6.8.0-51",
             Self::PatchFile => "the path of a patch or a manifest, in YAML or JSON",
             Self::ToRevision => "the number of an earlier revision",
             Self::Restart => "replace everything, with no other change",
@@ -92,6 +98,8 @@ pub fn form_fields(verb: Verb, rollout: &Rollout) -> Vec<FormField> {
     form_fields.extend(match verb {
         Verb::Start => vec![
             Version,
+            OsImage,
+            Kernel,
             PatchFile,
             ToRevision,
             Restart,
@@ -104,6 +112,7 @@ pub fn form_fields(verb: Verb, rollout: &Rollout) -> Vec<FormField> {
             AbortOnFailure,
             ReadyWithin,
             Exec,
+            Surge,
             Check,
             CheckTimeout,
         ],
@@ -118,10 +127,13 @@ pub fn form_fields(verb: Verb, rollout: &Rollout) -> Vec<FormField> {
             AbortOnFailure,
             ReadyWithin,
             Exec,
+            Surge,
             Check,
             CheckTimeout,
         ],
-        Verb::Replace => vec![Width, Soak, Until, Settle, ByZone, ReadyWithin, Exec, Check, CheckTimeout],
+        Verb::Replace => {
+            vec![Width, Soak, Until, Settle, ByZone, ReadyWithin, Exec, Surge, Check, CheckTimeout]
+        }
         Verb::Drain => vec![Width, Until, Timeout, GracePeriod, PodSelector],
         Verb::Hold => vec![Reason],
         _ => Vec::new(),
@@ -134,7 +146,7 @@ pub fn form_fields(verb: Verb, rollout: &Rollout) -> Vec<FormField> {
         Restart => Some(Ability::Restart),
         TrafficSafe => Some(Ability::TrafficSafe),
         HandOff => Some(Ability::HandOff),
-        Exec => Some(Ability::Exec),
+        Exec | Surge | OsImage | Kernel => Some(Ability::Exec),
         Settle | ByZone => Some(Ability::VacatesNodes),
         _ => None,
     };

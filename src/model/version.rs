@@ -1,6 +1,6 @@
 //! Kubernetes versions, as operators type them and as kubelets report them.
 
-use crate::model::Name;
+use super::Name;
 
 /// "v1.34.3", from that or "1.34.3".
 pub fn parse_version(text: &str) -> Result<Name, String> {
@@ -19,6 +19,12 @@ pub fn version_numbers(version: &str) -> [u32; 3] {
     let mut parts =
         version.trim_start_matches('v').split(['.', '-', '+']).map(|part| part.parse().unwrap_or(0));
     [(); 3].map(|()| parts.next().unwrap_or(0))
+}
+
+/// The 34 of v1.34.3. `None` for what is not a version of Kubernetes 1.
+pub fn minor_of(version: &str) -> Option<u32> {
+    let [major, minor, _] = version_numbers(version);
+    (major == 1).then_some(minor)
 }
 
 /// Whether a kubelet is at `wanted`, or at a later patch of that minor. Providers add suffixes, as in

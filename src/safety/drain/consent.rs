@@ -1,0 +1,43 @@
+//! Pods whose owners would not want them evicted unasked. The eviction API heeds none of this.
+
+use super::DrainSnapshot;
+use crate::model::{DynamicObject, Pod, text::printable};
+
+const DEFAULT_BACKOFF_LIMIT: usize = 6;
+
+impl DrainSnapshot<'_> {
+    /// What the pod has, or is, that asks for it to be left running.
+    pub fn objection(&self, pod: &Pod) -> Option<String> {
+        let by_annotation = Pod::KEEP_OFF.iter().find_map(|(key, harmless)| {
+            let value = pod.meta.annotations.get(key).filter(|value| value != harmless)?;
+            Some(format!("has the annotation {key}: {}", printable(value)))
+        });
+        by_annotation.or_else(|| {
+            let owner = pod.meta.controller.as_ref().filter(|owner| owner.kind == "Job")?;
+            let job = self.jobs.as_ref().ok()?.get(pod.meta.namespace(), &owner.name)?;
+            (!would_retry(job, pod)).then(|| {
+                format!("belongs to Job {}, which has no retry left and would fail for good", owner.name)
+            })
+        })
+    }
+}
+
+/// An evicted pod counts as failed, unless the Job's policy for the condition `DisruptionTarget` says otherwise.
+fn would_retry(job: &DynamicObject, pod: &Pod) -> bool {
+    let is_about_evictions = |rule: &&serde_json::Value| {
+        let mut conditions = rule["onPodConditions"].as_array().into_iter().flatten();
+        conditions.any(|condition| condition["type"] == "DisruptionTarget" && condition["status"] != "False")
+    };
+    let rule = job.list("/spec/podFailurePolicy/rules").iter().find(is_about_evictions);
+    let index_failures = pod.meta.annotations.get(Pod::INDEX_FAILURES).and_then(|count| count.parse().ok());
+    match rule.and_then(|rule| rule["action"].as_str()) {
+        Some("Ignore") => true,
+        Some("FailJob" | "FailIndex") => false,
+        _ => {
+            job.status_count("failed") < job.count("/spec/backoffLimit").unwrap_or(DEFAULT_BACKOFF_LIMIT)
+                && job
+                    .count("/spec/backoffLimitPerIndex")
+                    .is_none_or(|limit| index_failures.unwrap_or(0) < limit)
+        }
+    }
+}
