@@ -21,9 +21,9 @@ pub struct NodeBaseline {
     pub unready: BTreeSet<Name>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reports: Vec<PodReport>,
-    /// The webhooks and APIServices that were down before the first node was touched.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub outages: BTreeSet<Name>,
+    /// The webhooks and APIServices that were down before the first node was touched, if that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outages: Option<BTreeSet<Name>>,
 }
 
 /// Enough of a pod's status to know it again. It stays in the API for a moment after a reboot.

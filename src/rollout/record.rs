@@ -152,6 +152,9 @@ pub struct Upgrading {
     /// Its successor joins before it is drained.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub surged: bool,
+    /// When the last of its pods had left for that successor.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drained_at: Option<Timestamp>,
 }
 
 impl Upgrading {

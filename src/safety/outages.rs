@@ -21,9 +21,9 @@ pub fn read(reader: &Reader, side: &ClusterRef) -> Vec<Finding> {
     findings
 }
 
-/// The objects that are down, for the record.
-pub fn names(findings: &[Finding]) -> BTreeSet<Name> {
-    findings.iter().filter_map(name).collect()
+/// The objects that are down, for the record. `None` if some could not be read.
+pub fn names(findings: &[Finding]) -> Option<BTreeSet<Name>> {
+    findings.iter().map(name).collect()
 }
 
 pub fn name(finding: &Finding) -> Option<Name> {

@@ -88,16 +88,20 @@ impl WhatIf {
             findings.extend(demand.finding().filter(|_| !overlapped));
         }
         if let Some((_, budgets)) = overlaps.first() {
-            let message = format!(
-                "pod {} is covered by more than one PDB ({}), so the server refuses every eviction; remove one",
-                text::names(overlaps.iter().map(|(pod, _)| pod.meta.name())),
-                text::names(budgets.iter().map(|budget| &budget.meta.key)),
-            );
-            findings
-                .push(Finding::block(Code::BudgetOverlap, message).about(Budget::KIND, &budgets[0].meta.key));
+            findings.push(Self::overlap(overlaps.iter().map(|(pod, _)| pod.meta.name()), budgets));
         }
         demands.sort_by(|a, b| a.fit.cmp(&b.fit));
         Self { demands: Some(demands), findings }
+    }
+
+    /// `budgets` are at least two.
+    pub(super) fn overlap<'p>(pods: impl IntoIterator<Item = &'p Name>, budgets: &[&Arc<Budget>]) -> Finding {
+        let message = format!(
+            "pod {} is covered by more than one PDB ({}), so the server refuses every eviction; remove one",
+            text::names(pods),
+            text::names(budgets.iter().map(|budget| &budget.meta.key)),
+        );
+        Finding::block(Code::BudgetOverlap, message).about(Budget::KIND, &budgets[0].meta.key)
     }
 
     /// Whether the finding is about a budget that may refill by itself, so that a running operation waits for it.

@@ -2,7 +2,10 @@
 
 mod credential_source;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use http::{Response, StatusCode};
 use kube::client::Body;
@@ -26,6 +29,8 @@ const BETWEEN_LOGINS: Duration = Duration::from_secs(5);
 pub struct Connection {
     pub clock: ServerClock,
     login: Arc<Mutex<Login>>,
+    /// Its URL, from the first request on. The login may be locked when that is wanted.
+    server: OnceLock<String>,
     interruptions: Arc<()>,
 }
 
@@ -67,6 +72,7 @@ impl Connection {
         Arc::new(Self {
             clock: ServerClock::default(),
             login: Arc::new(Mutex::new(login)),
+            server: OnceLock::new(),
             interruptions: Arc::default(),
         })
     }
@@ -88,7 +94,7 @@ impl Connection {
     }
 
     pub fn timed_out(&self, request_timeout: Duration) -> RequestError {
-        let server = self.current().map_or_else(|| "the API server".into(), |session| session.server.clone());
+        let server = self.server.get().map_or("the API server", String::as_str).to_owned();
         RequestError::Timeout { server, request_timeout }
     }
 
@@ -108,6 +114,7 @@ impl Connection {
     /// Returns once the headers are in. The deadline is the caller's to set.
     pub async fn request(&self, call: Call, accept: &str) -> Result<Response<Body>, RequestError> {
         let session = self.session().await?;
+        self.server.get_or_init(|| session.server.clone());
         let sent = Instant::now();
         let response = session.client().send(call.into_request(accept)?).await.map_err(|error| {
             let failure = RequestError::from_client(&session.server, &error);

@@ -67,7 +67,13 @@ pub fn next(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
         ));
     }
     if let Some(finding) = together.findings.iter().find(|finding| finding.refuses(step.accepted)) {
-        return Advance::wait(format!("{} waits for those in flight: {}", next.name, finding.message));
+        return match step.in_flight {
+            0 => Advance::stall(format!(
+                "{} was not deleted: {} [{}]",
+                next.name, finding.message, finding.code
+            )),
+            _ => Advance::wait(format!("{} waits for those in flight: {}", next.name, finding.message)),
+        };
     }
     Advance::write(delete)
 }

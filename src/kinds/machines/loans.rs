@@ -33,3 +33,9 @@ pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Vec<Write> {
 pub fn give_back(reader: &Reader, rollout: &Rollout) -> Vec<Write> {
     extra_replica::remove(reader, &rollout.side, |_, pod_is_gone| pod_is_gone)
 }
+
+/// All of them, since no rollout will be left to do it later.
+pub fn call_in(reader: &Reader, rollout: &Rollout) -> Vec<Write> {
+    let is_ours = |node: &str| rollout.units.iter().flat_map(|unit| &unit.nodes).any(|ours| ours == node);
+    extra_replica::remove(reader, &rollout.side, |node, pod_is_gone| pod_is_gone || is_ours(node))
+}

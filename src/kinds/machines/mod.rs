@@ -161,7 +161,7 @@ impl Kind for MachineDeployment {
     }
 
     fn clear(&self, reader: &Reader, rollout: &Rollout) -> Vec<Write> {
-        let loans = loans::give_back(reader, rollout);
+        let loans = loans::call_in(reader, rollout);
         if loans.is_empty() { workload::clear(rollout) } else { loans }
     }
 

@@ -114,7 +114,7 @@ impl<'a, 'store> DrainPass<'a, 'store> {
         let hazards = [
             (Code::UnmanagedPod, pod.meta.controller.is_none()),
             (Code::EmptyDir, safety::loses_data(pod)),
-            (Code::DoNotDisrupt, self.snapshot.objection(pod).is_some()),
+            (Code::DoNotDisrupt, self.snapshot.objection(pod, 0).is_some()),
         ];
         if let Some((code, _)) = hazards
             .iter()

@@ -38,6 +38,7 @@ pub struct Leaving<'n> {
     pub node: &'n Node,
     pub baseline: Option<NodeBaseline>,
     pub surged: bool,
+    pub is_drained: bool,
 }
 
 /// Lists those nodes and drops the ones that are done. Empty if the record says so already.
@@ -55,15 +56,24 @@ pub fn update(reader: &Reader, rollout: &Rollout, leaving: Vec<Leaving>) -> Vec<
             && rollout.unit(&entry.node).is_none_or(|unit| unit.moving && !rollout.is_waived(unit))
     });
     pool.upgrading.iter_mut().for_each(|entry| entry.taken.extend(successors.iter().cloned()));
-    for Leaving { node, baseline, surged } in leaving {
+    for Leaving { node, baseline, surged, is_drained } in leaving {
         if let Some(entry) = pool.upgrading.iter_mut().find(|entry| entry.uid == node.meta.uid) {
             entry.surged = surged;
+            entry.drained_at = (surged && is_drained).then(|| entry.drained_at.unwrap_or(reader.now));
             continue;
         }
         let (name, uid, boot_id) = (node.meta.name().clone(), node.meta.uid.clone(), node.boot_id.clone());
         pool.upgrading.retain(|entry| entry.node != name);
-        let mut entry =
-            Upgrading { node: name, uid, boot_id, since: reader.now, taken: Vec::new(), baseline, surged };
+        let mut entry = Upgrading {
+            node: name,
+            uid,
+            boot_id,
+            since: reader.now,
+            taken: Vec::new(),
+            baseline,
+            surged,
+            drained_at: None,
+        };
         // Creation times are whole seconds, so a Node that is here already could pass for a later one.
         let present = rollout.units.iter().filter_map(|unit| Some(&unit.node.as_ref()?.meta));
         entry.taken =

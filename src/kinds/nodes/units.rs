@@ -132,6 +132,10 @@ impl Pool<'_, '_> {
         };
         let is_same_boot = mark.as_ref().is_some_and(|mark| mark.boot_id == node.boot_id);
         judge.judge(unit, &node, own, stage, if is_same_boot { hosts::Boot::Same } else { hosts::Boot::New });
+        // A surged node has shown nothing until the old one's pods have moved.
+        if let Some(entry) = entry.filter(|entry| entry.surged) {
+            unit.ready_reported = unit.ready_reported.max(entry.drained_at.or(Some(self.now)));
+        }
     }
 
     fn was_healthy(&self, unit: &Unit) -> bool {

@@ -60,12 +60,22 @@ impl<'a> Upgrade<'a, '_> {
             let Some(mark) = NodeRecord::of(node) else { continue };
             match mark.stage {
                 NodeStep::Surging => {
-                    leaving.push(Leaving { node, baseline: Some(self.judge.baseline(node)), surged: true });
+                    leaving.push(Leaving {
+                        node,
+                        baseline: Some(self.judge.baseline(node)),
+                        surged: true,
+                        is_drained: false,
+                    });
                     self.surge(unit, node, mark);
                 }
                 NodeStep::Draining if self.vacate(&mut emptying, node, &mark) => {
                     let mark = self.with_baseline(mark, node);
-                    leaving.push(Leaving { node, baseline: mark.baseline.clone(), surged: mark.surged });
+                    leaving.push(Leaving {
+                        node,
+                        baseline: mark.baseline.clone(),
+                        surged: mark.surged,
+                        is_drained: true,
+                    });
                     drained.push((node, mark));
                 }
                 // A pod that was being scheduled as the cordon went on may show only now.
@@ -96,11 +106,6 @@ impl<'a> Upgrade<'a, '_> {
         let mut away: Vec<_> =
             rollout.units.iter().filter(|unit| unit.moving).chain(step.starting.iter().copied()).collect();
         for unit in step.candidates.iter().take(step.room) {
-            if unit.is_on_control_plane()
-                && let Some(cause) = neighbours::control_plane_at_risk(reader, &unit.name)
-            {
-                return self.advance.waits.push(format!("{} waits, since {cause}", unit.name));
-            }
             away.retain(|other| other.name != unit.name);
             away.push(unit);
             if !self.may_cordon(unit, &away, capacity) {
@@ -119,6 +124,12 @@ impl<'a> Upgrade<'a, '_> {
     /// Makes the plan's checks again, with `unit` among those that are `away`.
     fn may_cordon(&mut self, unit: &Unit, away: &[&Unit], capacity: Capacity) -> bool {
         let Self { reader, rollout, step, .. } = *self;
+        if unit.is_on_control_plane()
+            && let Some(cause) = neighbours::control_plane_at_risk(reader, &unit.name)
+        {
+            self.advance.waits.push(format!("{} waits, since {cause}", unit.name));
+            return false;
+        }
         let what_if = self.snapshot.simulate(&[nodes_of(away)], capacity, Grouping::Together);
         let (skew, outages) =
             (review::skew(reader, rollout, &[unit], &self.pool.target), hosts::new_outages(reader, rollout));
@@ -126,7 +137,8 @@ impl<'a> Upgrade<'a, '_> {
         let Some(finding) = findings.find(|finding| finding.refuses(step.accepted)) else { return true };
         let cause = format!("{} was not cordoned: {} [{}]", unit.name, finding.message, finding.code);
         let may_pass = what_if.may_pass(finding) || outages.contains(finding);
-        match (away.len() > 1 || may_pass && step.in_flight > 0, may_pass) {
+        let has_company = away.iter().any(|other| other.name != unit.name && !rollout.is_waived(other));
+        match (has_company || may_pass && step.in_flight > 0, may_pass) {
             (true, _) => self.advance.waits.push(cause),
             (false, true) => self.advance.stall = Some(cause),
             (false, false) => self.advance.halt = Some(cause),
@@ -189,7 +201,7 @@ impl<'a> Upgrade<'a, '_> {
         let mut mark = mark.at(NodeStep::Upgrading, self.reader.now);
         (mark.kubelet, mark.boot_id) = (self.pool.target.kubelet.clone(), node.boot_id.clone());
         // On a second try the kubelet may be at the version already, and then only a command's success is news.
-        mark.needs_boot |= self.step.exec.is_none() && self.pool.target.runs_on(node);
+        mark.needs_boot = self.pool.target.runs_on(node) && (mark.needs_boot || self.step.exec.is_none());
         cordon::update_annotation(node, Some(&mark))
     }
 

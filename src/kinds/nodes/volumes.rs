@@ -10,10 +10,12 @@ use crate::{
 /// The wait for them, unless only the pods that stay have a volume attached.
 pub fn still_attached(reader: &Reader, snapshot: &DrainSnapshot, node: &Node) -> Option<String> {
     let name = node.meta.name();
-    let kept = snapshot.volumes_kept_on(name);
+    let kept = snapshot.volumes_kept_on(name)?;
     let attachments = reader.list::<DynamicObject>(WatchKey::all(Resource::ATTACHMENTS));
-    let here =
-        attachments.iter().flat_map(|all| all.iter()).filter(|it| it.text("/spec/nodeName") == Some(name));
+    let here = attachments
+        .iter()
+        .flat_map(|all| all.iter())
+        .filter(|it| it.text("/spec/nodeName") == Some(name) && it.flag("/status/attached"));
     let volumes = here.filter_map(|attachment| attachment.text("/spec/source/persistentVolumeName"));
     let mut attached: BTreeSet<_> =
         volumes.filter(|volume| kept.iter().all(|it| it.meta.name() != volume)).collect();

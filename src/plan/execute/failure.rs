@@ -251,7 +251,10 @@ fn overdue(context: StepContext, unit: &Unit, moving: &InFlightUnit) -> Option<H
         unit.state()
     );
     // While the old pod or Machine still exists, the delay is not the new revision's fault.
-    if !unit.is_new() && matches!(unit.health, Health::Terminating | Health::Ready) {
+    // A surge that has brought no node has failed, though, so that `replace` runs its command again.
+    let awaits_surge = rollout.record.as_ref().is_some_and(|record| record.surges)
+        && unit.node.as_ref().is_some_and(|node| !node.cordoned);
+    if !unit.is_new() && matches!(unit.health, Health::Terminating | Health::Ready) && !awaits_surge {
         return Some(Halt::advising(format!("{} is {cause}", unit.name), [context.resumption("resumes")]));
     }
     Some(failed(context, &unit.name, cause))

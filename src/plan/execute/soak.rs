@@ -46,8 +46,12 @@ pub fn judge_canaries(
         if record.surges { Some(reader.now) } else { operation.finished.get(&unit.id).copied() }
     };
     let mark = |unit: &Unit| ReadyMark::of(rollout, unit, seen(unit));
-    for unit in
-        rollout.units.iter().filter(is_there).filter(|unit| !plan.known.contains(&unit.id)).filter(is_ours)
+    for unit in rollout
+        .units
+        .iter()
+        .filter(is_there)
+        .filter(|unit| record.surges || !plan.known.contains(&unit.id))
+        .filter(is_ours)
     {
         if next.canaries.len() < wanted.max(record.canaries.len())
             && !next.canaries.iter().any(|mark| mark.unit == unit.name)

@@ -11,7 +11,7 @@ use super::{change, pick};
 use crate::{
     kinds::{self, Change, Kind, Review, Unavailable, Verb},
     model::{IntOrPercent, Reader, version::parse_version},
-    rollout::{Code, Finding, NodeSoftware, Rollout, Severity, Target, Unit},
+    rollout::{Ability, Code, Finding, NodeSoftware, Rollout, Severity, Target, Unit},
     safety::{Capacity, Grouping, outages},
 };
 
@@ -28,6 +28,12 @@ pub struct Preflight {
 pub fn preflight(reader: &Reader, request: &Preflight) -> Result<PreflightReport, String> {
     let target = request.target.clone().unwrap_or_else(|| Target::new(&kinds::nodes::PROFILE, "", ""));
     let change = Change { version: request.version.clone(), ..Change::default() };
+    if target.kind.can(Ability::WatchOnly) {
+        return Err(format!(
+            "rollgate only shows a {}; check its nodes with `preflight nodes -l SELECTOR`",
+            target.kind.name
+        ));
+    }
     change::check_fits(&change, target.kind)?;
     let version = request.version.as_deref().map(parse_version).transpose()?;
     let kind = kinds::of(&target);

@@ -40,3 +40,30 @@ pub fn review(reader: &Reader, side: &ClusterRef, minor: u32) -> Vec<Finding> {
     };
     metrics.list("/deprecated").iter().filter_map(review).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Store, Update, wire};
+
+    #[test]
+    fn only_an_api_that_is_gone_by_then_counts() {
+        let exposition = concat!(
+            "# HELP apiserver_requested_deprecated_apis [STABLE] Gauge of deprecated APIs\n",
+            r#"apiserver_requested_deprecated_apis{group="",removed_release="",resource="endpoints",subresource="",version="v1"} 1"#,
+            "\n",
+            r#"apiserver_requested_deprecated_apis{group="networking.k8s.io",removed_release="1.37",resource="ipaddresses",subresource="",version="v1beta1"} 1"#,
+            "\nprocess_start_time_seconds 1.7e+09\n"
+        );
+        let mut store = Store::default();
+        let metrics = wire::decode(&Resource::SERVER_METRICS, exposition.as_bytes()).unwrap();
+        store.apply(&WatchKey::all(Resource::SERVER_METRICS), Update::Listed(vec![metrics]));
+        let reader = Reader::new(&store, Timestamp::from_second(1_700_007_200).unwrap());
+        assert_eq!(review(&reader, &ClusterRef::Current, 36), []);
+        let [found] = &review(&reader, &ClusterRef::Current, 37)[..] else { panic!("one finding") };
+        assert!(
+            found.message.contains("ipaddresses.v1beta1.networking.k8s.io")
+                && found.message.contains("2h ago")
+        );
+    }
+}

@@ -22,6 +22,10 @@ pub enum Turn {
     Later,
 }
 
+fn is_running_unready(pod: &Pod) -> bool {
+    !pod.ready && pod.phase == PodPhase::Running && !pod.meta.is_deleting()
+}
+
 impl<'a> DrainSnapshot<'a> {
     pub(super) fn demands(
         &self,
@@ -51,6 +55,9 @@ impl<'a> DrainSnapshot<'a> {
                 None => demands.push(Demand::of(budget, pod)),
             }
         }
+        if findings.is_empty() {
+            findings.extend(charged.iter().find_map(|pod| self.overlap_on_unready(pod)));
+        }
         let overlap = findings.iter().any(|finding| finding.code == Code::BudgetOverlap);
         let mut covered = self.by_budget(disrupted_pods);
         for demand in demands.iter_mut().filter(|demand| !(overlap && matches!(demand.fit, Fit::Never(_)))) {
@@ -62,13 +69,20 @@ impl<'a> DrainSnapshot<'a> {
         WhatIf { demands: Some(demands), findings }
     }
 
+    /// The server looks for a second budget before it asks whether the pod is ready.
+    fn overlap_on_unready(&self, pod: &Pod) -> Option<Finding> {
+        let budgets = self.budgets.as_ref().filter(|_| is_running_unready(pod))?.covering(pod);
+        (budgets.len() > 1).then(|| WhatIf::overlap([pod.meta.name()], &budgets))
+    }
+
     /// The budget that, as it stands, refuses the eviction of this unready pod.
     fn keeps_unready(&self, pod: &Pod) -> Option<&'a Arc<Budget>> {
-        if pod.ready || pod.phase != PodPhase::Running || pod.meta.is_deleting() {
+        let [budget] = self.budgets.as_ref().filter(|_| is_running_unready(pod))?.covering(pod)[..] else {
             return None;
-        }
-        let [budget] = self.budgets.as_ref()?.covering(pod)[..] else { return None };
-        (budget.allowed() == Some(0) && !budget.spares_unready(budget.current_healthy)).then_some(budget)
+        };
+        ((budget.allowed() == Some(0) || budget.sync_failure.is_some())
+            && !budget.spares_unready(budget.current_healthy))
+        .then_some(budget)
     }
 
     /// The pods that each budget covers.
@@ -139,6 +153,9 @@ impl<'a> DrainSnapshot<'a> {
             Fit::Spent(format!("it needs {} healthy and {names} is not ready", budget.desired_healthy))
         } else if let Some(names) = names(&mut unmanaged) {
             Fit::Never(format!("nothing recreates {names}, so it would never refill"))
+        } else if budget.current_healthy < budget.expected_pods {
+            let Budget { current_healthy, expected_pods, .. } = budget;
+            Fit::Spent(format!("only {current_healthy} of the {expected_pods} pods that it expects exist"))
         } else {
             Fit::Never("the pods that went before them would not all have come back".into())
         }
@@ -164,11 +181,14 @@ impl<'a> DrainSnapshot<'a> {
         !pod.ready && PodHealth::of(pod, &[], self.now, TIME_TO_RECOVER).health == Health::Failing
     }
 
-    pub(super) fn broken_under(&self, budget: &Budget) -> Vec<&'a Arc<Pod>> {
+    /// A pod that is only slow to start, or has just failed a probe, is taken to recover. One that does not exist is not.
+    pub(super) fn healthy_in_the_end(&self, budget: &Budget) -> i64 {
         if budget.current_healthy >= budget.expected_pods {
-            return Vec::new();
+            return budget.current_healthy;
         }
-        self.pods_under(budget).filter(|pod| self.is_broken(pod)).collect()
+        let hopeful =
+            self.pods_under(budget).filter(|pod| !pod.is_finished() && !self.is_broken(pod)).count();
+        budget.current_healthy.max(budget.expected_pods.min(hopeful.try_into().unwrap_or(i64::MAX)))
     }
 
     /// The pods that keep this one's budget from refilling because the scheduler has no node for them, and its reason.

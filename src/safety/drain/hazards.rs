@@ -1,13 +1,13 @@
 //! What emptying nodes costs besides budget and traffic: data, work, and pods that do not come back.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
-use super::{DrainAction, DrainSnapshot, Drainer, Grouping, rehearsal::Setbacks};
+use super::{DrainAction, DrainSnapshot, Grouping, rehearsal::Setbacks};
 use crate::{
-    model::{DynamicObject, Key, Name, Pod, Selector, text},
+    model::{DynamicObject, Key, Name, Operator, Placement, Pod, Requirement, Selector, Uid, text},
     rollout::{
         Code, Finding,
         Severity::{self, Confirm, Note},
@@ -27,6 +27,13 @@ fn is_local(volume: &DynamicObject) -> bool {
     !volume.at("/spec/local").is_null() || !volume.at("/spec/hostPath").is_null()
 }
 
+/// A CSI driver for local disks, such as TopoLVM, shows only in the volume's affinity for one node.
+fn is_on_node_of(pod: &Pod, volume: &DynamicObject) -> bool {
+    let terms = Placement::terms_from(volume.at("/spec/nodeAffinity/required"));
+    let names_node = |it: &Requirement| it.operator == Operator::In && it.values == pod.node.as_slice();
+    is_local(volume) || !terms.is_empty() && terms.iter().all(|(labels, _)| labels.0.iter().any(names_node))
+}
+
 /// Whether a new node that is like the old one in all but its name would not take the pod.
 pub(super) fn is_tied_to_node(snapshot: &DrainSnapshot, pod: &Pod) -> bool {
     let names_host = |selector: &Selector| {
@@ -36,16 +43,32 @@ pub(super) fn is_tied_to_node(snapshot: &DrainSnapshot, pod: &Pod) -> bool {
     pod.pinned_to.is_some()
         || names_host(&pod.placement.selector)
         || !terms.is_empty() && terms.iter().all(|(labels, _)| names_host(labels))
-        || snapshot.volumes_of(pod).any(|volume| is_local(volume))
+        || snapshot.volumes_of(pod).any(|volume| is_on_node_of(pod, volume))
 }
 
-/// Each pod with what is to be said of it, as the rest of a sentence.
-#[derive(Default)]
-pub(super) struct Hazards<'a>(BTreeMap<(Code, Severity, String), Vec<&'a Arc<Pod>>>);
+/// What the batches so far have shown.
+pub(super) struct Hazards<'a> {
+    /// Under what is to be said of them, as the rest of a sentence.
+    pods: BTreeMap<(Code, Severity, String), Vec<&'a Arc<Pod>>>,
+    /// How many pods each Job has lost.
+    failures: HashMap<&'a Uid, usize>,
+    /// Whether a drained node never comes back.
+    destroys_nodes: bool,
+}
 
 impl<'a> Hazards<'a> {
+    pub fn new(destroys_nodes: bool) -> Self {
+        Self { pods: BTreeMap::new(), failures: HashMap::new(), destroys_nodes }
+    }
+
     fn add(&mut self, code: Code, severity: Severity, pod: &'a Arc<Pod>, what: impl Into<String>) {
-        self.0.entry((code, severity, what.into())).or_default().push(pod);
+        self.pods.entry((code, severity, what.into())).or_default().push(pod);
+    }
+
+    /// Counts the pod against its Job, and returns how many went before it.
+    fn count_failure(&mut self, pod: &'a Pod) -> usize {
+        let job = pod.meta.controller.as_ref().filter(|owner| owner.kind == "Job" && !pod.meta.is_deleting());
+        job.map_or(0, |job| *self.failures.entry(&job.uid).and_modify(|count| *count += 1).or_default())
     }
 }
 
@@ -110,14 +133,24 @@ impl<'a> DrainSnapshot<'a> {
         if loses_data(pod) {
             found.add(Code::EmptyDir, Confirm, pod, "keeps data in an emptyDir, which is lost");
         }
-        if self.volumes_of(pod).any(|volume| is_local(volume)) {
-            let what = match self.drainer {
-                Drainer::Rollgate => "has a volume on its node, and stays down until the node is back",
-                Drainer::ClusterApi => "has a volume on its node, which is destroyed with the machine",
-            };
-            found.add(Code::LocalVolume, Confirm, pod, what);
+        if found.destroys_nodes && self.volumes_of(pod).any(|volume| is_on_node_of(pod, volume)) {
+            found.add(
+                Code::LocalVolume,
+                Confirm,
+                pod,
+                "has a volume on its node, which is destroyed with the machine",
+            );
+        } else if self.volumes_of(pod).any(|volume| is_local(volume)) {
+            found.add(
+                Code::LocalVolume,
+                Confirm,
+                pod,
+                "has a volume on its node, and stays down until the node is back",
+            );
         }
-        if let Some(objection) = self.objection(pod).filter(|_| !pod.meta.is_deleting()) {
+        if let Some(objection) =
+            self.objection(pod, found.count_failure(pod)).filter(|_| !pod.meta.is_deleting())
+        {
             found.add(
                 Code::DoNotDisrupt,
                 Confirm,
@@ -141,7 +174,7 @@ impl<'a> DrainSnapshot<'a> {
 
     pub(super) fn describe(&self, hazards: Hazards<'a>, grouping: Grouping) -> Vec<Finding> {
         let mut findings = Vec::new();
-        for ((code, severity, what), mut pods) in hazards.0 {
+        for ((code, severity, what), mut pods) in hazards.pods {
             pods.sort_by_key(|pod| &pod.meta.key);
             pods.dedup_by_key(|pod| &pod.meta.key);
             let mut groups = BTreeMap::<_, Vec<_>>::new();

@@ -143,7 +143,11 @@ impl<'a> DrainSnapshot<'a> {
 
     /// What emptying each batch in turn would do, with its nodes back before the next. The demands are the first's.
     pub fn simulate(&self, batches: &[Vec<&str>], capacity: Capacity, grouping: Grouping) -> WhatIf {
-        let (mut whole, mut hazards, mut said) = (WhatIf::default(), Hazards::default(), HashSet::new());
+        let (mut whole, mut hazards, mut said) = (
+            WhatIf::default(),
+            Hazards::new(self.drainer == Drainer::ClusterApi || capacity == Capacity::AddedFirst),
+            HashSet::new(),
+        );
         for (at, (nodes, setbacks)) in batches.iter().zip(self.rehearse(batches, capacity)).enumerate() {
             let disrupted_pods = self.disrupted_pods(nodes);
             let turn = if at == 0 { Turn::Now } else { Turn::Later };
@@ -169,8 +173,11 @@ impl<'a> DrainSnapshot<'a> {
     }
 
     /// The volumes of the pods that stay on a node. A pod owns the claim of an ephemeral one.
-    pub fn volumes_kept_on(&self, node: &str) -> Vec<&'a Arc<DynamicObject>> {
-        let (Ok(claims), Ok(volumes)) = (&self.claims, &self.volumes) else { return Vec::new() };
+    /// `None` if one of them has a claim that cannot be followed.
+    pub fn volumes_kept_on(&self, node: &str) -> Option<Vec<&'a Arc<DynamicObject>>> {
+        let (Ok(claims), Ok(volumes)) = (&self.claims, &self.volumes) else {
+            return self.pods_on(node, DrainAction::Stays).all(|pod| pod.claims.is_empty()).then(Vec::new);
+        };
         let mut kept = Vec::new();
         for pod in self.pods_on(node, DrainAction::Stays) {
             let owned = claims
@@ -179,7 +186,7 @@ impl<'a> DrainSnapshot<'a> {
             kept.extend(owned.filter_map(|claim| volumes.get("", claim.text("/spec/volumeName")?)));
             kept.extend(self.volumes_of(pod));
         }
-        kept
+        Some(kept)
     }
 
     /// The Deployment of which this is the only replica, if one more would let it go.

@@ -176,3 +176,48 @@ fn the_suggestion_skips_a_hazard_and_stops_at_the_budget() {
     let batch = cluster.snapshot().suggest(&units.iter().collect::<Vec<_>>(), 3);
     assert_eq!(batch.iter().map(|unit| unit.name.as_str()).collect::<Vec<_>>(), ["n1"]);
 }
+
+#[test]
+fn a_budget_does_not_count_on_a_pod_that_was_never_made() {
+    let short = Budget { current_healthy: 2, disruptions_allowed: 0, ..fixtures::budget(2, 3) };
+    assert!(
+        matches!(Cluster::new(web(2), vec![short]).fit(&["n0"]), Fit::Spent(why) if why.contains("2 of the 3"))
+    );
+}
+
+#[test]
+fn two_budgets_keep_an_unready_pod_too() {
+    let mut pods = web(3);
+    pods[0].ready = false;
+    let second = Budget { meta: fixtures::meta("second"), ..fixtures::budget(1, 3) };
+    assert_eq!(
+        Cluster::new(pods, vec![fixtures::budget(1, 3), second]).codes(&["n0"]),
+        [Code::BudgetOverlap]
+    );
+}
+
+#[test]
+fn a_jobs_evictions_add_up_against_its_retries() {
+    let job = Owner { kind: "Job".into(), name: "web".into(), ..Owner::default() };
+    let mut pods = web(2);
+    pods.iter_mut().for_each(|pod| pod.meta.controller = Some(job.clone()));
+    let mut cluster = Cluster::new(pods, Vec::new());
+    cluster.document(Resource::JOBS, json!({"spec": {"backoffLimit": 1}}));
+    assert_eq!((cluster.codes(&["n0"]), cluster.codes(&["n0", "n1"])), (vec![], vec![Code::DoNotDisrupt]));
+}
+
+#[test]
+fn a_surge_destroys_a_volume_that_its_driver_ties_to_the_node() {
+    let mut cluster =
+        Cluster::new(vec![pod("web-0", "n0", |pod| pod.claims = vec!["web".into()])], Vec::new());
+    cluster.document(Resource::CLAIMS, json!({"spec": {"volumeName": "disk"}}));
+    let term = json!({"matchExpressions": [{"key": "topology.topolvm.io/node", "operator": "In", "values": ["n0"]}]});
+    let body = json!({"spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}}});
+    let mut volume = DynamicObject { body, ..DynamicObject::default() };
+    volume.meta.key = Key::new("", "disk");
+    cluster.list(Resource::VOLUMES, vec![Object::DynamicObject(volume.into())]);
+    let findings =
+        cluster.snapshot().simulate(&[vec!["n0"]], Capacity::AddedFirst, Grouping::Together).findings;
+    assert_eq!(Vec::from_iter(findings.iter().map(|it| it.code)), [Code::LocalVolume, Code::NowhereToGo]);
+    assert!(findings[0].message.contains("destroyed"));
+}

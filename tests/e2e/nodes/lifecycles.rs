@@ -61,6 +61,7 @@ fn the_command_waits_for_volumes_to_detach() {
     let spec = json!({"attacher": "disk.example", "nodeName": lab.node(0), "source": {"persistentVolumeName": name}});
     let attachments = "/apis/storage.k8s.io/v1/volumeattachments";
     lab.api.create(attachments, json!({"metadata": {"name": name}, "spec": spec}));
+    lab.api.patch(&format!("{attachments}/{name}/status"), json!({"status": {"attached": true}}));
     report(
         &lab,
         0,
@@ -86,13 +87,13 @@ fn a_surge_brings_a_healthy_node_first_and_ends_when_the_old_one_is_gone() {
         &format!("--on {} --surge 'echo $ROLLGATE_NODE > surged' --exec '{ASK}'", lab.node(0)),
     ));
     wait_until("--surge", || lab.lines("surged"), |nodes| *nodes == [lab.node(0)]);
-    let down = json!([{"type": "Ready", "status": "False"}]);
-    lab.add_node(7, json!({"status": {"nodeInfo": {"kubeletVersion": "v1.34.3"}, "conditions": down}}));
+    let starting = json!({"key": "node.cilium.io/agent-not-ready", "effect": "NoSchedule"});
+    lab.add_node(7, json!({"spec": {"taints": [lab.taint(), starting]}, "status": at("v1.34.3")}));
     driver.says("--surge succeeded");
-    driver.says("NotReady");
-    assert!(lab.cordoned().is_empty());
+    let newcomer = status(&lab)["units"][2].take();
+    assert!(newcomer["health"] != "ready" && lab.cordoned().is_empty(), "{newcomer}");
 
-    lab.set_node_condition(&lab.node(7), "Ready", "True");
+    lab.patch_node(&lab.node(7), json!({"spec": {"taints": [lab.taint()]}}));
     driver.says("its Node to be removed");
     wait_until("--exec", || lab.lines("asked"), |nodes| *nodes == [lab.node(0)]);
     lab.api.delete(&format!("/api/v1/nodes/{}", lab.node(0)));
@@ -103,6 +104,42 @@ fn a_surge_brings_a_healthy_node_first_and_ends_when_the_old_one_is_gone() {
         (vec![lab.node(1), lab.node(7)], ("awaiting-approval", 1, 2))
     );
     lab.run(&approve(&lab, "--exec true --accept nowhere-to-go")).asks_to_accept("safeguard-dropped");
+}
+
+#[test]
+fn a_surge_that_brought_no_node_is_tried_again_and_its_node_soaks_only_once_the_pods_have_moved() {
+    let lab = lab!(2);
+    let db = lab.stateful_set("db", 1).pod_spec(on(&lab, 0)).create();
+    db.budget("db", json!({"minAvailable": 1}));
+    let flags = "--surge 'echo once >> surged' --accept budget-never";
+    lab.run(&start(&lab, &format!("--on {} {flags} --ready-within 2s", lab.node(0))))
+        .halted()
+        .says("`replace");
+    let mut driver = lab.spawn(&format!(
+        "replace nodes -l {} {} {flags} --ready-within 5m --yes",
+        lab.selector(),
+        lab.node(0)
+    ));
+    wait_until("a second run", || lab.lines("surged").len(), |runs| *runs == 2);
+    lab.add_node(7, json!({"status": at("v1.34.3")}));
+    driver.says("must wait for PDB");
+    wait_until("more than a soak of refusals", || lab.evictions().len(), |sent| *sent > 3);
+    assert_eq!(status(&lab)["canary"]["verdict"], "soaking");
+}
+
+#[test]
+fn a_second_try_in_place_counts_after_a_reboot_that_changed_nothing() {
+    let lab = lab!(2);
+    lab.run(&start(&lab, &format!("--on {} --exec false", lab.node(0)))).halted();
+    lab.reboot(&lab.node(0), "v1.33.0");
+    let driver = lab.spawn(&format!(
+        "replace nodes -l {} {} --exec '{ASK}' --ready-within 1m --yes",
+        lab.selector(),
+        lab.node(0)
+    ));
+    wait_until("the command", || lab.lines("asked"), |asked| !asked.is_empty());
+    report(&lab, 0, at("v1.34.3"));
+    driver.finish().done();
 }
 
 #[test]

@@ -107,6 +107,6 @@ pub fn new_outages(reader: &Reader, rollout: &Rollout) -> Vec<Finding> {
 }
 
 fn is_new_outage(rollout: &Rollout, outage: &Finding) -> bool {
-    let before = rollout.record.as_ref().and_then(|record| record.baseline.as_ref());
-    before.zip(outages::name(outage)).is_some_and(|(before, name)| !before.outages.contains(&name))
+    let before = rollout.record.as_ref().and_then(|record| record.baseline.as_ref()?.outages.as_ref());
+    before.zip(outages::name(outage)).is_some_and(|(before, name)| !before.contains(&name))
 }

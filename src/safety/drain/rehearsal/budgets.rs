@@ -21,11 +21,7 @@ impl<'s, 'a> PaperBudgets<'s, 'a> {
     fn budget_of(&mut self, pod: &Pod) -> Option<(&'a Arc<Budget>, &mut i64)> {
         let [budget] = self.snapshot.budgets.as_ref()?.covering(pod)[..] else { return None };
         budget.allowed().filter(|_| !is_virtual_machine(pod))?;
-        // A pod that is only slow to start, or has just failed a probe, is taken to recover.
-        let in_the_end = || {
-            let broken = i64::try_from(self.snapshot.broken_under(budget).len()).unwrap_or(i64::MAX);
-            budget.current_healthy.max(budget.expected_pods.saturating_sub(broken))
-        };
+        let in_the_end = || self.snapshot.healthy_in_the_end(budget);
         Some((budget, self.healthy.entry(&budget.meta.uid).or_insert_with(in_the_end)))
     }
 

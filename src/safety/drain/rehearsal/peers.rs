@@ -8,7 +8,7 @@ use super::{
     scheduler::Scheduler,
     topology::{Domains, NodeIndex},
 };
-use crate::model::{Pod, Spread};
+use crate::model::{Pod, PodTerm, Spread};
 
 /// One rule of one pod, worked out for every domain.
 pub struct PeerCheck {
@@ -22,6 +22,14 @@ impl PeerCheck {
     pub fn admits(&self, node: NodeIndex) -> bool {
         self.domains.of_node[node].map_or(self.obstacle == Obstacle::AntiAffinity, |at| self.is_allowed[at])
     }
+}
+
+/// Whether a rule of either pod could select the other.
+pub fn may_interact(pod: &Pod, other: &Pod) -> bool {
+    let selects =
+        |term: &PodTerm, pod: &Pod| term.selector.as_ref().is_some_and(|it| it.matches(&pod.meta.labels));
+    pod.placement.peers.terms().any(|term| selects(term, other))
+        || other.placement.peers.anti_affinity.iter().any(|term| selects(term, pod))
 }
 
 impl<'a> Scheduler<'_, 'a> {

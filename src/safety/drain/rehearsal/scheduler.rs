@@ -6,6 +6,7 @@ use super::{
     cohorts::{Census, CohortIndex},
     filters::{NodeFilter, Obstacle},
     is_running,
+    peers::{PeerCheck, may_interact},
     topology::{NodeIndex, Topology},
 };
 use crate::{
@@ -98,7 +99,7 @@ impl<'s, 'a> Scheduler<'s, 'a> {
             self.open_nodes().filter(fits).take(ENOUGH_NODES).max_by_key(|node| self.score(pod, *node));
         let (node, victims) = match best {
             Some(node) => (node, Vec::new()),
-            None => self.preempt(pod, &filter).ok_or(closest)?,
+            None => self.preempt(pod, &filter, &peers).ok_or(closest)?,
         };
         victims.iter().for_each(|victim| self.remove(victim, node));
         self.add(pod, node);
@@ -123,7 +124,12 @@ impl<'s, 'a> Scheduler<'s, 'a> {
     }
 
     /// The node whose victims matter least, and those victims.
-    fn preempt(&mut self, pod: &'a Pod, filter: &NodeFilter<'a>) -> Option<(NodeIndex, Vec<&'a Arc<Pod>>)> {
+    fn preempt(
+        &mut self,
+        pod: &'a Pod,
+        filter: &NodeFilter<'a>,
+        peers: &[PeerCheck],
+    ) -> Option<(NodeIndex, Vec<&'a Arc<Pod>>)> {
         let priority = pod.placement.priority;
         if pod.placement.never_preempts || priority <= self.topology.lowest_priority {
             return None;
@@ -137,16 +143,25 @@ impl<'s, 'a> Scheduler<'s, 'a> {
         };
         nodes
             .into_iter()
-            .filter_map(|node| Some((node, self.victims(pod, node)?)))
+            .filter_map(|node| Some((node, self.victims(pod, peers, node)?)))
             .take(ENOUGH_NODES)
             .min_by_key(cost)
     }
 
     /// Takes every pod of lower priority off the node, and then spares as many as it can, the highest first.
-    fn victims(&mut self, pod: &'a Pod, node: NodeIndex) -> Option<Vec<&'a Arc<Pod>>> {
-        let fits = |this: &Self| this.check_room(pod, &this.peer_checks(pod), node).is_ok();
-        let mut victims = self.host(node).pods.clone();
-        victims.retain(|other| other.placement.priority < pod.placement.priority);
+    fn victims(&mut self, pod: &'a Pod, peers: &[PeerCheck], node: NodeIndex) -> Option<Vec<&'a Arc<Pod>>> {
+        let is_lower = |other: &&Arc<Pod>| other.placement.priority < pod.placement.priority;
+        let lower = || self.host(node).pods.iter().copied().filter(is_lower);
+        // Working the checks out again looks at every node, so it is done only where a victim could change them.
+        let changes_peers = lower().any(|other| may_interact(pod, other));
+        if !changes_peers && !peers.iter().all(|check| check.admits(node)) {
+            return None;
+        }
+        let fits = |this: &Self| {
+            let afresh = changes_peers.then(|| this.peer_checks(pod));
+            this.check_room(pod, afresh.as_deref().unwrap_or(peers), node).is_ok()
+        };
+        let mut victims: Vec<_> = lower().collect();
         victims.sort_by_key(|other| Reverse(other.placement.priority));
         victims.iter().for_each(|victim| self.remove(victim, node));
         let helps = fits(self);
