@@ -135,6 +135,11 @@ impl<'a> Upgrade<'a, '_> {
             (review::skew(reader, rollout, &[unit], &self.pool.target), hosts::new_outages(reader, rollout));
         let mut findings = skew.iter().chain(&what_if.findings).chain(&outages);
         let Some(finding) = findings.find(|finding| finding.refuses(step.accepted)) else { return true };
+        if self.is_snapshot_behind() {
+            self.advance.stall =
+                Some("the cluster's nodes have yet to show the pool's latest changes".into());
+            return false;
+        }
         let cause = format!("{} was not cordoned: {} [{}]", unit.name, finding.message, finding.code);
         let may_pass = what_if.may_pass(finding) || outages.contains(finding);
         let has_company = away.iter().any(|other| other.name != unit.name && !rollout.is_waived(other));
@@ -144,6 +149,17 @@ impl<'a> Upgrade<'a, '_> {
             (false, false) => self.advance.halt = Some(cause),
         }
         false
+    }
+
+    /// The pool and the whole cluster come by different watches, so a node that is back may not count as room yet.
+    fn is_snapshot_behind(&self) -> bool {
+        let Ok(all) = &self.snapshot.nodes else { return false };
+        let mut nodes = self.rollout.units.iter().filter_map(|unit| unit.node.as_ref());
+        nodes.any(|node| {
+            all.get("", node.meta.name()).is_none_or(|other| {
+                (other.cordoned, other.ready, &other.taints) != (node.cordoned, node.ready, &node.taints)
+            })
+        })
     }
 
     fn surge(&mut self, unit: &'a Unit, node: &Node, mut mark: NodeRecord) {

@@ -77,14 +77,16 @@ impl<'a> Rehearsal<'_, 'a> {
         nodes.iter().for_each(|node| self.scheduler.is_closed[*node] = true);
         let mut waiting = self.evictable(&nodes);
         loop {
-            let before = waiting.len();
+            // All that the budgets allow goes at once, before the first replacement is placed.
+            let (before, mut replacements) = (waiting.len(), Vec::new());
             waiting.retain(|(pod, node)| {
                 let is_refused = self.budgets.refusing(pod).is_some();
                 if !is_refused {
-                    self.evict(pod, *node, capacity);
+                    replacements.extend(self.evict(pod, *node, capacity));
                 }
                 is_refused
             });
+            replacements.into_iter().for_each(|pod| self.place(pod));
             self.place_stranded();
             if waiting.len() == before {
                 break;
@@ -92,7 +94,9 @@ impl<'a> Rehearsal<'_, 'a> {
         }
         let stuck = waiting.iter().filter_map(|(pod, _)| Some((*pod, self.budgets.refusing(pod)?))).collect();
         // Someone will have to open the budget, and the pods must then fit too.
-        waiting.into_iter().for_each(|(pod, node)| self.evict(pod, node, capacity));
+        for (pod, node) in waiting {
+            self.evict(pod, node, capacity).into_iter().for_each(|pod| self.place(pod));
+        }
         let (stranded, preempted) =
             (self.setbacks.stranded.clone(), std::mem::take(&mut self.setbacks.preempted));
 
@@ -120,20 +124,19 @@ impl<'a> Rehearsal<'_, 'a> {
         pods
     }
 
-    fn evict(&mut self, pod: &'a Arc<Pod>, node: NodeIndex, capacity: Capacity) {
+    /// Returns the pod if a replacement needs a node.
+    fn evict(&mut self, pod: &'a Arc<Pod>, node: NodeIndex, capacity: Capacity) -> Option<&'a Arc<Pod>> {
         let is_replaced = pod.meta.controller.is_some();
         // The new node has as much room as the old one, so on paper the pod stays where it is.
         if capacity == Capacity::AddedFirst
             && is_replaced
             && !hazards::is_tied_to_node(self.scheduler.snapshot, pod)
         {
-            return;
+            return None;
         }
         self.scheduler.remove(pod, node);
         self.budgets.lose(pod);
-        if is_replaced {
-            self.place(pod);
-        }
+        is_replaced.then_some(pod)
     }
 
     /// The scheduler tries a Pending pod again whenever another moves, and the highest priority first.
