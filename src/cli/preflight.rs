@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     engine::Handle,
-    model::text,
+    model::{text, version::parse_version},
     plan::{Preflight, PreflightReport, Section},
     rollout::{Ability, Code, Severity},
     safety::Capacity,
@@ -20,6 +20,10 @@ const SCHEMA: u32 = 1;
 
 pub async fn run(global: &Global, flags: PreflightFlags) -> anyhow::Result<Exit> {
     let PreflightFlags { target, version, width, surge, accept, output } = flags;
+    if let Some(version) = target.as_deref().filter(|word| parse_version(word).is_ok()) {
+        return Err(Usage(format!("{version} is not a target; give it as --version {version}")).into());
+    }
+    version.as_deref().map(parse_version).transpose().map_err(Usage)?;
     global.check_target(target.as_deref())?;
     let (handle, defaults) = global.connect(None).await?;
     let target = target.map(|target| global.target(&target, &handle)).transpose()?;

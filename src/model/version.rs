@@ -7,7 +7,7 @@ pub fn parse_version(text: &str) -> Result<Name, String> {
     let bare = text.trim().trim_start_matches('v');
     let release = bare.split(['-', '+']).next().unwrap_or_default();
     let numbers = release.split('.').map(|part| part.parse::<u32>().ok()).collect::<Option<Vec<_>>>();
-    if numbers.is_some_and(|numbers| numbers.len() == 3) {
+    if numbers.is_some_and(|numbers| matches!(numbers[..], [1, _, _])) {
         Ok(format!("v{bare}").into())
     } else {
         Err(format!("{text:?} is not a Kubernetes version such as v1.34.3"))
@@ -44,7 +44,7 @@ mod tests {
     #[test]
     fn a_providers_suffix_or_a_later_patch_matches_and_another_minor_does_not() {
         assert_eq!(parse_version(" 1.34.3"), Ok("v1.34.3".into()));
-        assert!(parse_version("1.34").is_err());
+        assert!(parse_version("1.34").is_err() && parse_version("v2.34.0").is_err());
         let kubelets = ["v1.34.3-eks-1", "v1.34.30", "v1.34.2", "v1.35.3", "v1.33.9", ""];
         assert_eq!(
             kubelets.map(|kubelet| is_version(kubelet, "v1.34.3")),

@@ -228,7 +228,8 @@ impl Rollout {
 
     fn progressing(&self, left: &str) -> String {
         if !self.observed {
-            return "Waiting for the controller to act on the latest change.".into();
+            let said = self.obstacle.as_ref().map(|obstacle| format!(": {obstacle}")).unwrap_or_default();
+            return format!("Waiting for the controller to act on the latest change{said}.");
         }
         let abandoned = text::names(self.abandoned_units().map(|unit| &unit.name));
         if !abandoned.is_empty() {

@@ -71,13 +71,20 @@ impl ApiServers {
     /// A control-plane node brings its API server with it, so it may go one minor past the oldest.
     pub fn review_upgrade(self, node: &Node, version: &str) -> Option<Finding> {
         let minor = minor_of(version)?;
-        let objection = if node.is_control_plane() && minor > self.oldest {
-            self.review_step(minor)
-        } else {
-            self.objection(minor)
-        }?;
-        let message = format!("at {version}, the kubelet of {} would be {objection}", node.meta.name());
-        Some(Finding::block(Code::VersionSkew, message).about("Node", &node.meta.key))
+        let leads = node.is_control_plane() && minor > self.oldest;
+        let (name, current) = (node.meta.name(), &node.kubelet_version);
+        let finding = match if leads { self.review_step(minor) } else { self.objection(minor) } {
+            Some(objection) => Finding::block(
+                Code::VersionSkew,
+                format!("at {version}, the kubelet of {name} would be {objection}"),
+            ),
+            None if minor_of(current) > Some(minor) => Finding::note(
+                Code::VersionSkew,
+                format!("{version} is a downgrade for {name}, which is at {current}"),
+            ),
+            None => return None,
+        };
+        Some(finding.about("Node", &node.meta.key))
     }
 
     /// Why the control plane cannot go to this minor next, if it cannot.

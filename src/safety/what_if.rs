@@ -166,14 +166,12 @@ impl Demand {
             ),
             Fit::Never(cause) => Finding::block(
                 Code::BudgetNever,
-                format!(
-                    "PDB {name} can never let pod {pods} go: {cause}. Loosen the budget or add a replica"
-                ),
+                format!("PDB {name} can never let pod {pods} go: {cause}. Loosen the budget, or mend that"),
             ),
             Fit::Spent(cause) => Finding::block(
                 Code::BudgetNever,
                 format!(
-                    "PDB {name} does not let pod {pods} go: {cause}. Mend that, or loosen the budget; \
+                    "PDB {name} does not let {pods} go: {cause}. Mend that, or loosen the budget; \
                      unhealthyPodEvictionPolicy: AlwaysAllow lets unready pods go"
                 ),
             ),

@@ -159,7 +159,7 @@ fn release_hands_the_rest_to_cluster_api() {
     let fleet = Fleet::new(&lab, 3);
     let before = fleet.settings();
     lab.run(START).done();
-    lab.run("release md/workers --yes").refused().says("old-units-left").says("drains heed PDBs");
+    lab.run("release md/workers --yes").refused().says("old-units-left").says("within their pods' PDBs");
     lab.run("release md/workers --accept old-units-left --yes").done();
     fleet.rests_at(3);
     assert_eq!((lab.proxy.removed().len(), fleet.settings()), (1, before));

@@ -48,7 +48,7 @@ static PROFILE: Profile = Profile {
         Ability::RecreatesOnFailure,
         Ability::Destroys,
     ],
-    words: Words { unattended: "and its drains heed PDBs", ..Words::WORKLOAD },
+    words: Words { unattended: "within their pods' PDBs", ..Words::WORKLOAD },
 };
 
 pub struct MachineDeployment;

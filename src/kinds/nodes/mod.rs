@@ -57,6 +57,8 @@ pub static PROFILE: Profile = Profile {
 static LAYOUT: Layout = Layout { fields: &["version"], ..Layout::BARE };
 const VERSION: &str = "/spec/version";
 
+pub const SURGE_METHOD: &str = "run --surge, wait for a healthy new node, cordon the old one, evict its pods, run --exec if given, wait until it is gone";
+
 pub struct Nodes;
 
 impl Kind for Nodes {

@@ -134,7 +134,7 @@ impl Pool<'_, '_> {
         judge.judge(unit, &node, own, stage, if is_same_boot { hosts::Boot::Same } else { hosts::Boot::New });
         // A surged node has shown nothing until the old one's pods have moved.
         if let Some(entry) = entry.filter(|entry| entry.surged) {
-            unit.ready_reported = unit.ready_reported.max(entry.drained_at.or(Some(self.now)));
+            unit.ready_reported = entry.drained_at.and(unit.ready_reported.max(entry.drained_at));
         }
     }
 
@@ -195,6 +195,9 @@ impl Pool<'_, '_> {
             Some(mark) if mark.in_place_at.is_some() => {
                 "a moment, in case a reboot follows the new kubelet".into()
             }
+            Some(mark) if self.target.kubelet.is_some() && !mark.needs_boot => {
+                "a driver to see its command through; its kubelet is at the version".into()
+            }
             _ => "a new boot ID or a new Node".into(),
         }
     }
@@ -206,7 +209,7 @@ impl Pool<'_, '_> {
             let wanted = if self.target.is_any() { String::new() } else { format!(" at {}", self.target) };
             return unit.set_health(
                 Health::Terminating,
-                format!("waiting for a healthy new node{wanted} in the pool"),
+                format!("to be drained once the pool has a healthy new node{wanted}"),
             );
         }
         if unit.moving && !unit.is_new() && !node.cordoned {

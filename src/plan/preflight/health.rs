@@ -13,7 +13,7 @@ use crate::{
 
 pub fn review(kind: &dyn Kind, reader: &Reader, rollout: &Rollout) -> Vec<Finding> {
     let units: Vec<_> = rollout.units.iter().collect();
-    let mut findings: Vec<_> = units.iter().filter_map(|unit| unit_trouble(rollout, unit)).collect();
+    let mut findings: Vec<_> = units.iter().filter_map(|unit| unit_trouble(unit)).collect();
     if let Disruption::Nodes(snapshot) = kind.disruption(reader, rollout, &[])
         && let Ok(snapshot) = *snapshot
     {
@@ -22,16 +22,15 @@ pub fn review(kind: &dyn Kind, reader: &Reader, rollout: &Rollout) -> Vec<Findin
     findings
 }
 
-fn unit_trouble(rollout: &Rollout, unit: &Unit) -> Option<Finding> {
+fn unit_trouble(unit: &Unit) -> Option<Finding> {
     let pressure =
         unit.node.as_ref().and_then(|node| Some(format!("node {} has {}", node.meta.name(), node.pressure?)));
     let trouble = (!unit.is_ready() && !unit.moving).then(|| unit.state()).or(pressure)?;
+    let named =
+        if trouble.contains(unit.name.as_str()) { trouble } else { format!("{}: {trouble}", unit.name) };
     let outlook =
         if unit.is_down() { "It is left out until it is back" } else { "Mend it first, if it matters" };
-    let finding = Finding::note(
-        Code::Unhealthy,
-        format!("{} {}: {trouble}. {outlook}", rollout.profile().noun, unit.name),
-    );
+    let finding = Finding::note(Code::Unhealthy, format!("{named}. {outlook}"));
     Some(match unit.node.as_ref().filter(|_| unit.system_pods.is_some()) {
         Some(node) => finding.about("Node", &node.meta.key),
         None => finding,

@@ -7,7 +7,7 @@ mod versions;
 
 pub use report::{PreflightReport, Section};
 
-use super::{change, pick};
+use super::pick;
 use crate::{
     kinds::{self, Change, Kind, Review, Unavailable, Verb},
     model::{IntOrPercent, Reader, version::parse_version},
@@ -34,7 +34,9 @@ pub fn preflight(reader: &Reader, request: &Preflight) -> Result<PreflightReport
             target.kind.name
         ));
     }
-    change::check_fits(&change, target.kind)?;
+    if request.version.is_some() && !target.kind.can(Ability::Version) {
+        return Err(format!("a {} has no Kubernetes version; leave that out", target.kind.name));
+    }
     let version = request.version.as_deref().map(parse_version).transpose()?;
     let kind = kinds::of(&target);
     let rollout = match kind.read(reader, &target) {

@@ -68,6 +68,11 @@ impl<'a> Proposer<'a> {
             .collect();
         self.findings.extend(verdicts::failed_before(rollout).filter(|_| !self.plan.changes_template()));
         let broken = pick::broken_before(rollout, &old);
+        // A node that is left cordoned, as by an upgrade that was given up, runs nothing that could show a fault.
+        let is_idle = |unit: &Unit| {
+            rollout.workload().is_none() && unit.node.as_ref().is_some_and(|node| node.cordoned)
+        };
+        let proven: Vec<_> = have.iter().copied().filter(|unit| resumes || !is_idle(unit)).collect();
         let picked = match canary {
             CanaryChoice::On(names) => {
                 let mut picked =
@@ -79,7 +84,7 @@ impl<'a> Proposer<'a> {
             _ => pick::canaries(
                 rollout,
                 old.clone(),
-                &have,
+                &proven,
                 canary,
                 kinds::hindrance(self.reader, rollout, &old),
             ),

@@ -109,10 +109,11 @@ pub fn describe(proposer: &Proposer) -> (String, Vec<String>) {
         (Goal::Roll, Verb::Replace) if rollout.order != Order::Any => {
             Some(format!("for each: {}", kinds::EVICTION))
         }
+        (Goal::Roll, _) if plan.options.surge.is_some() => {
+            Some(format!("for each: {}", kinds::nodes::SURGE_METHOD))
+        }
         (Goal::Roll, verb) if plan.planned > 0 && verb != Verb::HandOff => {
-            let surge =
-                if plan.options.surge.is_some() { "run --surge, wait for a healthy new node, " } else { "" };
-            Some(format!("{each}: {surge}{}", kind.method(rollout)))
+            Some(format!("{each}: {}", kind.method(rollout)))
         }
         _ => None,
     });

@@ -61,7 +61,13 @@ impl<'a> DrainSnapshot<'a> {
         let overlap = findings.iter().any(|finding| finding.code == Code::BudgetOverlap);
         let mut covered = self.by_budget(disrupted_pods);
         for demand in demands.iter_mut().filter(|demand| !(overlap && matches!(demand.fit, Fit::Never(_)))) {
-            let covered = covered.remove(&demand.budget.meta.uid).unwrap_or_default();
+            let mut covered = covered.remove(&demand.budget.meta.uid).unwrap_or_default();
+            // One that has come here from an earlier batch is not among the node's own.
+            let held = stuck.iter().filter(|(_, budget)| Arc::ptr_eq(&demand.budget, budget));
+            covered.extend(
+                held.map(|(pod, _)| *pod)
+                    .filter(|pod| !disrupted_pods.iter().any(|own| Arc::ptr_eq(own, pod))),
+            );
             let is_stuck = stuck.iter().any(|(_, budget)| Arc::ptr_eq(&demand.budget, budget));
             findings.extend(self.reconsider(demand, &covered, setbacks, is_stuck));
         }
@@ -150,7 +156,10 @@ impl<'a> DrainSnapshot<'a> {
         if let Some(names) = names(&mut stranded) {
             Fit::Never(format!("{names} would have nowhere to go, so it would never refill"))
         } else if let Some(names) = names(&mut unready) {
-            Fit::Spent(format!("it needs {} healthy and {names} is not ready", budget.desired_healthy))
+            Fit::Spent(format!(
+                "it needs {} healthy, and waits for {names} to be ready",
+                budget.desired_healthy
+            ))
         } else if let Some(names) = names(&mut unmanaged) {
             Fit::Never(format!("nothing recreates {names}, so it would never refill"))
         } else if budget.current_healthy < budget.expected_pods {

@@ -111,6 +111,12 @@ fn a_single_replica_can_borrow_another_unless_an_autoscaler_owns_the_count() {
     let mut cluster = Cluster::new(vec![only], vec![fixtures::budget(1, 1)]);
     cluster.document(Resource::DEPLOYMENTS, json!({"spec": {"replicas": 1}}));
     assert_eq!(cluster.codes(&["n0"]), [Code::SingleReplica]);
+    let in_turn = cluster.snapshot().simulate(
+        &[vec!["n0"], vec!["n1"], vec!["n2"]],
+        Capacity::AsItIs,
+        Grouping::Together,
+    );
+    assert_eq!(Vec::from_iter(in_turn.findings.iter().map(|it| it.code)), [Code::SingleReplica]);
     cluster.document(
         Resource::AUTOSCALERS,
         json!({"spec": {"scaleTargetRef": {"kind": "Deployment", "name": "web"}}}),

@@ -51,7 +51,18 @@ fn a_kubelet_may_not_pass_the_api_server_or_fall_far_behind_it() {
             format!("start nodes -l {} --version {version} --accept version-skew --yes", lab.selector());
         lab.run(&line).refused().says("version-skew").says(why);
     }
+    lab.run(&format!("start nodes -l {} --version v1.32.0 --dry-run", lab.selector()))
+        .done()
+        .says("downgrade");
     lab.proxy.assert_no_changes();
+}
+
+#[test]
+fn a_cordoned_node_that_is_at_the_version_does_not_stand_in_for_a_canary() {
+    let lab = lab!(2);
+    report(&lab, 0, at("v1.34.3"));
+    lab.patch_node(&lab.node(0), json!({"spec": {"unschedulable": true}}));
+    lab.run(&start(&lab, "--dry-run")).done().says(format!("the canary is {}", lab.node(1)));
 }
 
 #[test]
@@ -124,7 +135,7 @@ fn a_surge_that_brought_no_node_is_tried_again_and_its_node_soaks_only_once_the_
     lab.add_node(7, json!({"status": at("v1.34.3")}));
     driver.says("must wait for PDB");
     wait_until("more than a soak of refusals", || lab.evictions().len(), |sent| *sent > 3);
-    assert_eq!(status(&lab)["canary"]["verdict"], "soaking");
+    assert_eq!(status(&lab)["canary"]["verdict"], "pending");
 }
 
 #[test]
