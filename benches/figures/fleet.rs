@@ -42,7 +42,13 @@ impl Fleet {
         for namespace in ["system", "apps"] {
             fleet.api.create("/api/v1/namespaces", json!({"metadata": {"name": namespace}}));
         }
-        in_parallel(nodes, |index| drop(fleet.api.create("/api/v1/nodes", objects::node(index))));
+        in_parallel(nodes, |index| {
+            fleet.api.create("/api/v1/nodes", objects::node(index));
+            // Admission taints a new node as not ready, and here no controller lifts that.
+            fleet
+                .api
+                .patch(&format!("/api/v1/nodes/{}", node_name(index)), json!({"spec": {"taints": null}}));
+        });
         fleet.add_agent();
         in_parallel(nodes * (PODS_PER_NODE - 1) / REPLICAS, |number| fleet.add_app(number));
         Ok(fleet)
