@@ -25,7 +25,7 @@ pub async fn run(global: &Global, flags: PreflightFlags) -> anyhow::Result<Exit>
     }
     version.as_deref().map(parse_version).transpose().map_err(Usage)?;
     global.check_target(target.as_deref())?;
-    let (handle, defaults) = global.connect(None).await?;
+    let (handle, defaults) = global.connect_to_advise().await?;
     let target = target.map(|target| global.target(&target, &handle)).transpose()?;
     if let Some(target) = target.as_ref().filter(|target| surge && !target.kind.can(Ability::Exec)) {
         return Err(Usage(format!(

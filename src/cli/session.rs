@@ -41,6 +41,11 @@ impl Global {
         Ok(self.start_engine(Clusters::connect(&self.access()).await?, &config, notify))
     }
 
+    pub async fn connect_to_advise(&self) -> anyhow::Result<(Handle, Defaults)> {
+        let config = Config::load()?;
+        Ok(self.start_engine(Clusters::connect(&self.access()).await?.with_cached_pod_lists(), &config, None))
+    }
+
     fn start_engine(
         &self,
         clusters: Clusters,

@@ -30,7 +30,7 @@ pub use sleep::{SleepDetector, WakeEpoch};
 pub use watch::WatchGuard;
 
 pub use crate::model::wire::Status;
-use crate::model::{ClusterRef, Freshness, Key, Update, WatchKey};
+use crate::model::{ClusterRef, Freshness, Key, Resource, Update, WatchKey};
 use connection::Connection;
 use kubeconfig::Prompting;
 use watch::ListFrom;
@@ -43,7 +43,7 @@ const DEFAULT_REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 pub struct Clusters {
     shared: Arc<Shared>,
     sleep: Arc<SleepDetector>,
-    first_list: ListFrom,
+    first_list: fn(Resource) -> ListFrom,
 }
 
 struct Shared {
@@ -107,14 +107,24 @@ impl Clusters {
     }
 
     fn new(shared: Shared) -> Self {
-        Self { shared: Arc::new(shared), sleep: Arc::default(), first_list: ListFrom::Storage }
+        Self { shared: Arc::new(shared), sleep: Arc::default(), first_list: |_| ListFrom::Storage }
     }
 
     /// Lets each watch start from the server's cache, which is quicker and may lag behind the last
     /// write. That cache also feeds the watch, so this is for a view that stays open, not for a
     /// command that reads once.
     pub fn with_cached_first_lists(self) -> Self {
-        Self { first_list: ListFrom::Cache, ..self }
+        Self { first_list: |_| ListFrom::Cache, ..self }
+    }
+
+    /// The same for pods alone, which take the longest. For a command that only advises.
+    pub fn with_cached_pod_lists(self) -> Self {
+        Self {
+            first_list: |resource| {
+                if resource == Resource::PODS { ListFrom::Cache } else { ListFrom::Storage }
+            },
+            ..self
+        }
     }
 
     pub fn context(&self) -> &str {
@@ -191,7 +201,7 @@ impl Clusters {
         sink: impl Fn(Update) + Send + Sync + 'static,
     ) -> WatchGuard {
         // A list from the cache could go back in time.
-        let clusters = Self { first_list: ListFrom::Storage, ..self.clone() };
+        let clusters = Self { first_list: |_| ListFrom::Storage, ..self.clone() };
         watch::spawn(clusters, watch_key, state, Box::new(sink))
     }
 

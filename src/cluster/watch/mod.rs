@@ -70,7 +70,7 @@ pub fn spawn(
         grace: StartupGrace::default(),
         connection,
         protobuf: wire::reads_protobuf(&watch_key.resource),
-        list_from: clusters.first_list,
+        list_from: (clusters.first_list)(watch_key.resource),
         clusters,
         asked_for: watch_key.resource,
         watch_key,

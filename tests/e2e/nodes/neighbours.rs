@@ -103,3 +103,20 @@ fn control_plane_nodes_go_one_at_a_time_across_pools() {
     first.finish().done();
     second.says(&format!("cordon node {}", lab.node(1)));
 }
+
+#[test]
+fn the_overview_has_a_row_for_each_pool_under_way_with_its_own_budget() {
+    let (lab, other) = (lab!(2), lab!(2));
+    web(&lab, 3).budget("loose", json!({"maxUnavailable": 2}));
+    web(&other, 2).budget("tight", json!({"maxUnavailable": 1}));
+    for lab in [&lab, &other] {
+        lab.run(&pools::start(lab, &pools::upgrading(lab))).done();
+    }
+    let overview = lab.run("status").done().to_string();
+    for (lab, budget) in [(&lab, "loose"), (&other, "tight")] {
+        let is_its_row =
+            |line: &str| line.contains(&lab.selector()) && line.contains("1/2") && line.contains(budget);
+        assert!(overview.lines().any(is_its_row), "{overview}");
+    }
+    lab.run("status nodes").done().never_says("No upgrade is under way");
+}
