@@ -30,6 +30,10 @@ fn operations(mut json: Value, patch: &Value) -> Result<Value, Refusal> {
             return Err(Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, "Invalid", message));
         }
     }
+    // The API server stores no empty list.
+    if let Some(spec) = json.get_mut("spec").and_then(Value::as_object_mut) {
+        spec.retain(|field, value| field != "taints" || !value.items().is_empty());
+    }
     Ok(json)
 }
 

@@ -68,7 +68,13 @@ impl Promises {
         if census.old().next().is_some() || !census.is_whole(world) {
             return Err(format!("not every unit of {workload} is ready on {}", census.version));
         }
-        let is_marked = |node: &&Object| is_cordoned(node) || node.annotations()[NODE_MARK].is_string();
+        let is_marked = |node: &&Object| {
+            let traces = json!([node.annotations(), node["spec"]["taints"]]).to_string();
+            is_cordoned(node)
+                || [NODE_MARK, "rollgate/outdated", "scale-down-disabled"]
+                    .iter()
+                    .any(|it| traces.contains(it))
+        };
         if let Some(node) = world.all(NODES).find(is_marked) {
             return Err(format!("{} is still cordoned or marked", node.name()));
         }
