@@ -25,7 +25,10 @@ const EXIT_STATUS: &[(&str, &str)] = &[
     ("0", "It reached what was asked, which may be a gate. status exits 0 whatever the phase."),
     ("1", "An error: no connection, no such object, a bad file."),
     ("2", "A mistake on the command line."),
-    ("3", "Refused, and nothing was changed: a finding, or you said no."),
+    (
+        "3",
+        "Refused, and nothing was changed: a finding, or you said no. preflight found something in the way.",
+    ),
     (
         "4",
         "Halted: a unit failed, the verdict turned unclear, time ran out, someone held it, the approval was voided, or a signal came.",
