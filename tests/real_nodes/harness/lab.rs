@@ -158,7 +158,8 @@ impl Drop for Lab {
         }
         for node in self.nodes() {
             let ours: Map<_, _> = node.our_annotations().into_iter().map(|key| (key, Value::Null)).collect();
-            let patch = json!({"metadata": {"annotations": ours}, "spec": {"unschedulable": null}});
+            let patch =
+                json!({"metadata": {"annotations": ours}, "spec": {"unschedulable": null, "taints": null}});
             let _ =
                 self.api.send("PATCH", &format!("/api/v1/nodes/{}", node.name()), "merge-patch+json", &patch);
         }
