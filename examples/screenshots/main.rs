@@ -29,6 +29,7 @@ const SCENES: [((u16, u16), &Palette, &[&str]); 3] = [
         "[live]", ":guide⏎", "overview.png",
         ":ds node-agent⏎", "[healthy]", "daemonset.png", "a", "[API calls]", "approve.png", "⎋",
         ":ds log-shipper⏎", "[failed]", "failed-canary.png",
+        ":ds dns-cache⏎", "[✗ worse]", "slow-canary.png", "E", "[░░ old]", "evidence.png", "⎋",
         ":nodes pool=shop⏎", "[live]", " j ", "[will wait]", "nodes.png",
         ":deploy edge-proxy⏎", "[Traffic]", "s", "[API calls]", "⇥⇥⇥⇥⇥ ⏎", "[y confirm]", "y", "[Press a]", "traffic.png",
     ]),

@@ -19,7 +19,7 @@ pub enum Mode {
 pub fn patch(resource: &Resource, key: &Key, content_type: &'static str, body: &Value, mode: Mode) -> Call {
     let dry_run = if mode == Mode::DryRun { "&dryRun=All" } else { "" };
     let path = format!("{}?fieldManager={MANAGER}{dry_run}", resource.path(key));
-    Call { method: Method::PATCH, path, content_type, body: escaped_like_go(body).into_bytes() }
+    Call { method: Method::PATCH, content_type, body: escaped_like_go(body).into_bytes(), ..Call::get(path) }
 }
 
 /// The server compares a `test`'s value with its own JSON byte for byte, and Go escapes these characters.

@@ -16,7 +16,7 @@ use crate::{
     kinds::Verb,
     model::Name,
     plan::{Ending, Plan},
-    rollout::Finding,
+    rollout::{Approval, Approvals, Finding},
 };
 
 const VERSION: u32 = 1;
@@ -52,6 +52,12 @@ pub enum JournalEvent {
         images: Vec<Name>,
         width: usize,
         accepted: Vec<(String, String)>,
+        /// As the rollout's record keeps it, with its evidence.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        recorded: Option<Box<Approval>>,
+        /// What that record held already. It goes when the rollout ends, and other operators' approvals with it.
+        #[serde(default, skip_serializing_if = "Approvals::is_empty")]
+        earlier: Approvals,
     },
     /// With no `Answer` after it, the write may or may not have landed.
     Sending {
@@ -79,7 +85,15 @@ impl JournalEvent {
     pub fn approval(plan: &Plan, summary: String, accepted: &[Finding]) -> Self {
         let accepted =
             accepted.iter().map(|finding| (finding.code.to_string(), finding.message.clone())).collect();
-        Self::Approval { verb: plan.verb, summary, images: plan.images.clone(), width: plan.width, accepted }
+        Self::Approval {
+            verb: plan.verb,
+            summary,
+            images: plan.images.clone(),
+            width: plan.width,
+            accepted,
+            recorded: Some(plan.approval.clone().into()),
+            earlier: plan.earlier.clone(),
+        }
     }
 }
 

@@ -1,12 +1,12 @@
 //! A proposal as text.
 
-use super::output::{field, located};
+use super::output::{field, located, table};
 use crate::{
     engine::Handle,
     kinds::Verb,
     model::text,
     plan::Proposal,
-    rollout::{Code, Difference, Finding, Line, Severity},
+    rollout::{Code, Difference, Finding, Line, Severity, Signal, Trial},
 };
 
 const MAX_UNITS: usize = 30;
@@ -20,6 +20,7 @@ pub fn describe(proposal: &Proposal, handle: &Handle, accepted: &[Code]) -> Stri
     };
     let title = format!("{} {subject}, on {} ({})", proposal.verb, handle.context(), handle.server());
     let mut lines = vec![text::printable(&title).into(), field("plan", &proposal.summary)];
+    lines.extend(evidence(&proposal.signals));
     lines.extend(proposal.headline.iter().map(|headline| field("revision", headline)));
     match &proposal.difference {
         Difference::None => {}
@@ -51,11 +52,25 @@ pub fn describe(proposal: &Proposal, handle: &Handle, accepted: &[Code]) -> Stri
     lines.extend(
         proposal.estimate.map(|estimate| field("estimate", format!("about {}", text::duration(estimate)))),
     );
-    lines.extend(
-        proposal.calls.iter().enumerate().map(|(at, call)| field(if at == 0 { "calls" } else { "" }, call)),
-    );
+    lines.extend(labelled("calls", &proposal.calls));
+    lines.extend(labelled("queries", Trial::in_words(&proposal.trials)));
     lines.extend(proposal.findings.iter().map(|one| finding(one, accepted)));
     lines.join("\n")
+}
+
+/// A row for each signal.
+pub fn evidence(signals: &[Signal]) -> Vec<String> {
+    let row = |Signal { reading, remark, .. }: &Signal| {
+        let [new, old] = [reading.new, reading.old].map(|value| reading.show(value));
+        vec![reading.name.to_string(), reading.verdict.to_string(), new, old, remark.clone()]
+    };
+    let titles = ["SIGNAL", "VERDICT", "NEW", "OLD", ""].map(String::from).into();
+    let rows: Vec<_> = [titles].into_iter().chain(signals.iter().map(row)).collect();
+    labelled("evidence", table(&rows).lines().filter(|_| !signals.is_empty()))
+}
+
+fn labelled(label: &str, lines: impl IntoIterator<Item = impl std::fmt::Display>) -> Vec<String> {
+    lines.into_iter().enumerate().map(|(at, line)| field(if at == 0 { label } else { "" }, line)).collect()
 }
 
 pub fn finding(finding: &Finding, accepted: &[Code]) -> String {

@@ -1,13 +1,18 @@
 //! From a writing command's flags to a request.
 
+use std::sync::Arc;
+
 use super::{
     Usage,
-    args::{Consent, DrainFlags, Global, NodeArgs, Pace, StartFlags, TargetArgs, Window, WriteCommand},
+    args::{
+        Consent, DrainFlags, EvidenceFlags, Global, NodeArgs, Pace, StartFlags, TargetArgs, Window,
+        WriteCommand,
+    },
 };
 use crate::{
-    files::{self, Defaults},
+    files::{self, PrometheusAddress},
     kinds::Change,
-    model::Name,
+    model::{Analysis, Name},
     plan::{CanaryChoice, DrainOptions, Intent, Options},
     rollout::Code,
 };
@@ -21,7 +26,22 @@ pub struct WriteArgs {
     pub reason: Option<String>,
 }
 
-pub fn options(pace: Pace, window: &Window, defaults: &Defaults) -> Options {
+impl EvidenceFlags {
+    pub fn analysis(&self) -> Result<Option<Arc<Analysis>>, files::Error> {
+        Ok(self.analysis.as_deref().map(files::read_analysis).transpose()?.map(Arc::new))
+    }
+
+    /// clap would quote a bad value, and a URL may hold a password.
+    pub fn prometheus(&self) -> Result<Option<PrometheusAddress>, Usage> {
+        self.prometheus
+            .as_deref()
+            .map(str::parse)
+            .transpose()
+            .map_err(|cause| Usage(format!("--prometheus: {cause}")))
+    }
+}
+
+pub fn options(pace: Pace, window: &Window) -> Result<Options, files::Error> {
     let Pace {
         soak,
         width,
@@ -33,12 +53,14 @@ pub fn options(pace: Pace, window: &Window, defaults: &Defaults) -> Options {
         exec,
         surge,
         abort_on_failure,
+        evidence,
     } = pace;
-    Options {
+    Ok(Options {
         soak,
         width,
-        default_soak: defaults.soak,
-        default_width: defaults.width,
+        default_soak: None,
+        default_width: None,
+        analysis: evidence.analysis()?,
         ready_within,
         timeout: None,
         until: window.until,
@@ -50,7 +72,7 @@ pub fn options(pace: Pace, window: &Window, defaults: &Defaults) -> Options {
         surge,
         abort_on_failure,
         reason: None,
-    }
+    })
 }
 
 pub fn read(command: WriteCommand, global: &Global) -> anyhow::Result<WriteArgs> {

@@ -13,12 +13,19 @@ use crate::{
     apply::Journal,
     cluster::{Access, Clusters},
     engine::{self, Handle, Setup, Shutdown},
-    files::{Config, Defaults},
+    files::{Config, Defaults, PrometheusAddress},
     kinds,
     model::Name,
     rollout::Target,
     ui,
 };
+
+/// Whom an engine may contact, besides the cluster.
+#[derive(Clone, Default)]
+pub struct Outreach {
+    pub notify: Option<String>,
+    pub prometheus: Option<PrometheusAddress>,
+}
 
 impl Global {
     pub fn access(&self) -> Access {
@@ -36,21 +43,25 @@ impl Global {
         }
     }
 
-    pub async fn connect(&self, notify: Option<String>) -> anyhow::Result<(Handle, Defaults)> {
+    pub async fn connect(&self, outreach: Outreach) -> anyhow::Result<(Handle, Defaults)> {
         let config = Config::load()?;
-        Ok(self.start_engine(Clusters::connect(&self.access()).await?, &config, notify))
+        Ok(self.start_engine(Clusters::connect(&self.access()).await?, &config, outreach))
     }
 
     pub async fn connect_to_advise(&self) -> anyhow::Result<(Handle, Defaults)> {
         let config = Config::load()?;
-        Ok(self.start_engine(Clusters::connect(&self.access()).await?.with_cached_pod_lists(), &config, None))
+        Ok(self.start_engine(
+            Clusters::connect(&self.access()).await?.with_cached_pod_lists(),
+            &config,
+            Outreach::default(),
+        ))
     }
 
     fn start_engine(
         &self,
         clusters: Clusters,
         config: &Config,
-        notify: Option<String>,
+        Outreach { notify, prometheus }: Outreach,
     ) -> (Handle, Defaults) {
         let defaults = config.for_context(clusters.context());
         let setup = Setup {
@@ -58,7 +69,7 @@ impl Global {
             journal: Journal::in_state_folder(),
             notify,
         };
-        (engine::spawn(clusters, setup), defaults)
+        (engine::spawn(clusters.with_prometheus(defaults.prometheus.clone().at(prometheus)), setup), defaults)
     }
 
     /// Empty for every namespace.
@@ -109,20 +120,23 @@ pub async fn console(
     let filter = node.map(|(_, name)| name.to_owned());
     let target = if filter.is_some() { Some("nodes".to_owned()) } else { target };
     global.check_target(target.as_deref())?;
+    let outreach = Outreach { notify: window.notify.clone(), prometheus: pace.evidence.prometheus()? };
+    let options = request::options(pace, &window)?;
     let config = Arc::new(Config::load()?);
     let access = global.access();
     let labels = display.columns.label_columns.clone();
     // A console follows its watches, so its first lists may come from the cache that feeds them.
     let clusters = Clusters::connect(&access).await?.with_cached_first_lists();
-    let (handle, defaults) = global.start_engine(clusters, &config, window.notify.clone());
-    let (defaults, options) = (display.over(defaults.clone()), request::options(pace, &window, &defaults));
+    let (handle, defaults) = global.start_engine(clusters, &config, outreach);
+    let defaults = display.over(defaults);
+    handle.scrutinise(options.analysis.clone().into());
 
-    let shared = Arc::new((global.clone(), config, display, window.notify));
+    let shared = Arc::new((global.clone(), config, display, window.notify, options.analysis.clone()));
     let connect: ui::Connect = Arc::new(move |context| {
         let shared = shared.clone();
         async move {
-            let (global, config, display, notify) = &*shared;
-            // A workload cluster belongs to the context that it was named for.
+            let (global, config, display, notify, analysis) = &*shared;
+            // A workload cluster belongs to the context that it was named for, and so does a Prometheus.
             let access = Access {
                 context: Some(context),
                 workload_kubeconfig: None,
@@ -130,7 +144,9 @@ pub async fn console(
                 ..global.access()
             };
             let clusters = Clusters::connect_quietly(&access).await?.with_cached_first_lists();
-            let (handle, defaults) = global.start_engine(clusters, config, notify.clone());
+            let (handle, defaults) =
+                global.start_engine(clusters, config, Outreach { notify: notify.clone(), prometheus: None });
+            handle.scrutinise(analysis.clone().into());
             Ok((handle, display.over(defaults)))
         }
         .boxed()

@@ -9,10 +9,10 @@ use super::{
     plan_text,
     progress::Progress,
     request::{self, WriteArgs},
+    session::Outreach,
 };
 use crate::{
     engine::{Handle, Shutdown},
-    files::Defaults,
     plan::{Approved, Ending, Options, Outcome, Proposal, Request},
     rollout::{Ability, Code, Severity},
     write::HookKind,
@@ -22,11 +22,13 @@ const FORCED: &str = "a second signal ended it at once, and killed any running -
 
 pub async fn run(global: &Global, command: WriteCommand, shutdown: &Shutdown) -> anyhow::Result<Exit> {
     let WriteArgs { target, intent, pace, consent, reason } = request::read(command, global)?;
-    let asked = request::options(pace, &consent.window, &Defaults::default());
+    let prometheus = pace.evidence.prometheus()?;
+    let asked = request::options(pace, &consent.window)?;
     let asked = Options { timeout: consent.timeout, reason, ..asked };
     intent.check_options(&asked).map_err(Usage)?;
     global.check_target(Some(&target))?;
-    let (handle, defaults) = global.connect(consent.window.notify.clone()).await?;
+    let (handle, defaults) =
+        global.connect(Outreach { notify: consent.window.notify.clone(), prometheus }).await?;
     let target = global.target(&target, &handle)?;
     intent.check_fits(target.kind).map_err(Usage)?;
     let for_pools = asked.commands().find(|(kind, _)| *kind != HookKind::Check);

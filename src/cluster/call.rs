@@ -1,12 +1,12 @@
 //! One request and its reply.
 
 use bytes::Bytes;
-use http::{Method, Request, Response, StatusCode, header};
-use http_body_util::{BodyExt, Limited};
+use http::{HeaderMap, Method, Request, Response, StatusCode, header};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use kube::client::Body;
 use serde_json::Value;
 
-use super::{RequestError, Status};
+use super::{RequestError, Status, failure::root_cause};
 
 pub(super) const JSON: &str = "application/json";
 const MAX_BYTES: usize = 256 << 20;
@@ -18,15 +18,22 @@ pub struct Call {
     pub path: String,
     pub content_type: &'static str,
     pub body: Vec<u8>,
+    pub headers: HeaderMap,
 }
 
 impl Call {
     pub fn get(path: impl Into<String>) -> Self {
-        Self { method: Method::GET, path: path.into(), content_type: JSON, body: Vec::new() }
+        Self {
+            method: Method::GET,
+            path: path.into(),
+            content_type: JSON,
+            body: Vec::new(),
+            headers: HeaderMap::new(),
+        }
     }
 
     pub fn json(method: Method, path: impl Into<String>, body: &Value) -> Self {
-        Self { method, path: path.into(), content_type: JSON, body: body.to_string().into_bytes() }
+        Self { method, body: body.to_string().into_bytes(), ..Self::get(path) }
     }
 
     pub(super) fn into_request(self, accept: &str) -> Result<Request<Body>, RequestError> {
@@ -37,6 +44,9 @@ impl Call {
             .header(header::USER_AGENT, concat!("rollgate/", env!("CARGO_PKG_VERSION")));
         if !self.body.is_empty() {
             request = request.header(header::CONTENT_TYPE, self.content_type);
+        }
+        if let Some(headers) = request.headers_mut() {
+            headers.extend(self.headers);
         }
         let invalid = |_| RequestError::Connection(format!("{:?} is not a valid API path", self.path));
         request.body(self.body.into()).map_err(invalid)
@@ -51,13 +61,30 @@ pub struct Reply {
     retry_after: Option<u32>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ReadError {
+    #[error("the reply is too large")]
+    TooLarge,
+    #[error("{0}")]
+    Cut(String),
+}
+
 impl Reply {
     pub(super) async fn read(response: Response<Body>) -> Result<Self, RequestError> {
+        Self::read_at_most(response, MAX_BYTES).await.map_err(|error| RequestError::cut(&error))
+    }
+
+    pub(super) async fn read_at_most(response: Response<Body>, bytes: usize) -> Result<Self, ReadError> {
         let (head, body) = response.into_parts();
         let retry_after =
             head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        let body =
-            Limited::new(body, MAX_BYTES).collect().await.map_err(|error| RequestError::cut(&*error))?;
+        let body = Limited::new(body, bytes).collect().await.map_err(|error| {
+            if error.is::<LengthLimitError>() {
+                ReadError::TooLarge
+            } else {
+                ReadError::Cut(root_cause(&*error))
+            }
+        })?;
         Ok(Self { code: head.status.as_u16(), body: body.to_bytes(), retry_after })
     }
 

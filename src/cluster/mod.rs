@@ -1,4 +1,4 @@
-//! Reading from clusters: kubeconfigs and logins, watches, logs, and the server's clock.
+//! Reading from clusters: kubeconfigs and logins, watches, logs, Prometheus, and the server's clock.
 
 mod access;
 mod call;
@@ -9,6 +9,7 @@ mod grace;
 mod kubeconfig;
 mod lines;
 mod logs;
+mod prometheus;
 mod sleep;
 mod watch;
 
@@ -30,9 +31,13 @@ pub use sleep::{SleepDetector, WakeEpoch};
 pub use watch::WatchGuard;
 
 pub use crate::model::wire::Status;
-use crate::model::{ClusterRef, Freshness, Key, Resource, Update, WatchKey};
+use crate::{
+    files::PrometheusConfig,
+    model::{ClusterRef, Freshness, Key, Resource, Update, WatchKey},
+};
 use connection::Connection;
 use kubeconfig::Prompting;
+use prometheus::Prometheus;
 use watch::ListFrom;
 
 /// How long a request may go unanswered, unless `--request-timeout` says otherwise.
@@ -44,6 +49,7 @@ pub struct Clusters {
     shared: Arc<Shared>,
     sleep: Arc<SleepDetector>,
     first_list: fn(Resource) -> ListFrom,
+    prometheus: Arc<Prometheus>,
 }
 
 struct Shared {
@@ -107,7 +113,16 @@ impl Clusters {
     }
 
     fn new(shared: Shared) -> Self {
-        Self { shared: Arc::new(shared), sleep: Arc::default(), first_list: |_| ListFrom::Storage }
+        Self {
+            shared: Arc::new(shared),
+            sleep: Arc::default(),
+            first_list: |_| ListFrom::Storage,
+            prometheus: Arc::default(),
+        }
+    }
+
+    pub fn with_prometheus(self, config: PrometheusConfig) -> Self {
+        Self { prometheus: Prometheus::new(config), ..self }
     }
 
     /// Lets each watch start from the server's cache, which is quicker and may lag behind the last

@@ -20,7 +20,7 @@ use crate::{
     apply::{Journal, JournalEntry, Writer},
     cluster::{Clusters, LogRequest},
     kinds,
-    model::{ClusterRef, DynamicObject, Freshness, Name, Reader, Resource, WatchKey},
+    model::{ClusterRef, DynamicObject, Freshness, Name, Reader, Resource, Scrutiny, WatchKey},
     plan::{self, Approved, Outcome, Preflight, PreflightReport, Proposal, Request},
     rollout::Target,
 };
@@ -90,6 +90,11 @@ impl Handle {
         self.send(EngineMessage::Focus(focus));
     }
 
+    /// Sets what the focused rollouts are judged by.
+    pub fn scrutinise(&self, scrutiny: Scrutiny) {
+        self.send(EngineMessage::Scrutiny(scrutiny));
+    }
+
     /// Sets the units of the focused rollout that the what-if is about.
     pub fn mark(&self, units: Vec<Name>) {
         self.send(EngineMessage::Mark(units));
@@ -99,7 +104,9 @@ impl Handle {
     pub async fn suggest(&self, target: Target) -> Result<Vec<Name>, Error> {
         self.query(move |reader| {
             let kind = kinds::of(&target);
-            let Ok(rollout) = kind.read(reader, &target) else { return Vec::new() };
+            let Ok(rollout) = reader.with_scrutiny(Scrutiny::Skipped, || kind.read(reader, &target)) else {
+                return Vec::new();
+            };
             let candidates = plan::suggestible(&rollout);
             kinds::suggest(reader, &rollout, &candidates).iter().map(|unit| unit.name.clone()).collect()
         })

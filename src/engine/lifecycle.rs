@@ -155,7 +155,9 @@ async fn conclude(
         }
     };
     let abort = async {
-        let wanted = alert == Alert::UnitFailed && plan.options.abort_on_failure && plan.verb != Verb::Abort;
+        let wanted = alert == Alert::UnitFailed
+            && plan.options.abort_on_failure == Some(true)
+            && plan.verb != Verb::Abort;
         if wanted { Some(abort(handle, plan).await) } else { None }
     };
     if let ((), (), Some(result)) = tokio::join!(event, notify, abort) {

@@ -36,7 +36,7 @@ use self::{
 use crate::{
     apply::{Journal, Writer},
     cluster::Clusters,
-    model::{Name, Store, Update, WatchKey},
+    model::{Name, Scrutiny, Store, Update, WatchKey},
     plan::Permit,
     write::WriteError,
 };
@@ -54,6 +54,7 @@ enum EngineMessage {
     /// From the watch with that number. A watch that has been dropped may still have updates queued.
     Update(Arc<WatchKey>, u64, Update),
     Focus(Focus),
+    Scrutiny(Scrutiny),
     Mark(Vec<Name>),
     Query(Query),
     Submission(Box<Submission>),
@@ -138,6 +139,7 @@ impl Engine {
             }
             EngineMessage::Update(..) => {}
             EngineMessage::Focus(focus) => self.panels.focus(focus),
+            EngineMessage::Scrutiny(scrutiny) => self.panels.scrutinise(scrutiny),
             EngineMessage::Mark(units) => self.panels.mark(units),
             EngineMessage::Query(query) => self.queries.push(query),
             EngineMessage::Submission(submission) => self.operations.submit(*submission),

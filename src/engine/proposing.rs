@@ -6,7 +6,7 @@ use super::{Error, Handle};
 use crate::{
     apply::Writer,
     kinds::Unavailable,
-    model::Freshness,
+    model::{Freshness, Reader, Scrutiny},
     plan::{self, Proposal, Proposed, Request, ServerAnswers, ServerQuery},
     write::WriteError,
 };
@@ -25,7 +25,10 @@ pub async fn propose(handle: &Handle, request: Request) -> Result<Proposal, Erro
     let mut waited = Duration::ZERO;
     // Read first: a failed list gives the clearest error for an unreachable cluster.
     let target = request.target.clone();
-    handle.query(move |reader| drop(crate::kinds::of(&target).read(reader, &target))).await?;
+    let read = move |reader: &Reader| {
+        drop(reader.with_scrutiny(Scrutiny::Skipped, || crate::kinds::of(&target).read(reader, &target)))
+    };
+    handle.query(read).await?;
     if let Some(writer) = &handle.writer {
         // With stale data the plan is refused, and should say so at once.
         let is_stale = matches!(handle.views.borrow().freshness, Freshness::Stale { .. });

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     kinds,
-    model::{Freshness, Name, Reader, Store, WatchKey},
+    model::{Freshness, Name, Reader, Scrutiny, Store, WatchKey},
     rollout::{Phase, Rollout},
     safety::{self, WhatIf, traffic::Traffic},
 };
@@ -21,6 +21,7 @@ const PACING: Pacing =
 
 pub struct Panels {
     focus: Focus,
+    scrutiny: Scrutiny,
     marks: Vec<Name>,
     main: Dependencies,
     screen: Screen,
@@ -37,6 +38,7 @@ impl Default for Panels {
     fn default() -> Self {
         Self {
             focus: Focus::Nothing,
+            scrutiny: Scrutiny::default(),
             marks: Vec::new(),
             main: Dependencies::new(PACING),
             screen: Screen::Loading,
@@ -53,8 +55,13 @@ impl Default for Panels {
 impl Panels {
     pub fn focus(&mut self, focus: Focus) {
         if focus != self.focus {
-            *self = Self { focus, ..Self::default() };
+            *self = Self { focus, scrutiny: self.scrutiny.clone(), ..Self::default() };
         }
+    }
+
+    pub fn scrutinise(&mut self, scrutiny: Scrutiny) {
+        self.scrutiny = scrutiny;
+        self.main.invalidate_now();
     }
 
     pub fn mark(&mut self, marks: Vec<Name>) {
@@ -74,7 +81,10 @@ impl Panels {
     pub fn refresh(&mut self, store: &Store, now: Timestamp) -> bool {
         let main = self.main.refresh(store, now, |reader| {
             let spare = self.spare.take().and_then(Arc::into_inner);
-            (read(reader, &self.focus, &mut self.overview, spare), reader.freshness(), reader.required())
+            let screen = reader.with_scrutiny(self.scrutiny.clone(), || {
+                read(reader, &self.focus, &mut self.overview, spare)
+            });
+            (screen, reader.freshness(), reader.required())
         });
         let redrawn = main.is_some();
         if let Some((screen, freshness, watches)) = main {

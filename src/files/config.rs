@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use serde::{Deserialize, Deserializer, de::Error as _};
 use toml::Spanned;
 
-use super::{Error, config_dir, line_of, read_text};
+use super::{Error, PrometheusConfig, config_dir, line_of, read_text};
 use crate::model::{IntOrPercent, text::parse_duration};
 
 const VERSION: i64 = 1;
@@ -20,6 +20,7 @@ pub struct Defaults {
     pub colour: Option<String>,
     pub theme: Option<String>,
     pub ascii: bool,
+    pub prometheus: PrometheusConfig,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -40,6 +41,7 @@ struct Table {
     colour: Option<String>,
     theme: Option<String>,
     ascii: Option<bool>,
+    prometheus: Option<PrometheusConfig>,
     contexts: BTreeMap<Spanned<String>, Table>,
 }
 
@@ -68,6 +70,8 @@ impl Config {
             let offset = error.span().map(|span| span.start);
             let line =
                 offset.and_then(|offset| text.lines().nth(line_of(text.as_bytes(), offset) as usize - 1));
+            // Prometheus's headers may hold a login.
+            let line = line.filter(|_| !text.contains("prometheus"));
             let quote = line.map(|line| format!(", in `{:.60}`", line.trim())).unwrap_or_default();
             refuse(&format!("{}{quote}", error.message()), offset)
         };
@@ -92,6 +96,7 @@ impl Config {
             self.0.contexts.iter().filter(|(name, _)| matches(name.get_ref(), context)).collect();
         matching.sort_by_key(|(name, _)| (name.get_ref() == context, name.span().start));
         let tables = std::iter::once(&self.0).chain(matching.into_iter().map(|(_, table)| table));
+        let folder = config_dir().unwrap_or_default();
         tables.fold(Defaults::default(), |under, table| Defaults {
             readonly: table.readonly.unwrap_or(under.readonly),
             soak: table.soak.or(under.soak),
@@ -99,6 +104,7 @@ impl Config {
             colour: table.colour.clone().or(under.colour),
             theme: table.theme.clone().or(under.theme),
             ascii: table.ascii.unwrap_or(under.ascii),
+            prometheus: table.prometheus.clone().map_or(under.prometheus, |own| own.within(&folder)),
         })
     }
 }
@@ -161,6 +167,28 @@ mod tests {
             Defaults { readonly: true, width: Some(IntOrPercent::Percent(5)), ..red.clone() }
         );
         assert_eq!(config.for_context("prod-eu"), Defaults { width: Some(IntOrPercent::Count(1)), ..red });
+    }
+
+    #[test]
+    fn prometheus_is_an_address_or_a_table_whose_secrets_are_never_shown() {
+        let config = parse(
+            "prometheus = 'svc/a/b:80'\n[contexts.prod.prometheus]\nurl = 'https://mimir/prometheus'\n\
+             token-file = '/run/token'\nheaders = { X-Key = 'hunter2' }\n",
+        )
+        .unwrap();
+        assert_eq!(config.for_context("dev").prometheus.address.unwrap().to_string(), "svc/a/b:80");
+        let prod = config.for_context("prod").prometheus;
+        assert_eq!(
+            (prod.token_file.as_deref(), &prod.headers["x-key"]),
+            (Some(Path::new("/run/token")), &"hunter2".parse().unwrap())
+        );
+        assert!(!format!("{config:?}").contains("hunter2"));
+        for mistake in ["headers = { X-Key = hunter2 }", "headers = 'X-Key: hunter2'", "token = 'hunter2'"] {
+            assert!(
+                !parse(&format!("[prometheus]\n{mistake}")).unwrap_err().contains("hunter2"),
+                "{mistake}"
+            );
+        }
     }
 
     #[test]

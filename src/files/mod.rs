@@ -1,7 +1,9 @@
-//! Files on the operator's machine: text as editors save it, patches, and rollgate's own config.
+//! Files on the operator's machine: text as editors save it, patches, analyses, and rollgate's own config.
 
+mod analysis;
 mod config;
 mod patch;
+mod prometheus;
 mod text;
 mod yaml;
 
@@ -12,8 +14,10 @@ use std::{
 
 use etcetera::BaseStrategy;
 
+pub use analysis::read_analysis;
 pub use config::{Config, Defaults};
 pub use patch::read_patch;
+pub use prometheus::{PrometheusAddress, PrometheusConfig};
 pub use text::read_text;
 pub use yaml::parse_yaml;
 

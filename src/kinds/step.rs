@@ -25,6 +25,13 @@ pub enum Verb {
     Uncordon,
 }
 
+impl Verb {
+    /// Whether it takes units to the new revision, and so rests on the evidence about that.
+    pub fn brings_new_units(self) -> bool {
+        matches!(self, Self::Start | Self::Approve | Self::HandOff | Self::Replace)
+    }
+}
+
 /// Where the gate should stand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GatePosition {

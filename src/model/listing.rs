@@ -3,7 +3,7 @@
 use std::{fmt, marker::PhantomData, sync::Arc};
 
 use super::{
-    Budget, DynamicObject, Event, Freshness, Key, Name, Node, Object, Pod, Stamp, store::WatchCache,
+    Budget, DynamicObject, Event, Freshness, Key, Name, Node, Object, Pod, Samples, Stamp, store::WatchCache,
 };
 
 /// `unwrap_or_default` gives no objects, which is right only where an empty list is not taken as safe.
@@ -47,7 +47,7 @@ macro_rules! stored {
         }
     )*};
 }
-stored!(Pod, Node, Budget, Event, DynamicObject);
+stored!(Pod, Node, Budget, Event, Samples, DynamicObject);
 
 /// A whole list, so what is not in it does not exist.
 pub struct Objects<'a, T> {
@@ -82,6 +82,10 @@ impl<'a, T: Stored> Objects<'a, T> {
 
     pub fn stamp(&self) -> Stamp {
         self.cache.map(|cache| cache.history.stamp()).unwrap_or_default()
+    }
+
+    pub(super) fn stale_cause(&self) -> Option<&'a str> {
+        if let Freshness::Stale { cause, .. } = &self.cache?.freshness { Some(cause) } else { None }
     }
 
     /// The nodes that have changed since then, or whose pods have. `None` if that is not known.

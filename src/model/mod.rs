@@ -1,5 +1,6 @@
 //! Slim projections of API objects, and the store that holds them. No I/O.
 
+mod analysis;
 mod budget;
 mod dynamic_object;
 mod event;
@@ -11,6 +12,7 @@ mod peer_rules;
 mod pod;
 mod reader;
 mod resources;
+mod samples;
 mod scheduling;
 mod selector;
 mod store;
@@ -19,17 +21,19 @@ pub mod version;
 mod watch_key;
 pub mod wire;
 
+pub use analysis::{Analysis, BuiltIn, Direction, Document as AnalysisDocument, Metric};
 pub use budget::{Budget, IntOrPercent, Threshold};
 pub use dynamic_object::{Condition, DynamicObject};
 pub use event::Event;
 pub use history::Stamp;
 pub use listing::{Listing, Objects, Stored, Unknown, unreadable};
 pub use meta::{Key, Labels, Meta, Name, Owner, Uid};
-pub use node::Node;
+pub use node::{Node, Pressure};
 pub use peer_rules::{HostPort, PeerRules, PodTerm, Spread};
 pub use pod::{Container, ContainerState, Pod, PodPhase, Termination};
-pub use reader::{ReadSet, Reader};
+pub use reader::{ReadSet, Reader, Scrutiny};
 pub use resources::Resources;
+pub use samples::{Grid, SampleError, Samples, Sampling, Series, Span};
 pub use scheduling::{Effect, Placement, Taint, Toleration};
 pub use selector::{Operator, Requirement, Selector};
 pub use store::{Freshness, Object, Store, Update};

@@ -21,8 +21,8 @@ pub struct Node {
     /// The Ready condition's message, kept only while the node is not ready.
     pub not_ready_message: String,
     pub network_unavailable: bool,
-    /// The first pressure condition that holds, such as `DiskPressure`.
-    pub pressure: Option<&'static str>,
+    /// Of the pressure conditions that hold, the one that began last.
+    pub pressure: Option<Pressure>,
     pub kubelet_version: Name,
     pub os_image: Name,
     pub kernel: Name,
@@ -30,6 +30,14 @@ pub struct Node {
     pub allocatable: Resources,
     /// `status.volumesAttached`, as in `kubernetes.io/csi/DRIVER^HANDLE`.
     pub attached_volumes: Vec<Name>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pressure {
+    /// Such as `DiskPressure`.
+    pub condition: &'static str,
+    /// By the node's clock.
+    pub since: Option<Timestamp>,
 }
 
 impl Node {

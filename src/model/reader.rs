@@ -1,13 +1,13 @@
 //! Reading the store. A reader records each watch that it is asked for. The engine starts those watches,
 //! and recomputes a result only when one of them changes.
 
-use std::{cell::RefCell, collections::BTreeMap};
+use std::{cell::RefCell, collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
 
 use super::{
-    ClusterRef, Freshness, Listing, Name, Objects, Resource, Stamp, Store, Stored, WatchKey,
-    store::WatchCache,
+    Analysis, ClusterRef, Freshness, Listing, Name, Objects, Resource, Stamp, Store, Stored, Unknown,
+    WatchKey, store::WatchCache,
 };
 
 /// Whether a result may be used before a watch has synced.
@@ -17,12 +17,31 @@ enum Interest {
     Required,
 }
 
+/// What a rollout's new units are judged by, beyond their readiness.
+#[derive(Clone, Debug, Default)]
+pub enum Scrutiny {
+    /// The built-in signals, and any analysis on record.
+    #[default]
+    AsRecorded,
+    /// This analysis, in place of the record's.
+    By(Arc<Analysis>),
+    /// Nothing. For work that takes no verdict on trust, and must not wait for a source of evidence.
+    Skipped,
+}
+
+impl From<Option<Arc<Analysis>>> for Scrutiny {
+    fn from(analysis: Option<Arc<Analysis>>) -> Self {
+        analysis.map_or(Self::AsRecorded, Self::By)
+    }
+}
+
 pub struct Reader<'a> {
     store: &'a Store,
     /// The API server's time.
     pub now: Timestamp,
     asked: RefCell<BTreeMap<WatchKey, Interest>>,
     wide: RefCell<Option<Name>>,
+    scrutiny: RefCell<Scrutiny>,
 }
 
 /// The watches that a result was read from, with the state and version of each.
@@ -38,7 +57,19 @@ impl ReadSet {
 
 impl<'a> Reader<'a> {
     pub fn new(store: &'a Store, now: Timestamp) -> Self {
-        Self { store, now, asked: RefCell::default(), wide: RefCell::default() }
+        Self { store, now, asked: RefCell::default(), wide: RefCell::default(), scrutiny: RefCell::default() }
+    }
+
+    /// The result of `read`, with every rollout in it judged so.
+    pub fn with_scrutiny<T>(&self, scrutiny: Scrutiny, read: impl FnOnce() -> T) -> T {
+        let outer = self.scrutiny.replace(scrutiny);
+        let value = read();
+        self.scrutiny.replace(outer);
+        value
+    }
+
+    pub fn scrutiny(&self) -> Scrutiny {
+        self.scrutiny.borrow().clone()
     }
 
     /// For reading every workload in a namespace, or in all: one watch of each resource then serves them all.
@@ -54,6 +85,12 @@ impl<'a> Reader<'a> {
     /// Like `list`, for what is nice to have: nothing waits for it.
     pub fn peek<T: Stored>(&self, watch_key: WatchKey) -> Listing<'a, T> {
         self.open(watch_key, Interest::Optional)
+    }
+
+    /// Like `peek`, for evidence: a list that has gone stale is unknown.
+    pub fn peek_live<T: Stored>(&self, watch_key: WatchKey) -> Listing<'a, T> {
+        let objects = self.peek(watch_key)?;
+        objects.stale_cause().map_or(Ok(objects), |cause| Err(Unknown::Unreadable(cause)))
     }
 
     /// Starts a watch that the result will need, without reading it yet.

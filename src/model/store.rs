@@ -7,18 +7,21 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{Budget, DynamicObject, Event, Key, Meta, Name, Node, Pod, WatchKey, history::ChangeLog};
+use super::{
+    Budget, DynamicObject, Event, Key, Meta, Name, Node, Pod, Samples, WatchKey, history::ChangeLog,
+};
 
 /// A busy namespace makes events without end; the oldest go first.
 const MAX_EVENTS: usize = 2000;
 
-/// Pods, nodes, budgets and events have their own types; every other resource is a `DynamicObject`.
+/// Pods, nodes, budgets, events and samples have their own types; every other resource is a `DynamicObject`.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Object {
     Pod(Arc<Pod>),
     Node(Arc<Node>),
     Budget(Arc<Budget>),
     Event(Arc<Event>),
+    Samples(Arc<Samples>),
     DynamicObject(Arc<DynamicObject>),
 }
 
@@ -29,6 +32,7 @@ impl Object {
             Self::Node(node) => &node.meta,
             Self::Budget(budget) => &budget.meta,
             Self::Event(event) => &event.meta,
+            Self::Samples(samples) => &samples.meta,
             Self::DynamicObject(document) => &document.meta,
         }
     }

@@ -2,10 +2,10 @@
 
 use std::{
     collections::BTreeSet,
-    sync::{Mutex, PoisonError},
+    sync::{Arc, Mutex, PoisonError},
 };
 
-use super::{Key, Name};
+use super::{Key, Name, Sampling};
 
 const ADMISSION: &str = "admissionregistration.k8s.io";
 
@@ -48,6 +48,9 @@ impl Resource {
     /// Two paths at which the API server describes itself. Each is read as a list of one.
     pub const SERVER_VERSION: Self = Self::new("", "v1", "version", "Version");
     pub const SERVER_METRICS: Self = Self::new("", "v1", "metrics", "Metrics");
+    /// Two sources of samples. Each is read as a list of one `Samples`.
+    pub const POD_METRICS: Self = Self::new("metrics.k8s.io", "v1beta1", "pods", "PodMetrics");
+    pub const PROMETHEUS: Self = Self::new("", "v1", "prometheus", "Prometheus");
     pub const LEASES: Self = Self::new("coordination.k8s.io", "v1", "leases", "Lease");
     pub const AUTOSCALERS: Self =
         Self::new("autoscaling", "v2", "horizontalpodautoscalers", "HorizontalPodAutoscaler");
@@ -131,6 +134,8 @@ pub struct WatchKey {
     pub resource: Resource,
     pub namespace: Name,
     pub labels: String,
+    pub fields: String,
+    pub sampling: Option<Arc<Sampling>>,
 }
 
 impl WatchKey {
@@ -139,11 +144,26 @@ impl WatchKey {
     }
 
     pub fn within(resource: Resource, namespace: &str) -> Self {
-        Self { side: ClusterRef::Current, resource, namespace: namespace.into(), labels: String::new() }
+        Self {
+            side: ClusterRef::Current,
+            resource,
+            namespace: namespace.into(),
+            labels: String::new(),
+            fields: String::new(),
+            sampling: None,
+        }
     }
 
     pub fn labelled(self, selector: impl ToString) -> Self {
         Self { labels: selector.to_string(), ..self }
+    }
+
+    pub fn with_field(self, path: &str, value: &str) -> Self {
+        Self { fields: format!("{path}={value}"), ..self }
+    }
+
+    pub fn sampled(self, sampling: Sampling) -> Self {
+        Self { sampling: Some(sampling.into()), ..self }
     }
 
     pub fn on(self, side: &ClusterRef) -> Self {

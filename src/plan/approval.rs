@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
 
-use super::{DrainOptions, Options, Request};
+use super::{DrainOptions, Options, Request, safeguards};
 use crate::{
     kinds::Verb,
     model::{ClusterRef, Freshness, IntOrPercent, Key, Name, Reader, Resource, Uid},
-    rollout::{Code, Doubt, Finding, Hold, Order, Ownership, Rollout, Settings, Target, Unit},
+    rollout::{
+        Approval, Approvals, Code, Doubt, Finding, Hold, Order, Ownership, Rollout, Settings, Target, Unit,
+    },
 };
 
 /// The API takes 32-bit counts, and a controller adds this one to the replicas.
@@ -72,6 +74,10 @@ pub struct Plan {
     pub images: Vec<Name>,
     /// What its Events are about: the workload, or a pool's first node.
     pub subject: Option<(Resource, Key, Uid)>,
+    /// What the record and the journal keep of it.
+    pub approval: Approval,
+    /// Those that were on record before it.
+    pub earlier: Approvals,
     /// This process, as its Lease names it.
     pub(super) holder: String,
     pub(super) made_at: Timestamp,
@@ -97,6 +103,10 @@ pub struct Plan {
     pub(super) waives: Vec<Name>,
     /// Those that were shown. Accepting `canary-unclear` covers no later ones.
     pub(super) doubts: Vec<Doubt>,
+    /// Whether the canary had soaked, so that the operator saw its verdict.
+    pub(super) rests_on_soak: bool,
+    /// Up to when the operator was shown the alerts.
+    pub(super) alerts_seen: Option<Timestamp>,
     /// The old units that are in trouble already, with what it is.
     pub(super) troubled: BTreeMap<Name, String>,
     pub(super) in_place: bool,
@@ -113,7 +123,7 @@ impl Plan {
             target: request.target.clone(),
             verb,
             user: user.to_owned(),
-            options: options.clone(),
+            options: safeguards::inherited(options, rollout, verb),
             accepted: Vec::new(),
             until: options.until.map(|until| until.resolve(now)),
             width: width.of(rollout.total).clamp(1, MAX_WIDTH),
@@ -121,6 +131,13 @@ impl Plan {
             planned: 0,
             images: Vec::new(),
             subject: None,
+            approval: Approval {
+                by: user.to_owned(),
+                at: now,
+                verb: verb.to_string(),
+                ..Approval::default()
+            },
+            earlier: rollout.record.as_ref().map(|record| record.approvals.clone()).unwrap_or_default(),
             holder: String::new(),
             made_at: now,
             goal: Goal::Roll,
@@ -138,6 +155,8 @@ impl Plan {
             known: rollout.units.iter().filter(|unit| !unit.moving).map(|unit| unit.id.clone()).collect(),
             waives: Vec::new(),
             doubts: Vec::new(),
+            rests_on_soak: false,
+            alerts_seen: None,
             troubled: BTreeMap::new(),
             in_place: false,
         }

@@ -14,6 +14,7 @@ mod previous;
 mod propose;
 mod remedy;
 mod request;
+mod safeguards;
 mod shared_budget;
 mod verdicts;
 

@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 
-use super::{Goal, Pick, Plan, approval::MAX_WIDTH, previous};
+use super::{Goal, Pick, Plan, approval::MAX_WIDTH, previous, safeguards};
 use crate::{
     kinds::{self, GatePosition, Kind, Verb},
     model::{IntOrPercent, Reader},
@@ -98,6 +98,8 @@ fn record(kind: &dyn Kind, reader: &Reader, rollout: &Rollout, plan: &Plan) -> R
     record.soak = soak(plan, rollout);
     record.ready_within = options.ready_within.unwrap_or(rollout.ready_within());
     record.in_place = plan.in_place;
+    record.safeguards = safeguards::to_record(plan, rollout);
+    record.approvals.add(plan.approval.clone());
     (record.held, record.approved_at) = (None, Some(plan.made_at));
     if plan.is_canary_only() || record.width.is_none() {
         record.width =

@@ -64,7 +64,9 @@ pub fn troubled<'r>(units: &[&'r Unit]) -> Vec<(&'r Unit, String)> {
         let mut system =
             unit.pods.iter().filter(|pod| unit.system_pods.is_some() && system_owner(pod).is_some());
         let unready = system.find(|pod| !pod.ready).map(|pod| format!("pod {} is not ready", pod.meta.key));
-        node.pressure.map(|pressure| format!("node {} has {pressure}", node.meta.name())).or(unready)
+        node.pressure
+            .map(|pressure| format!("node {} has {}", node.meta.name(), pressure.condition))
+            .or(unready)
     };
     let settled = units.iter().filter(|unit| !unit.is_down() && unit.health != Health::Terminating);
     settled.filter_map(|unit| Some((*unit, trouble(unit)?))).collect()

@@ -1,10 +1,12 @@
 //! What the operator asks for.
 
+use std::sync::Arc;
+
 use jiff::{SignedDuration, Timestamp, Zoned};
 
 use crate::{
     kinds::{Change, Verb},
-    model::{IntOrPercent, Name, text},
+    model::{Analysis, IntOrPercent, Name, Scrutiny, text},
     rollout::{Ability, Profile, Target},
     safety::Capacity,
     write::HookKind,
@@ -65,12 +67,13 @@ pub struct Options {
     pub until: Option<Until>,
     /// How long a finished unit keeps its slot.
     pub settle: Option<SignedDuration>,
-    pub by_zone: bool,
+    pub by_zone: Option<bool>,
+    pub analysis: Option<Arc<Analysis>>,
     pub check: Option<String>,
     pub check_timeout: Option<SignedDuration>,
     pub exec: Option<String>,
     pub surge: Option<String>,
-    pub abort_on_failure: bool,
+    pub abort_on_failure: Option<bool>,
     /// Why a hold was made, for whoever resumes.
     pub reason: Option<String>,
 }
@@ -78,6 +81,11 @@ pub struct Options {
 impl Options {
     pub fn capacity(&self) -> Capacity {
         if self.surge.is_some() { Capacity::AddedFirst } else { Capacity::AsItIs }
+    }
+
+    /// A source of evidence that is down must not delay a hold or an abort.
+    pub fn scrutiny(&self, verb: Verb) -> Scrutiny {
+        if verb.brings_new_units() { self.analysis.clone().into() } else { Scrutiny::Skipped }
     }
 
     pub fn commands(&self) -> impl Iterator<Item = (HookKind, &str)> {
@@ -92,7 +100,9 @@ impl Options {
             asked.is_none() || asked == running
         }
         (&self.exec, &self.surge, &self.check) == (&running.exec, &running.surge, &running.check)
-            && (self.by_zone, self.abort_on_failure) == (running.by_zone, running.abort_on_failure)
+            && agrees(self.by_zone, running.by_zone.or(Some(false)))
+            && agrees(self.abort_on_failure, running.abort_on_failure.or(Some(false)))
+            && agrees(self.analysis.as_ref(), running.analysis.as_ref())
             && agrees(self.width, running.width)
             && agrees(self.until, running.until)
             && agrees(self.soak, running.soak)
@@ -132,7 +142,7 @@ impl Intent {
         let paced_by_rollgate = [
             ("--until", options.until.is_some()),
             ("--check", options.check.is_some()),
-            ("--by-zone", options.by_zone),
+            ("--by-zone", options.by_zone == Some(true)),
             ("--settle", options.settle.is_some()),
         ];
         match (self, paced_by_rollgate.into_iter().find(|(_, given)| *given)) {

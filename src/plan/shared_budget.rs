@@ -4,7 +4,7 @@
 use super::{Goal, Plan};
 use crate::{
     kinds::{self, Verb},
-    model::Reader,
+    model::{Reader, Scrutiny},
     rollout::{Code, Driver, Finding, Order, Rollout, Stage, Target},
 };
 
@@ -35,7 +35,8 @@ pub fn conflict(reader: &Reader, rollout: &Rollout, plan: &Plan) -> Option<Findi
     Driver::leases_in(reader, namespace)?.into_iter().find_map(|(lease, driver)| {
         let target = kinds::ALL.iter().find_map(|kind| Target::of_lease(kind.profile(), namespace, &lease))?;
         let other = Some(target).filter(|target| *target != rollout.target)?;
-        let other = kinds::of(&other).read(reader, &other).ok().filter(|other| other.side == rollout.side)?;
+        let other = reader.with_scrutiny(Scrutiny::Skipped, || kinds::of(&other).read(reader, &other));
+        let other = other.ok().filter(|other| other.side == rollout.side)?;
         let theirs = other.budgets.as_ref()?;
         let shared = rollout.budgets.iter().flatten().find(|ours| {
             let is_counted = evicts(rollout) && plan.verb != Verb::HandOff && evicts(&other) && ours.sync_failure.is_none();

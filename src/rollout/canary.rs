@@ -38,17 +38,37 @@ pub struct Canary {
 pub struct Doubt {
     pub unit: Name,
     pub reason: String,
-    /// What filled the unit, and its restarts. An acceptance covers no later ones.
-    state: Option<(Uid, u32)>,
+    pub concern: Concern,
+}
+
+/// What a doubt is about. An acceptance covers no other.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Concern {
+    /// What filled the unit, and its restarts.
+    Unit(Option<(Uid, u32)>),
+    /// The signal of that name, on this unit.
+    Worse(Name),
+    /// The signal of that name, on any unit.
+    Unclear(Name),
+    NoData(Name),
+    /// Those that have begun to fire.
+    Alerts(String),
 }
 
 impl Doubt {
     pub fn about(name: &Name, unit: Option<&Unit>, reason: String) -> Self {
-        Self { unit: name.clone(), reason, state: unit.map(|unit| (unit.id.clone(), unit.restarts)) }
+        Self {
+            unit: name.clone(),
+            reason,
+            concern: Concern::Unit(unit.map(|unit| (unit.id.clone(), unit.restarts))),
+        }
     }
 
     pub fn is_among(&self, accepted: &[Self]) -> bool {
-        accepted.iter().any(|other| (&other.unit, &other.state) == (&self.unit, &self.state))
+        let is_of_one_unit = matches!(self.concern, Concern::Unit(_) | Concern::Worse(_));
+        accepted
+            .iter()
+            .any(|other| other.concern == self.concern && (!is_of_one_unit || other.unit == self.unit))
     }
 }
 
@@ -70,13 +90,18 @@ impl Canary {
         judged.sort_by_key(|one| (one.verdict, std::cmp::Reverse(one.ready_since)));
         let units: Vec<_> = judged.iter().flat_map(|one| one.units.clone()).collect();
         let others = rollout.units.iter().filter(|unit| !units.contains(&unit.name));
-        let doubts: Vec<_> = judged
+        let mut doubts: Vec<_> = judged
             .iter()
             .flat_map(|one| one.doubts.clone())
             .chain(others.filter_map(|unit| judge.doubt(unit)))
             .chain(units.first().and_then(|canary| judge.unchecked(canary)))
             .collect();
         let mut canary = Self { units, ..judged.into_iter().next().unwrap_or_default() };
+        doubts.extend(rollout.evidence_doubts(&canary));
+        if let Some(signal) = rollout.evidence.awaited.as_ref().filter(|_| canary.has_soaked()) {
+            let verdict = if judge.passed || record.is_none() { Verdict::Pending } else { Verdict::Soaking };
+            (canary.verdict, canary.reason) = (verdict, format!("waiting for the figures of {signal}"));
+        }
         if let (Verdict::Healthy, Some(doubt)) = (canary.verdict, doubts.first()) {
             (canary.verdict, canary.reason) = (Verdict::Unclear, format!("{}: {}", doubt.unit, doubt.reason));
         }
@@ -97,7 +122,7 @@ impl Canary {
     }
 }
 
-fn is_under_way(rollout: &Rollout) -> bool {
+pub(super) fn is_under_way(rollout: &Rollout) -> bool {
     match rollout.stage() {
         Some(Stage::Aborting | Stage::Restored) => false,
         Some(Stage::Rolling | Stage::HandedOff) => true,

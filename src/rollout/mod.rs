@@ -1,8 +1,10 @@
 //! What every kind shares: a rollout, its units and revisions, and the canary's verdict. No I/O.
 
+mod approvals;
 mod baseline;
 mod canary;
 mod driver;
+mod evidence;
 mod finding;
 #[cfg(test)]
 pub mod fixtures;
@@ -12,6 +14,7 @@ mod pod_health;
 mod profile;
 mod record;
 mod revision;
+mod safeguards;
 mod setback;
 mod settings;
 mod standing;
@@ -23,9 +26,13 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 
+pub use approvals::{Approval, Approvals};
 pub use baseline::{NodeBaseline, PodReport, system_owner};
-pub use canary::{Canary, Doubt, Verdict};
+pub use canary::{Canary, Concern, Doubt, Verdict};
 pub use driver::{Driver, lease_key};
+#[cfg(test)]
+pub use evidence::{Chart, Force};
+pub use evidence::{Evidence, Reading, Signal, SignalVerdict, Trial, try_queries};
 pub use finding::{Code, Finding, ObjectRef, Severity};
 pub use gate::{Gate, GateStatus};
 pub use node_software::NodeSoftware;
@@ -33,6 +40,7 @@ pub use pod_health::{PodHealth, RETRY_PERIOD};
 pub use profile::{Ability, Addressing, Profile, Successor, Target, Words};
 pub use record::{ANNOTATION, Failure, Hold, Ownership, Pool, Record, Stage, Upgrading};
 pub use revision::{Difference, Line, Revision, fingerprint, images_in};
+pub use safeguards::Safeguards;
 pub use setback::ReadyMark;
 pub use settings::{Settings, annotation_pointer, steps};
 pub use standing::Phase;
@@ -100,6 +108,7 @@ pub struct Rollout {
     /// About the workload, its pods and its nodes; newest first.
     pub events: Vec<Arc<Event>>,
     pub driver: Option<Driver>,
+    pub evidence: Evidence,
     pub canary: Canary,
     pub phase: Phase,
     /// Set by a kind that can bring an earlier reading up to date.
@@ -132,6 +141,7 @@ impl Rollout {
             findings: Vec::new(),
             events: Vec::new(),
             driver: None,
+            evidence: Evidence::default(),
             canary: Canary::default(),
             phase: Phase::Complete,
             basis: ListVersions::default(),

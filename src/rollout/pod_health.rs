@@ -11,7 +11,7 @@ use crate::model::{
 /// How long the kubelet gets to retry a pull, a config or a start.
 pub const RETRY_PERIOD: SignedDuration = SignedDuration::from_mins(1);
 /// The kubelet forgets a crash after this long.
-const BACK_OFF_RESET: SignedDuration = SignedDuration::from_mins(10);
+pub(super) const BACK_OFF_RESET: SignedDuration = SignedDuration::from_mins(10);
 
 /// Waiting reasons that no retry changes.
 const PERMANENT_WAITING_REASONS: [&str; 2] = ["InvalidImageName", "ErrImageNeverPull"];

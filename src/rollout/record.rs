@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Finding, NodeBaseline, NodeSoftware, ReadyMark, Settings};
+use super::{Approvals, Code, Finding, NodeBaseline, NodeSoftware, ReadyMark, Safeguards, Settings};
 use crate::model::{DynamicObject, IntOrPercent, Meta, Name, Uid, text::printable};
 
 pub const ANNOTATION: &str = "rollgate/record";
@@ -71,6 +71,13 @@ pub struct Record {
     /// What was wrong with each unit that was in trouble before it was replaced.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub troubled: BTreeMap<Name, String>,
+    /// The pods beside a canary that were in trouble before it came.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub excused: BTreeSet<Uid>,
+    #[serde(skip_serializing_if = "Safeguards::is_empty")]
+    pub safeguards: Safeguards,
+    #[serde(skip_serializing_if = "Approvals::is_empty")]
+    pub approvals: Approvals,
     /// What the old nodes had in common, for a new Node that has no past of its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<NodeBaseline>,
@@ -206,6 +213,7 @@ impl Record {
             self.revision = fingerprint.clone();
             self.approved = Some(0);
             self.check_failed = false;
+            self.excused.clear();
             self.forget_canaries();
             if self.stage == Stage::Aborting {
                 self.stage = Stage::Rolling;

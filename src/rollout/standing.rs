@@ -24,6 +24,7 @@ pub enum Phase {
 impl Rollout {
     /// Works out all that follows from the units.
     pub fn conclude(mut self, now: Timestamp) -> Self {
+        self.apply_evidence();
         self.apply_recorded_failures();
         self.revisions.sort_by_key(|revision| std::cmp::Reverse((revision.is_target, revision.number)));
         for revision in &mut self.revisions {

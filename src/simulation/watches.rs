@@ -27,7 +27,7 @@ struct Watch {
 impl Watch {
     fn covers(&self, object: &Object) -> bool {
         let WatchKey { resource, namespace, .. } = &self.source;
-        object.resource.plural == resource.plural
+        (object.resource.group(), object.resource.plural) == (resource.group, resource.plural)
             && (namespace.is_empty() || object.namespace() == namespace)
             && self.selector.matches(object.labels())
     }
@@ -46,7 +46,7 @@ impl Watch {
 
     fn list(&mut self, cluster: &Cluster) -> Update {
         self.next = cluster.log.len();
-        if api::served(self.source.resource.plural).is_none() {
+        if api::served(self.source.resource.plural).is_none() || self.source.sampling.is_some() {
             return Update::Became(Freshness::Absent);
         }
         let all = api::served(self.source.resource.plural).into_iter().flat_map(|it| cluster.world().all(it));

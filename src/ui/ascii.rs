@@ -5,7 +5,7 @@ use std::env;
 use ratatui::buffer::Buffer;
 
 /// Every symbol that the console draws. Those that tell states apart keep distinct stand-ins.
-const STAND_INS: [(&str, char); 15] = [
+const STAND_INS: [(&str, char); 19] = [
     ("─", '-'),
     ("│", '|'),
     ("╭╮╰╯├┤└✓", '+'),
@@ -20,6 +20,10 @@ const STAND_INS: [(&str, char); 15] = [
     ("▲↑", '^'),
     ("▼↓", 'v'),
     ("…", '~'),
+    ("░", ':'),
+    ("▁▂", '_'),
+    ("▃▄▅", '-'),
+    ("▆▇█", '^'),
     ("‖━", '='),
 ];
 

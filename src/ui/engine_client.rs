@@ -1,6 +1,11 @@
 //! Sends the console's commands to the engine, and turns the engine's updates into messages.
 
-use std::{future::Future, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    future::Future,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::Context;
 use futures::StreamExt;
@@ -34,11 +39,12 @@ impl RequestId {
     }
 }
 
-/// A request whose patch file has yet to be read.
+/// A request whose files have yet to be read.
 #[derive(Clone, Debug)]
 pub struct RequestDraft {
     pub request: Request,
     pub patch_file: Option<PathBuf>,
+    pub analysis_file: Option<PathBuf>,
 }
 
 #[derive(Debug)]
@@ -201,18 +207,27 @@ impl EngineClient {
 
 async fn propose(
     handle: &Handle,
-    RequestDraft { mut request, patch_file }: RequestDraft,
+    RequestDraft { mut request, patch_file, analysis_file }: RequestDraft,
 ) -> Result<Proposal, String> {
     if let (Some(path), Intent::Start { change, .. }) = (patch_file, &mut request.intent) {
-        // A device or a pipe could be the keyboard itself.
-        if path.exists() && !path.is_file() {
-            return Err(format!("{} is not a file", path.display()));
-        }
-        let patch =
-            spawn_blocking(move || files::read_patch(&path)).await.map_err(|error| error.to_string())?;
-        change.patch = Some(patch.map_err(|error| error.to_string())?);
+        change.patch = Some(read_file(path, files::read_patch).await?);
+    }
+    if let Some(path) = analysis_file {
+        request.options.analysis = Some(read_file(path, files::read_analysis).await?.into());
     }
     handle.propose(request).await.map_err(|error| error.to_string())
+}
+
+async fn read_file<T: Send + 'static>(
+    path: PathBuf,
+    read: fn(&Path) -> Result<T, files::Error>,
+) -> Result<T, String> {
+    // A device or a pipe could be the keyboard itself.
+    if path.exists() && !path.is_file() {
+        return Err(format!("{} is not a file", path.display()));
+    }
+    let read = spawn_blocking(move || read(&path)).await.map_err(|error| error.to_string())?;
+    read.map_err(|error| error.to_string())
 }
 
 async fn hold(handle: Handle, request: Request) -> Message {

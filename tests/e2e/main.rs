@@ -9,6 +9,7 @@ mod connections;
 mod console;
 mod daemon_sets;
 mod deployments;
+mod evidence;
 mod groups;
 mod judgment;
 mod machines;

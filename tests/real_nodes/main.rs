@@ -6,6 +6,7 @@
 pub mod harness;
 
 mod canaries;
+mod evidence;
 mod logs;
 mod nodes;
 mod stand_in;

@@ -111,6 +111,17 @@ pub struct Columns {
     pub label_columns: Vec<String>,
 }
 
+#[derive(Args, Default)]
+#[command(next_help_heading = "Evidence")]
+pub struct EvidenceFlags {
+    /// Judge new units against old ones by this file's queries, limits and alerts; kept for the rollout
+    #[arg(long, value_name = "FILE")]
+    pub analysis: Option<PathBuf>,
+    /// Where to run its queries: a URL, or svc/NAMESPACE/NAME:PORT (found in the cluster unless given)
+    #[arg(long, value_name = "ADDRESS")]
+    pub prometheus: Option<String>,
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Open the console on a built-in cluster; no kubeconfig is read
@@ -154,6 +165,8 @@ pub struct Status {
     pub watch: bool,
     #[command(flatten)]
     pub columns: Columns,
+    #[command(flatten)]
+    pub evidence: EvidenceFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -196,6 +209,9 @@ pub struct Report {
     /// How far back to go
     #[arg(long, value_name = "D", value_parser = parse_duration, default_value = "24h")]
     pub since: SignedDuration,
+    /// List every unit and every write, as the JSON does
+    #[arg(long)]
+    pub full: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -6,7 +6,10 @@ use clap::{Args, Subcommand};
 use clap_complete::ArgValueCompleter;
 use jiff::SignedDuration;
 
-use super::values::{code, image, positive};
+use super::{
+    EvidenceFlags,
+    values::{code, image, positive},
+};
 use crate::{
     cli::completion,
     model::{
@@ -26,6 +29,7 @@ and returns, so that the next `helm upgrade` or `kubectl apply` waits.
 
 Examples:
   rollgate start ds/agent --image agent=agent:1.9 --canary per-zone
+  rollgate start deploy/web --image web=web:2.4 --analysis health.yaml
   rollgate start sts/db --restart --gates 25%,50%
   rollgate start deploy/edge --patch-file edge.yaml --traffic-safe
   rollgate start nodes -l pool=a --version v1.34.3 --exec ./upgrade-node"
@@ -212,8 +216,9 @@ pub struct Pace {
     #[arg(long, value_name = "D", value_parser = parse_duration)]
     pub settle: Option<SignedDuration>,
     /// Keep what is in flight inside one zone
-    #[arg(long)]
-    pub by_zone: bool,
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_name = "BOOL", hide_possible_values = true)]
+    pub by_zone: Option<bool>,
     /// A command that must exit 0 for each new unit, named in $ROLLGATE_UNIT
     #[arg(long, value_name = "CMD")]
     pub check: Option<String>,
@@ -227,8 +232,11 @@ pub struct Pace {
     #[arg(long, value_name = "CMD")]
     pub surge: Option<String>,
     /// Abort when a unit fails, without waiting for a person
-    #[arg(long)]
-    pub abort_on_failure: bool,
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_name = "BOOL", hide_possible_values = true)]
+    pub abort_on_failure: Option<bool>,
+    #[command(flatten)]
+    pub evidence: EvidenceFlags,
 }
 
 #[derive(Args)]

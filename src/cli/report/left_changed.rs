@@ -5,7 +5,12 @@ use std::{collections::BTreeMap, time::Duration};
 use serde::Serialize;
 
 use super::survey::RolloutKey;
-use crate::{engine::Handle, kinds, model::Name, rollout::Target};
+use crate::{
+    engine::Handle,
+    kinds,
+    model::{Name, Scrutiny},
+    rollout::Target,
+};
 
 /// A report is most wanted when things have gone wrong, so it does not wait long for the cluster.
 const READ_TIMEOUT: Duration = Duration::from_secs(8);
@@ -41,7 +46,9 @@ async fn read_one(handle: &Handle, target: Target, journaled: &[String]) -> Opti
     let kind = target.kind.name.to_owned();
     let key = target.key.clone();
     let read = handle.query(move |reader| {
-        kinds::of(&target).read_summary(reader, &target).map(|rollout| kinds::left_changed(&rollout))
+        reader
+            .with_scrutiny(Scrutiny::Skipped, || kinds::of(&target).read_summary(reader, &target))
+            .map(|rollout| kinds::left_changed(&rollout))
     });
     let (what, live) = match tokio::time::timeout(READ_TIMEOUT, read).await {
         Ok(Ok(Ok(what))) => (what, true),

@@ -46,7 +46,7 @@ fn one_at_a_time<S: Serializer>(operations: &OperationReports, serializer: S) ->
 
 pub async fn run(global: &Global, options: Report) -> anyhow::Result<()> {
     global.check_target(options.target.as_deref())?;
-    let (handle, _) = global.connect(None).await?;
+    let (handle, _) = global.connect(Default::default()).await?;
     let target = options.target.map(|target| global.target(&target, &handle)).transpose()?;
     let since = handle.now().checked_sub(options.since)?;
     let is_wanted = |entry: &JournalEntry| {
@@ -69,7 +69,12 @@ pub async fn run(global: &Global, options: Report) -> anyhow::Result<()> {
 
     let mut printer = Printer::default();
     let printed = match options.output {
-        ReportFormat::Markdown => markdown::write(&mut printer, report, handle.context()),
+        ReportFormat::Markdown => markdown::write(
+            &mut printer,
+            report,
+            handle.context(),
+            if options.full { markdown::Detail::Full } else { markdown::Detail::Ticket },
+        ),
         ReportFormat::Json => write_json(&mut printer, &report),
     };
     let _ = printer.flush();

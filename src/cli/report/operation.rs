@@ -1,6 +1,6 @@
 //! The second pass over the journal: merges each operation's entries into one record.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -10,6 +10,7 @@ use crate::{
     kinds::Verb,
     model::Name,
     plan::Ending,
+    rollout::{Approval, Approvals, Reading},
 };
 
 #[derive(Serialize)]
@@ -25,6 +26,14 @@ pub struct OperationReport {
     pub seconds: i64,
     pub approvals: Vec<String>,
     pub images: Vec<Name>,
+    pub previous_images: Vec<Name>,
+    /// The canary's verdict, if the approval rested on one.
+    pub verdict: Option<String>,
+    pub signals: Vec<Reading>,
+    /// Those that the rollout's record held, and that no earlier operation of this report has.
+    pub earlier_approvals: Vec<Approval>,
+    /// How many more the record had no room for.
+    pub omitted_approvals: usize,
     pub accepted: Vec<Accepted>,
     pub replaced: Vec<Name>,
     pub writes: Vec<Written>,
@@ -58,6 +67,7 @@ pub fn gather(
     // Both by the offset of the operation's first entry.
     let mut held = BTreeMap::<u64, (OperationReport, bool)>::new();
     let mut first_offsets = HashMap::<String, u64>::new();
+    let mut told = HashSet::new();
     std::iter::from_fn(move || {
         while !last_offsets.is_empty() && !held.values().next().is_some_and(|(_, is_whole)| *is_whole) {
             let (offset, entry) = match entries.next() {
@@ -67,7 +77,7 @@ pub fn gather(
             };
             let Some(&last) = last_offsets.get(&entry.operation) else { continue };
             if !first_offsets.contains_key(&entry.operation)
-                && let Some(operation) = OperationReport::begun_by(&entry)
+                && let Some(operation) = OperationReport::begun_by(&entry, &mut told)
             {
                 first_offsets.insert(entry.operation.clone(), offset);
                 held.insert(offset, (operation, false));
@@ -86,8 +96,14 @@ pub fn gather(
 }
 
 impl OperationReport {
-    fn begun_by(entry: &JournalEntry) -> Option<Self> {
-        let JournalEvent::Approval { verb, images, .. } = &entry.fact else { return None };
+    /// `told` has who made each approval that the report has already, and when.
+    fn begun_by(entry: &JournalEntry, told: &mut HashSet<(String, Timestamp)>) -> Option<Self> {
+        let JournalEvent::Approval { verb, images, recorded, earlier, .. } = &entry.fact else { return None };
+        let Approval { by, at, from, to, verdict, signals, .. } =
+            recorded.as_deref().cloned().unwrap_or_default();
+        let Approvals { kept: mut earlier_approvals, omitted } = earlier.clone();
+        earlier_approvals.retain(|approval| told.insert((approval.by.clone(), approval.at)));
+        told.insert((by, at));
         Some(Self {
             context: entry.context.clone(),
             kind: entry.kind.clone(),
@@ -98,7 +114,12 @@ impl OperationReport {
             began: entry.at,
             seconds: 0,
             approvals: Vec::new(),
-            images: images.clone(),
+            images: if images.is_empty() { to } else { images.clone() },
+            previous_images: from,
+            verdict,
+            signals,
+            omitted_approvals: if earlier_approvals.is_empty() { 0 } else { omitted },
+            earlier_approvals,
             accepted: Vec::new(),
             replaced: Vec::new(),
             writes: Vec::new(),

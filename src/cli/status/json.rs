@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::{
     model::{Budget, Name},
-    rollout::{Finding, GateStatus, Health, Phase, RevisionState, Rollout, Unit, Verdict},
+    rollout::{Finding, GateStatus, Health, Phase, Reading, RevisionState, Rollout, Unit, Verdict},
 };
 
 /// Programs rely on these names. Fields may be added, and none removed.
@@ -40,6 +40,14 @@ struct RolloutJson<'a> {
 #[derive(Serialize)]
 struct CanaryJson<'a> {
     verdict: Verdict,
+    reason: &'a str,
+    signals: Vec<SignalJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct SignalJson<'a> {
+    #[serde(flatten)]
+    reading: &'a Reading,
     reason: &'a str,
 }
 
@@ -87,7 +95,16 @@ impl<'a> From<&'a Rollout> for RolloutJson<'a> {
             total: rollout.total,
             updated: rollout.updated(),
             driver: rollout.driver.as_ref().map(|driver| driver.user.as_str()),
-            canary: CanaryJson { verdict: rollout.canary.verdict, reason: &rollout.canary.reason },
+            canary: CanaryJson {
+                verdict: rollout.canary.verdict,
+                reason: &rollout.canary.reason,
+                signals: rollout
+                    .evidence
+                    .signals
+                    .iter()
+                    .map(|signal| SignalJson { reading: &signal.reading, reason: &signal.remark })
+                    .collect(),
+            },
             units: rollout.units.iter().map(unit).collect(),
             budgets: rollout.budgets.as_ref().map(|budgets| budgets.iter().map(budget).collect()),
             findings: &rollout.findings,

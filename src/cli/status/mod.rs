@@ -10,26 +10,31 @@ use self::{
 use super::{
     args::{Global, Status, StatusFormat},
     output::{reader_left, say, warn},
+    session::Outreach,
 };
 use crate::{
     engine::{Focus, Handle},
     kinds::{self, Unavailable},
-    model::{Freshness, Name, Reader, WatchKey},
+    model::{Freshness, Name, Reader, Scrutiny, WatchKey},
     rollout::{Rollout, Target},
 };
 
 pub async fn run(global: &Global, options: Status) -> anyhow::Result<()> {
     global.check_target(options.target.as_deref())?;
-    let (handle, _) = global.connect(None).await?;
+    let scrutiny = Scrutiny::from(options.evidence.analysis()?);
+    let (handle, _) =
+        global.connect(Outreach { notify: None, prometheus: options.evidence.prometheus()? }).await?;
     let target = options.target.as_ref().map(|target| global.target(target, &handle)).transpose()?;
     let scope = global.scope(&handle);
     let mut views = handle.views();
     let mut shown = None;
     if options.watch {
+        handle.scrutinise(scrutiny.clone());
         handle.focus(target.clone().map_or(Focus::Overview(scope.clone()), Focus::Rollout));
     }
     loop {
-        let (page, change_key) = render(&handle, target.clone(), scope.clone(), &options).await?;
+        let (page, change_key) =
+            render(&handle, target.clone(), scope.clone(), scrutiny.clone(), &options).await?;
         let stale = matches!(views.borrow_and_update().freshness, Freshness::Stale { .. });
         if shown.replace((change_key.clone(), stale)) != Some((change_key, stale)) {
             if stale {
@@ -52,18 +57,29 @@ async fn render(
     handle: &Handle,
     target: Option<Target>,
     scope: Name,
+    scrutiny: Scrutiny,
     options: &Status,
 ) -> anyhow::Result<(String, String)> {
     if target.is_none() && options.output.is_none() {
         let (rows, hidden) = handle
-            .query(move |reader| (crate::engine::Overview::default().rows(reader, &scope), hidden(reader)))
+            .query(move |reader| {
+                (
+                    reader.with_scrutiny(scrutiny.clone(), || {
+                        crate::engine::Overview::default().rows(reader, &scope)
+                    }),
+                    hidden(reader),
+                )
+            })
             .await?;
         tell_hidden(hidden, rows.is_empty())?;
         return Ok((overview(&rows, true), overview(&rows, false)));
     }
     let is_all = target.is_none();
-    let (rollouts, hidden) =
-        handle.query(move |reader| (read(reader, target.as_ref(), &scope), hidden(reader))).await?;
+    let (rollouts, hidden) = handle
+        .query(move |reader| {
+            (reader.with_scrutiny(scrutiny.clone(), || read(reader, target.as_ref(), &scope)), hidden(reader))
+        })
+        .await?;
     let rollouts = rollouts?;
     tell_hidden(hidden.filter(|_| is_all), rollouts.is_empty())?;
     let change_key = |rollout: &Rollout| {
@@ -74,7 +90,12 @@ async fn render(
             .collect();
         let budgets: Vec<_> = rollout.budgets.iter().flatten().map(|budget| budget.allowed()).collect();
         let Rollout { target, phase, canary, .. } = rollout;
-        format!("{target} {phase} {} {} {units:?} {budgets:?}", rollout.gate_status(), canary.verdict)
+        let signals: Vec<_> = rollout.evidence.signals.iter().map(|signal| signal.reading.verdict).collect();
+        format!(
+            "{target} {phase} {} {} {units:?} {budgets:?} {signals:?}",
+            rollout.gate_status(),
+            canary.verdict
+        )
     };
     let document = StatusJson::new(handle.context(), &rollouts);
     let page = match (options.output, options.watch) {

@@ -1,7 +1,10 @@
 //! `status` as text for a person.
 
 use crate::{
-    cli::output::{field, located, table},
+    cli::{
+        output::{field, located, table},
+        plan_text::evidence,
+    },
     engine::Handle,
     model::{Budget, Name, text},
     rollout::{Ability, Code, Gate, Phase, Rollout, Stage, Summary, Unit, Verdict},
@@ -75,6 +78,7 @@ pub fn plain(rollout: &Rollout, labels: &[String], handle: &Handle) -> String {
             format!("{} ({}): {}", canary.verdict, text::names(&canary.units), canary.reason),
         ));
     }
+    lines.extend(evidence(&rollout.evidence.signals));
     lines.push(field(
         "budgets",
         match rollout.budgets.as_deref() {

@@ -1,7 +1,7 @@
 //! Kubeconfigs, read as kubectl reads them, and the clients that they describe.
 
 mod plugin;
-mod proxy;
+pub mod proxy;
 mod schema;
 mod session;
 #[cfg(test)]
@@ -16,7 +16,7 @@ use std::{
 use http::Uri;
 
 pub use plugin::Prompting;
-pub use session::LoggedInClient;
+pub use session::{LoggedInClient, certificates};
 
 use super::ConnectError;
 use crate::{

@@ -54,7 +54,11 @@ impl LoggedInClient {
             cluster.certificate_authority.as_deref(),
         )?;
         let mut config = kube::Config::new(url.clone());
-        config.root_cert = authority.as_deref().map(certificates).transpose()?;
+        let no_certificate = || {
+            ConnectError::Unusable("the kubeconfig's certificate-authority holds no PEM certificate".into())
+        };
+        config.root_cert =
+            authority.as_deref().map(|pem| certificates(pem).ok_or_else(no_certificate)).transpose()?;
         config.accept_invalid_certs = cluster.insecure_skip_tls_verify;
         config.tls_server_name = cluster.tls_server_name.clone();
         config.proxy_url = proxy::choose(url, cluster.proxy_url.as_deref(), |name| std::env::var(name).ok())?;
@@ -173,15 +177,12 @@ fn read_pem(name: &str, data: &Option<String>, file: Option<&Path>) -> Result<Op
     pem.map(Some).map_err(ConnectError::Unusable)
 }
 
-fn certificates(bundle: &[u8]) -> Result<Vec<Vec<u8>>, ConnectError> {
+/// `None` if the PEM text has none.
+pub fn certificates(bundle: &[u8]) -> Option<Vec<Vec<u8>>> {
     let blocks = pem::parse_many(bundle).into_iter().flatten();
     let found: Vec<_> =
         blocks.filter(|block| block.tag() == "CERTIFICATE").map(pem::Pem::into_contents).collect();
-    if found.is_empty() {
-        Err(ConnectError::Unusable("the kubeconfig's certificate-authority holds no PEM certificate".into()))
-    } else {
-        Ok(found)
-    }
+    (!found.is_empty()).then_some(found)
 }
 
 fn unusable(context: &str, error: &kube::Error) -> ConnectError {

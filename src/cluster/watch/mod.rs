@@ -8,6 +8,7 @@ mod discovery;
 mod fault;
 mod list;
 mod poll;
+mod sample;
 #[cfg(test)]
 mod tests;
 
@@ -105,6 +106,9 @@ struct Watcher {
 
 impl Watcher {
     async fn run(mut self) {
+        if let Some(sampling) = self.watch_key.sampling.clone() {
+            return self.sample(sampling).await;
+        }
         if self.watch_key.resource.is_polled() {
             return self.poll().await;
         }
@@ -295,7 +299,7 @@ impl Watcher {
 
 /// A request for the watched collection. Parameters with no value are left out.
 fn read(watch_key: &WatchKey, parameters: &[(&str, &str)]) -> Call {
-    let selector = [("labelSelector", watch_key.labels.as_str())];
+    let selector = [("labelSelector", watch_key.labels.as_str()), ("fieldSelector", &watch_key.fields)];
     let given = selector.iter().chain(parameters).filter(|(_, value)| !value.is_empty());
     let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
     Call::get(format!("{}?{query}", watch_key.resource.collection_path(&watch_key.namespace)))

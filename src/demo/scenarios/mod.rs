@@ -9,6 +9,7 @@ mod machines;
 mod manifest;
 mod node_pool;
 mod nodes;
+pub mod slow_canary;
 
 use std::time::Duration;
 
@@ -37,13 +38,21 @@ const PAST: [(Duration, &[Act]); 4] = [
             ingress::install,
             machines::install_search,
             node_pool::install,
+            slow_canary::install,
         ],
     ),
     (
         Duration::from_mins(7),
-        &[daemon_sets::upgrade, database::upgrade, inference::upgrade, ingress::upgrade, machines::upgrade],
+        &[
+            daemon_sets::upgrade,
+            database::upgrade,
+            inference::upgrade,
+            ingress::upgrade,
+            machines::upgrade,
+            slow_canary::upgrade,
+        ],
     ),
-    (Duration::from_mins(4), &[daemon_sets::try_canaries]),
+    (Duration::from_mins(4), &[daemon_sets::try_canaries, slow_canary::try_canary]),
 ];
 
 pub fn play() -> Cluster {

@@ -1,6 +1,7 @@
 //! As much of the Kubernetes API as rollgate uses, as a function from request to response.
 
 mod logs;
+mod metrics;
 pub(super) mod patch;
 mod read;
 mod reviews;
@@ -20,7 +21,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::cluster::Shared;
-use super::resource::{PODS, Resource, SERVED};
+use super::resource::{PODS, Resource, SERVED, SERVICES};
 use super::store::Refusal;
 
 type Reply = Response<StreamBody<BoxStream<'static, Result<Frame<Bytes>, Infallible>>>>;
@@ -70,6 +71,10 @@ fn route(store: Shared, head: &request::Parts, body: &[u8]) -> Result<Reply, Ref
     let (api_version, path) = match path[..] {
         ["version"] => return Ok(json(StatusCode::OK, &serde_json::json!({"gitVersion": "v1.34.3"}))),
         ["metrics"] => return Ok(streamed("text/plain", stream::empty())),
+        ["apis", "metrics.k8s.io", _, "pods"] => return Ok(metrics::usage(&store.lock(), "")),
+        ["apis", "metrics.k8s.io", _, "namespaces", namespace, "pods"] => {
+            return Ok(metrics::usage(&store.lock(), namespace));
+        }
         ["api", version, ref rest @ ..] => (version.to_owned(), rest),
         ["apis", group, version, ref rest @ ..] => (format!("{group}/{version}"), rest),
         _ => return Err(Refusal::no_such_path()),
@@ -91,6 +96,7 @@ fn route(store: Shared, head: &request::Parts, body: &[u8]) -> Result<Reply, Ref
         (&Method::GET, "", _) => Ok(read::list(&store.lock(), &call)),
         (&Method::GET, _, "") => Ok(json(StatusCode::OK, store.lock().get(resource, namespace, name)?)),
         (&Method::GET, _, "log") if resource == PODS => logs::read(store, &call),
+        (&Method::GET, _, "proxy") if resource == SERVICES => Ok(metrics::query_range(&store.lock(), &call)),
         (&Method::POST, "", _) => write::create(&mut store.lock(), &call),
         (&Method::POST, _, "eviction") if resource == PODS => write::evict(&mut store.lock(), &call),
         (&Method::PUT, _, "") => write::replace(&mut store.lock(), &call),

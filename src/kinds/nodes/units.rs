@@ -83,7 +83,7 @@ pub fn read(reader: &Reader, target: &Target, node_pods: Option<&NodePods>) -> R
             }));
     }
     departures::forget_canaries(reader, &mut rollout);
-    Ok(rollout.conclude(reader.now))
+    Ok(rollout.with_evidence(reader).conclude(reader.now))
 }
 
 struct Pool<'a, 'store> {

@@ -15,6 +15,7 @@ mod peer_rules;
 mod placement;
 mod pod;
 mod quantity;
+mod samples;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -30,6 +31,7 @@ use serde_json::Value;
 pub use document::document;
 pub use list::{ListDecoder, Page};
 pub use quantity::quantity;
+pub use samples::{matrix, query_error, usage};
 pub use status::Status;
 pub use watch::WatchEvent;
 

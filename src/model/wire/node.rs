@@ -11,7 +11,7 @@ use super::{
     quantity::{Quantity, resources},
     word,
 };
-use crate::model::{Node, Taint};
+use crate::model::{Node, Pressure, Taint};
 
 #[derive(Message, Deserialize)]
 #[serde(default)]
@@ -94,7 +94,10 @@ impl From<WireNode> for Node {
         let stands = |taint: &&WireTaint| {
             taint.key != Taint::OUTDATED && (spec.unschedulable || taint.key != Taint::CORDON)
         };
-        let holds = |kind: &&'static str| condition(kind).is_some_and(WireCondition::holds);
+        let holding = |kind| condition(kind).filter(|found| found.holds());
+        let pressure =
+            |kind| Some(Pressure { condition: kind, since: holding(kind)?.last_transition_time.get() });
+        let pressures = ["PIDPressure", "MemoryPressure", "DiskPressure"].into_iter().filter_map(pressure);
         Self {
             provider_id: word(&spec.provider_id),
             cordoned: spec.unschedulable,
@@ -110,8 +113,8 @@ impl From<WireNode> for Node {
             not_ready_message: ready
                 .filter(|ready| !ready.holds())
                 .map_or_else(String::new, |ready| prose(&ready.message)),
-            network_unavailable: holds(&"NetworkUnavailable"),
-            pressure: ["DiskPressure", "MemoryPressure", "PIDPressure"].into_iter().find(holds),
+            network_unavailable: holding("NetworkUnavailable").is_some(),
+            pressure: pressures.max_by_key(|pressure| pressure.since),
             kubelet_version: word(&status.node_info.kubelet_version),
             os_image: word(&status.node_info.os_image),
             kernel: word(&status.node_info.kernel_version),

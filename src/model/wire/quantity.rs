@@ -36,7 +36,7 @@ pub fn quantity(text: &str) -> Option<f64> {
 #[derive(Message, PartialEq)]
 pub struct Quantity {
     #[prost(string, tag = "1")]
-    text: String,
+    pub(super) text: String,
 }
 
 impl<'de> Deserialize<'de> for Quantity {

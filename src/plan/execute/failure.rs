@@ -5,13 +5,14 @@ use jiff::SignedDuration;
 use super::{
     OperationState,
     context::StepContext,
+    evidence,
     state::{Halt, InFlightUnit},
 };
 use crate::{
     kinds::{self, Verb},
     model::{Name, text},
     plan::{Ending, Outcome, Remedy, verdicts},
-    rollout::{Ability, Code, Doubt, Health, RETRY_PERIOD, ReadyMark, Successor, Unit, Wait},
+    rollout::{Ability, Code, Doubt, Health, RETRY_PERIOD, ReadyMark, Rollout, Successor, Unit, Wait},
     write::WriteId,
 };
 
@@ -29,6 +30,19 @@ pub fn follow(context: StepContext, operation: &mut OperationState) -> Option<Ha
     in_flight(context, operation)
         .or_else(|| in_the_cluster(context, operation))
         .or_else(|| since_finishing(context, operation))
+        .or_else(|| in_the_evidence(context, operation))
+}
+
+/// A new alert is a failure, and a signal that stays silent ends in a halt.
+fn in_the_evidence(context: StepContext, operation: &mut OperationState) -> Option<Halt> {
+    let StepContext { rollout, reader, .. } = context;
+    if let Some(alert) = evidence::new_alert(context) {
+        return Some(failed(context, &alert.unit, alert.reason.clone()));
+    }
+    let since = operation.silent_since.take();
+    let silent = evidence::silence(context, operation)?;
+    let waited = reader.now.duration_since(*operation.silent_since.insert(since.unwrap_or(reader.now)));
+    (waited > rollout.ready_within()).then(|| unclear(context, &silent.unit, &silent.reason))
 }
 
 fn failed(context: StepContext, unit: &Name, cause: String) -> Halt {
@@ -67,10 +81,15 @@ fn note_departed_canaries(StepContext { rollout, .. }: StepContext, operation: &
     }
     let has_left = |name: &Name| !operation.canaries.contains(name) && rollout.unit(name).is_none();
     // Where units have new names, the controller makes another by itself.
-    if rollout.profile().successor != Successor::NewName {
+    if rollout.profile().successor != Successor::NewName && !may_be_between_pods(rollout) {
         let departed: Vec<_> = before.into_iter().filter(has_left).collect();
         operation.departed.extend(departed);
     }
+}
+
+/// Where nodes cannot be read, a node is known only by its pod, and has no name while that is being replaced.
+fn may_be_between_pods(rollout: &Rollout) -> bool {
+    rollout.units.iter().any(|unit| Unit::is_placeholder(&unit.name))
 }
 
 fn in_the_cluster(context: StepContext, operation: &OperationState) -> Option<Halt> {
@@ -275,7 +294,7 @@ fn disappearance(
         let has_failed = rollout.total >= known.most_units && is_unexplained(context, operation, known);
         return has_failed.then(|| failed(context, name, deleted_early(known)));
     }
-    if !operation.has_begun(name) {
+    if !operation.has_begun(name) || may_be_between_pods(rollout) {
         return None;
     }
     if let Some(finding) = kind

@@ -4,6 +4,7 @@ mod closing;
 mod commands;
 mod context;
 mod drain;
+mod evidence;
 mod failure;
 mod invariants;
 mod open;
@@ -65,7 +66,7 @@ fn end(operation: &mut OperationState, mut outcome: Outcome) -> Next {
 
 fn step(plan: &Plan, operation: &mut OperationState, reader: &Reader) -> Next {
     let kind = kinds::of(&plan.target);
-    let found = kind.read(reader, &plan.target);
+    let found = reader.with_scrutiny(plan.options.scrutiny(plan.verb), || kind.read(reader, &plan.target));
     if let Some(next) = wait_for_fresh_data(plan, operation, reader) {
         return next;
     }

@@ -50,6 +50,9 @@ pub fn open(context: StepContext, operation: &mut OperationState) -> Option<Deci
     if let Some(conflict) = rollout.overlap().filter(|_| matches!(plan.goal, Goal::Roll)) {
         return refuse(conflict.message.clone());
     }
+    if plan.trusts_verdict() && rollout.evidence.awaited.is_some() {
+        return Some(Decision::write(Vec::new()));
+    }
     if let Some(cause) = changed_since_plan(context) {
         return refuse(format!("{cause}. Nothing was changed; look again"));
     }

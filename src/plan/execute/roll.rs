@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{
     OperationState,
     context::{Decision, StepContext},
-    failure,
+    evidence, failure,
     slots::Slots,
     soak,
     state::{Halt, InFlightUnit},
@@ -129,6 +129,7 @@ pub fn roll(context: StepContext, operation: &mut OperationState) -> Decision {
     advance.writes.extend(soak::checks_due(context, operation));
     if !is_idle || !advance.writes.is_empty() || operation.commands.count_running() > 0 {
         advance.waits.extend(notable_waits(context, operation));
+        advance.waits.extend(evidence::waits(context));
         advance.waits.extend(
             (rollout.canary.verdict == Verdict::Soaking && !slots.may_widen).then(|| soaking(rollout)),
         );

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{OperationState, context::StepContext, state::Started};
+use super::{OperationState, context::StepContext, evidence, state::Started};
 use crate::{
     kinds::Verb,
     plan::{CanaryChoice, pick},
@@ -81,6 +81,7 @@ impl<'r> Slots<'r> {
             let awaits_retry = || plan.is_to_retry(unit) && !begun.contains(&unit.name);
             is_unavailable && !unit.has_failed() && !rollout.is_waived(unit) && !awaits_retry()
                 || is_settling(context, operation, unit)
+                || evidence::awaited_by(context, unit).is_some()
         };
         let busy: Vec<_> = rollout.units.iter().filter(is_busy).chain(starting.iter().copied()).collect();
         let is_control_plane_busy = busy.iter().any(|unit| unit.is_on_control_plane());
@@ -94,7 +95,7 @@ impl<'r> Slots<'r> {
                 candidates.retain(may_go);
             }
         }
-        if plan.options.by_zone {
+        if plan.options.by_zone == Some(true) {
             let in_flight =
                 operation.zone.as_ref().or(busy.first().map(|unit| &unit.zone)).filter(|_| !busy.is_empty());
             let zone = in_flight.or(candidates.first().map(|unit| &unit.zone)).cloned();

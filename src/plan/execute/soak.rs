@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 
-use super::{OperationState, context::StepContext, failure, slots::Slots};
+use super::{OperationState, context::StepContext, evidence, failure, slots::Slots};
 use crate::{
     kinds::Verb,
     model::text,
@@ -11,6 +11,8 @@ use crate::{
 };
 
 pub const CHECK_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
+/// The record has to stay small.
+const MOST_EXCUSED: usize = 50;
 
 /// The record with what has been learned about the canaries, if anything has.
 pub fn judge_canaries(
@@ -23,6 +25,8 @@ pub fn judge_canaries(
     let mut next = record.clone();
     // `--traffic-safe` evicts a new pod that landed in the wrong place.
     next.canaries.retain(|mark| !operation.attempts.is_made(&WriteId::removal(&mark.id)));
+    let room = MOST_EXCUSED.saturating_sub(next.excused.len());
+    next.excused.extend(rollout.evidence.excused.iter().take(room).cloned());
     if slots.may_widen {
         return (next != *record).then_some(next);
     }
@@ -92,7 +96,11 @@ pub fn open_doubt<'r>(context: StepContext<'r>, operation: &OperationState) -> O
     let StepContext { rollout, plan, .. } = context;
     // A unit that is about to be tried again still shows what it failed for.
     let is_retried = |doubt: &&Doubt| rollout.unit(&doubt.unit).is_some_and(|unit| plan.is_to_retry(unit));
-    let mut doubts = rollout.canary.doubts.iter().filter(|doubt| !is_retried(doubt));
+    let mut doubts = rollout
+        .canary
+        .doubts
+        .iter()
+        .filter(|doubt| !is_retried(doubt) && !evidence::is_overtaken(context, operation, doubt));
     doubts.find(|doubt| !doubt.is_among(&plan.doubts) && !doubt.is_among(&operation.tolerated))
 }
 
@@ -109,6 +117,9 @@ pub fn pause(context: StepContext, operation: &OperationState, slots: &Slots) ->
     }
     if rollout.canary.verdict == Verdict::Pending {
         return Some(format!("{}: {}", text::names(rollout.canary.units.first()), rollout.canary.reason));
+    }
+    if let Some(doubt) = evidence::silence(context, operation) {
+        return Some(format!("nothing more begins while {}", doubt.reason));
     }
     unchecked_canary(context, operation).map(|unit| format!("--check tests the canary {} first", unit.name))
 }

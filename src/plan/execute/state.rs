@@ -51,6 +51,8 @@ pub struct OperationState {
     pub(super) zone: Option<Name>,
     /// Since when it has waited on a controller, with nothing in flight.
     pub(super) stalled_since: Option<Timestamp>,
+    /// Since when a binding signal has had no data.
+    pub(super) silent_since: Option<Timestamp>,
     pub(super) stop: Option<Outcome>,
 }
 

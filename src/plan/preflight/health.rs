@@ -23,8 +23,10 @@ pub fn review(kind: &dyn Kind, reader: &Reader, rollout: &Rollout) -> Vec<Findin
 }
 
 fn unit_trouble(unit: &Unit) -> Option<Finding> {
-    let pressure =
-        unit.node.as_ref().and_then(|node| Some(format!("node {} has {}", node.meta.name(), node.pressure?)));
+    let pressure = unit
+        .node
+        .as_ref()
+        .and_then(|node| Some(format!("node {} has {}", node.meta.name(), node.pressure?.condition)));
     let trouble = (!unit.is_ready() && !unit.moving).then(|| unit.state()).or(pressure)?;
     let named =
         if trouble.contains(unit.name.as_str()) { trouble } else { format!("{}: {trouble}", unit.name) };

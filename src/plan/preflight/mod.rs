@@ -39,7 +39,7 @@ pub fn preflight(reader: &Reader, request: &Preflight) -> Result<PreflightReport
     }
     let version = request.version.as_deref().map(parse_version).transpose()?;
     let kind = kinds::of(&target);
-    let rollout = match kind.read(reader, &target) {
+    let rollout = match reader.with_scrutiny(crate::model::Scrutiny::Skipped, || kind.read(reader, &target)) {
         Ok(rollout) => rollout,
         Err(Unavailable::NotFound(cause)) => return Err(cause),
         Err(Unavailable::Unreadable(cause)) => {

@@ -134,7 +134,7 @@ impl<'a> Proposer<'a> {
         self.units = pick::for_approval(
             rollout,
             rollout.units.iter().filter(|unit| !unit.is_committed()).collect(),
-            self.plan.options.by_zone,
+            self.plan.options.by_zone == Some(true),
         );
         let allowance = self.plan.reach.unwrap_or(rollout.total).saturating_sub(committed);
         self.units.truncate(if self.plan.reach.is_some() || rollout.order == Order::Counted {
@@ -201,6 +201,8 @@ impl<'a> Proposer<'a> {
             }
             Verdict::Pending | Verdict::Soaking | Verdict::Unclear | Verdict::Healthy => retried.len(),
         };
+        self.plan.rests_on_soak = self.plan.canaries == 0 && rollout.canary.has_soaked();
+        self.plan.alerts_seen = rollout.evidence.alerts_seen;
         self.note_troubled(&rollout.units.iter().filter(|unit| !unit.is_committed()).collect::<Vec<_>>());
         let pick = |unit: &&Unit| {
             let retries = retried.iter().any(|one| one.name == unit.name).then(|| unit.id.clone());

@@ -1,5 +1,6 @@
 //! Works out what a request would do. What only the server can say is asked for as a `ServerQuery`.
 
+mod analysis;
 mod checks;
 mod drain;
 mod first_write;
@@ -19,7 +20,8 @@ use crate::{
     kinds::{self, Kind, Layout, Review, Unavailable},
     model::{ClusterRef, DynamicObject, Name, Reader, Resource, Uid},
     rollout::{
-        Ability, Code, Difference, Finding, Order, Revision, Rollout, Severity, Subject, Unit, images_in,
+        Ability, Code, Difference, Finding, Order, Revision, Rollout, Severity, Subject, Trial, Unit,
+        images_in,
     },
     safety::window,
     write::{HookKind, Permission, Write},
@@ -71,7 +73,8 @@ pub enum Proposed {
 
 pub fn propose(reader: &Reader, request: &Request, facts: &mut ServerAnswers) -> Proposed {
     let kind = kinds::of(&request.target);
-    let rollout = match kind.read(reader, &request.target) {
+    let scrutiny = request.options.scrutiny(request.intent.verb());
+    let rollout = match reader.with_scrutiny(scrutiny, || kind.read(reader, &request.target)) {
         Ok(rollout) => rollout,
         Err(cause) => return Proposed::Unavailable(cause),
     };
@@ -100,6 +103,7 @@ pub(super) struct Proposer<'a> {
     pub units: Vec<&'a Unit>,
     pub findings: Vec<Finding>,
     pub difference: Difference,
+    pub trials: Vec<Trial>,
     pub has_work: bool,
 }
 
@@ -129,6 +133,7 @@ impl<'a> Proposer<'a> {
             units,
             findings,
             difference,
+            trials: Vec::new(),
             has_work: true,
         }
     }
@@ -149,6 +154,7 @@ impl<'a> Proposer<'a> {
                     self.review()?;
                 }
             }
+            self.review_safeguards();
         }
         self.findings.sort_by_key(|finding| finding.severity);
         self.findings.dedup();
@@ -164,7 +170,18 @@ impl<'a> Proposer<'a> {
         let estimate =
             window::pace(self.rollout).map(|pace| window::estimate(self.plan.planned, self.plan.width, pace));
         let listed = self.units.iter().filter(|_| self.rollout.order != Order::Counted);
+        let rested_on = self.plan.trusts_verdict().then_some(self.rollout);
+        let signals = rested_on.map(|rollout| rollout.evidence.signals.clone()).unwrap_or_default();
+        let approval = &mut self.plan.approval;
+        approval.summary = summary.clone();
+        approval.verdict = rested_on.map(|rollout| rollout.canary.verdict.to_string());
+        approval.signals = rested_on.map(|rollout| rollout.evidence.readings()).unwrap_or_default();
+        if let Some(from) = from.filter(|_| matches!(self.plan.goal, Goal::Roll)) {
+            (approval.from, approval.to) = (from.images.clone(), to.images.clone());
+        }
         Ok(Proposal {
+            signals,
+            trials: self.trials,
             target: self.plan.target.clone(),
             verb: self.plan.verb,
             summary,

@@ -6,7 +6,7 @@ use crate::{
     kinds::Verb,
     model::Name,
     plan::{Approved, Plan},
-    rollout::{Code, Difference, Finding, Target},
+    rollout::{Code, Difference, Finding, Signal, Target, Trial},
 };
 
 /// What a request would do. Only `approve` turns it into something that can write.
@@ -23,6 +23,10 @@ pub struct Proposal {
     pub difference: Difference,
     /// Gravest first.
     pub findings: Vec<Finding>,
+    /// The evidence that it would go on from.
+    pub signals: Vec<Signal>,
+    /// What the analysis's queries return now, until there is a canary to judge.
+    pub trials: Vec<Trial>,
     /// The API calls, in words.
     pub calls: Vec<String>,
     pub estimate: Option<SignedDuration>,
@@ -44,8 +48,10 @@ impl Proposal {
 
     /// `None` while a finding refuses, and when there is nothing to do.
     pub fn approve(&self, accepted: &[Code]) -> Option<Approved> {
-        let plan = self.plan.clone().filter(|_| self.refusals(accepted).is_empty())?;
-        let raised = self.findings.iter().filter(|finding| finding.refuses(&[])).cloned().collect();
+        let mut plan = self.plan.clone().filter(|_| self.refusals(accepted).is_empty())?;
+        let raised: Vec<_> = self.findings.iter().filter(|finding| finding.refuses(&[])).cloned().collect();
+        let codes: std::collections::BTreeSet<_> = raised.iter().map(|finding| finding.code).collect();
+        plan.approval.accepted = codes.iter().map(Code::to_string).collect();
         let summary = self.summary.clone();
         Some(Approved { plan: Plan { accepted: accepted.to_vec(), ..plan }, summary, raised })
     }

@@ -15,7 +15,7 @@ use crate::{
             question::Question,
         },
         overview::OverviewScreen,
-        panes::{Logs, Pane, Revisions, Topic},
+        panes::{Evidence, Logs, Pane, Revisions, Topic},
         rollout::RolloutScreen,
         widgets::{Filter, Motion},
     },
@@ -116,6 +116,7 @@ impl App {
                 return self.send(command);
             }
             KeyAction::Diff => return self.pane = Some(Pane::Revisions(Revisions::of(rollout))),
+            KeyAction::Evidence => return self.pane = Some(Pane::Evidence(Evidence::of(rollout))),
             KeyAction::Logs => {
                 return match screen.selected_pod() {
                     Some(pod) => self.pane = Some(Pane::Logs(Logs::of(pod.clone()))),

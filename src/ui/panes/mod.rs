@@ -2,6 +2,7 @@
 
 mod budgets;
 mod details;
+mod evidence;
 mod help;
 mod history;
 mod logs;
@@ -12,6 +13,7 @@ mod text_pane;
 mod watches;
 
 pub use budgets::Budgets;
+pub use evidence::Evidence;
 pub use logs::Logs;
 use own_log::OwnLog;
 use ratatui::layout::Rect;
@@ -33,6 +35,7 @@ use crate::engine::Screen;
 pub enum Pane {
     TextPane(TextPane),
     Revisions(Revisions),
+    Evidence(Evidence),
     Logs(Logs),
     Budgets(Budgets),
     OwnLog(OwnLog),
@@ -49,7 +52,7 @@ impl Pane {
             Self::TextPane(pane) => {
                 !matches!(pane.topic, Topic::Help | Topic::History(_) | Topic::Preflight(..) | Topic::Watches)
             }
-            Self::Revisions(_) | Self::Logs(_) => true,
+            Self::Revisions(_) | Self::Evidence(_) | Self::Logs(_) => true,
             Self::Budgets(_) | Self::OwnLog(_) => false,
         }
     }
@@ -58,6 +61,7 @@ impl Pane {
         match self {
             Self::TextPane(TextPane { scroll, .. }) | Self::Logs(Logs { scroll, .. }) => scroll.go(motion),
             Self::Revisions(pane) => pane.go(motion),
+            Self::Evidence(pane) => pane.cursor.go(motion),
             Self::Budgets(pane) => pane.table.cursor.go(motion),
             Self::OwnLog(pane) => pane.go(motion),
         }
@@ -66,6 +70,7 @@ impl Pane {
     pub fn click(&mut self, row: usize) {
         match self {
             Self::Revisions(pane) => drop(pane.table.cursor.click(row)),
+            Self::Evidence(pane) => drop(pane.cursor.click(row)),
             Self::Budgets(pane) => drop(pane.table.cursor.click(row)),
             _ => {}
         }
@@ -76,7 +81,7 @@ impl Pane {
         match self {
             Self::TextPane(TextPane { filter, .. }) | Self::Budgets(Budgets { filter, .. }) => Some(filter),
             Self::Logs(pane) => Some(pane.filter()),
-            Self::Revisions(_) | Self::OwnLog(_) => None,
+            Self::Revisions(_) | Self::Evidence(_) | Self::OwnLog(_) => None,
         }
     }
 
@@ -84,7 +89,7 @@ impl Pane {
         match self {
             Self::TextPane(TextPane { filter, .. }) | Self::Budgets(Budgets { filter, .. }) => *filter = new,
             Self::Logs(pane) => pane.set_filter(new),
-            Self::Revisions(_) | Self::OwnLog(_) => {}
+            Self::Revisions(_) | Self::Evidence(_) | Self::OwnLog(_) => {}
         }
     }
 
@@ -114,6 +119,10 @@ impl Pane {
                 pane.draw(canvas, area);
             }
             Self::Revisions(pane) => match screen.and_then(RolloutScreen::rollout) {
+                Some(rollout) => pane.draw(canvas, area, rollout, data.clock),
+                None => canvas.centred(area, &muted("The rollout is gone.")),
+            },
+            Self::Evidence(pane) => match screen.and_then(RolloutScreen::rollout) {
                 Some(rollout) => pane.draw(canvas, area, rollout, data.clock),
                 None => canvas.centred(area, &muted("The rollout is gone.")),
             },

@@ -2,7 +2,7 @@
 
 use ratatui::layout::Rect;
 
-use super::{RolloutScreen, budgets, canary, cards, extras, rows::Rows, status_line, traffic};
+use super::{RolloutScreen, budgets, canary, cards, evidence, extras, rows::Rows, status_line, traffic};
 use crate::{
     engine::RolloutView,
     model::text,
@@ -74,6 +74,8 @@ impl RolloutScreen {
         let side_width = (area.width * 3 / 10).clamp(38, 56);
         let side = take_right(&mut area, side_width);
         let map_width = area.width.saturating_sub(4);
+        let most = area.height * 2 / 5;
+        evidence::draw_panel(canvas, &mut area, &rollout.evidence.signals, most);
         let height = area.height;
         let map = self.map.height(map_width, (height / 5).max(3));
         // A short table leaves its room to the activity, or to a what-if that is too long for the side.
@@ -118,6 +120,8 @@ impl RolloutScreen {
                 None => self.draw_summary(canvas, band, rollout),
             }
         }
+        let most = (area.height / 2).min(area.height.saturating_sub(5));
+        evidence::draw_panel(canvas, &mut area, &rollout.evidence.signals, most);
         let title = strong(Role::Accent, title(rollout)).plain("  ").then(self.map.legend());
         let caption = self.units.caption(rollout);
         let title = if caption.is_empty() { title } else { caption };

@@ -4,6 +4,7 @@ mod budgets;
 mod canary;
 mod cards;
 mod draw;
+pub mod evidence;
 mod map;
 mod marks;
 mod rows;
@@ -153,6 +154,7 @@ impl RolloutScreen {
                 (free || operation.is_some_and(|it| it.verb != Verb::Abort) && writes) && undoable,
             ),
             (KeyAction::Release, free && armed),
+            (KeyAction::Evidence, !rollout.evidence.signals.is_empty()),
             (KeyAction::Dequeue, queued),
             (KeyAction::Mark, unit.is_some() && (pickable && waiting || pool)),
             (KeyAction::Replace, (free || joins) && pickable && replaceable),

@@ -16,8 +16,8 @@ use crate::{
     model::{Budget, Event, Freshness, Name, Resource, WatchKey},
     plan::{Intent, Options, Proposal, Request},
     rollout::{
-        Code, Difference, Finding, Health, NodePool, Revision, RevisionState, Rollout, Subject, Summary,
-        Target,
+        Chart, Code, Difference, Finding, Force, Health, NodePool, Revision, RevisionState, Rollout, Signal,
+        SignalVerdict, Subject, Summary, Target,
         fixtures::{at, budget, gated, meta, pod, unit},
     },
     safety::{
@@ -87,6 +87,50 @@ pub fn failed() -> Rollout {
             .set_health(Health::Failing, "pod agent-x1: CrashLoopBackOff in container main (exit code 1)");
         rollout.units[1].restarts = 4;
         rollout.units[8].mark_down("node node-08 is NotReady".into());
+    })
+}
+
+/// Its canary is ready, and three times as slow as the old pods.
+pub fn slow() -> Rollout {
+    let line = |level: f64| {
+        (0..24).map(|at| (at >= 6).then_some(level * (1.0 + f64::from(at % 3) / 20.0))).collect()
+    };
+    let signal = |name, force, verdict, remark, [new, old]: [f64; 2]| Signal {
+        units: vec!["node-01".into()],
+        chart: Chart {
+            from: at(3255),
+            until: now(),
+            lines: vec![("agent-x1".into(), line(new))],
+            band: vec![Some((old * 0.8, old * 1.2)); 24],
+            limits: Vec::new(),
+        },
+        ..Signal::new(name, force, verdict, remark).measuring(Some(new), Some(old))
+    };
+    rollout("ds", 30, |rollout| {
+        rollout.evidence.signals = vec![
+            signal(
+                "served",
+                Force::Binding,
+                SignalVerdict::Fine,
+                "840 against 850 on the old pods",
+                [840.0, 850.0],
+            ),
+            signal(
+                "latency",
+                Force::Binding,
+                SignalVerdict::Worse,
+                "0.31 against 0.1 on the old pods",
+                [0.31, 0.1],
+            ),
+            Signal::no_data("errors", Force::Binding, "there is no series for pod agent-x1"),
+            signal(
+                "memory",
+                Force::Note,
+                SignalVerdict::Fine,
+                "66.8Mi against 64Mi on the old pods",
+                [7e7, 6.71e7],
+            ),
+        ];
     })
 }
 
@@ -213,6 +257,7 @@ pub fn proposal(verb: Verb, findings: Vec<Finding>) -> Proposal {
         ("Replace 2 nodes, 1 at a time.".into(), vec!["node-00".into(), "node-02".into()]);
     (proposal.headline, proposal.difference, proposal.estimate) =
         (None, Difference::None, Some(SignedDuration::from_mins(1)));
+    proposal.signals.retain(|signal| verb == Verb::Approve && signal.force == Force::Doubt);
     proposal.calls = vec!["evict 2 pods, each by UID".into(), "patch daemonsets/agent".into()];
     proposal
 }

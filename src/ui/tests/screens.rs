@@ -87,6 +87,13 @@ pub const SHOTS: &[Shot] = &[
     shot("overview", &[SMALL, MEDIUM], |size| TestConsole::new(size, overview())),
     shot("waiting", &[(60, 16), SMALL, MEDIUM], |size| TestConsole::new(size, view(waiting()))),
     shot("failed", &[SMALL, MEDIUM], |size| TestConsole::new(size, view(failed()))),
+    shot("slow", &[SMALL, MEDIUM], |size| TestConsole::new(size, view(slow()))),
+    shot("evidence", &[SMALL, MEDIUM], |size| after(size, view(slow()), |console| console.press("E"))),
+    shot("approve_evidence", &[SMALL], |size| after(size, view(slow()), |console| {
+        let mut plan = proposal(Verb::Approve, Vec::new());
+        plan.signals = slow().evidence.signals;
+        console.press("a").propose(plan)
+    })),
     shot("running", &[SMALL, MEDIUM], |size| TestConsole::new(size, running(Verb::Replace, view(under_way(30))))),
     shot("five_thousand", &[SMALL, LARGE], |size| TestConsole::new(size, view(under_way(5000)))),
     shot("machines", &[SMALL, MEDIUM], |size| after(size, machines(), |console| console.press("j j ⏎"))),

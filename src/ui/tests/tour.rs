@@ -73,6 +73,9 @@ async fn the_guide_leads_through_an_approval_a_machine_and_an_abort_that_run_sid
     tour.step("⎋U", &["y confirm"]).await;
     tour.step("y", &["The old template", "Complete"]).await;
     tour.step("⎋", &["That is the tour"]).await;
+    tour.step(":ds dns-cache⏎", &["latency is worse", "✓ fine"]).await;
+    tour.console.lacks("past the approval");
+    tour.step("E", &["░░ old"]).await;
     tour.step("H", &["History"]).await;
     tour.step("/aborted⏎", &["aborted:"]).await;
     handle.shut_down().await;

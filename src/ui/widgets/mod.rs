@@ -2,6 +2,7 @@
 
 mod bar;
 mod card;
+mod chart;
 mod cursor;
 mod field;
 mod filter;
@@ -10,6 +11,7 @@ mod table;
 
 pub use bar::{bar, progress};
 pub use card::Card;
+pub use chart::{Plot, sparkline};
 pub use cursor::{Cursor, Motion};
 pub use field::Field;
 pub use filter::Filter;

@@ -127,6 +127,11 @@ impl Lab {
         )
     }
 
+    /// A certificate for 127.0.0.1, followed by its authority's; and its key.
+    pub fn server_identity(&self) -> [PathBuf; 2] {
+        [self.plane.certificate(), self.plane.key()]
+    }
+
     /// Leads straight to the server, as the administrator.
     pub fn admin_kubeconfig(&self) -> Value {
         plane::kubeconfig(&self.plane.server, self.plane.certificate(), Some("admin"), &self.namespace)

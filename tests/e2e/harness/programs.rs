@@ -1,4 +1,4 @@
-//! Finds the control plane's programs, or installs them.
+//! Finds the control plane's programs and Prometheus, or installs them.
 
 use std::env;
 use std::fs::{self, File};
@@ -51,32 +51,49 @@ fn complete(folders: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
     Ok(folders)
 }
 
+/// The folder that programs are installed in, and its lock: another run may be halfway through installing.
+fn cache() -> Result<(PathBuf, File)> {
+    let cache = etcetera::choose_base_strategy()?.cache_dir().join("rollgate-tests");
+    fs::create_dir_all(&cache)?;
+    let lock = File::create(cache.join("lock"))?;
+    lock.lock()?;
+    Ok((cache, lock))
+}
+
+fn on_path() -> Vec<PathBuf> {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect()
+}
+
 fn find() -> Result<Vec<PathBuf>> {
     if let Some(named) = env::var_os("ROLLGATE_TEST_BIN") {
         return complete(vec![std::path::absolute(named)?]).context("ROLLGATE_TEST_BIN is set");
     }
-    let cache = etcetera::choose_base_strategy()?.cache_dir().join("rollgate-tests");
-    fs::create_dir_all(&cache)?;
-    // Another run may be halfway through installing.
-    let lock = File::create(cache.join("lock"))?;
-    lock.lock()?;
+    let (cache, _lock) = cache()?;
     let prefix = cache.join(format!("kubernetes-{KUBERNETES}"));
     let cached = || complete(vec![prefix.join("bin")]);
+    let [server, client] = ["server", "client"].map(|part| format!("kubernetes-{part}={KUBERNETES}"));
     cached()
-        .or_else(|_| complete(env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect()))
-        .or_else(|_| install(&prefix).and_then(|()| cached()))
+        .or_else(|_| complete(on_path()))
+        .or_else(|_| install(&prefix, &[&server, &client, "etcd"]).and_then(|()| cached()))
 }
 
-fn install(prefix: &Path) -> Result<()> {
-    shout(&format!("Installing Kubernetes {KUBERNETES} and etcd from conda-forge into {}", prefix.display()));
+pub fn prometheus() -> PathBuf {
+    let find = || -> Result<PathBuf> {
+        let (cache, _lock) = cache()?;
+        let prefix = cache.join("prometheus");
+        let folders = [FOLDERS.as_deref().unwrap_or_default(), &[prefix.join("bin")], &on_path()].concat();
+        let installed = || install(&prefix, &["prometheus"]).map(|()| prefix.join("bin/prometheus"));
+        locate(&folders, "prometheus").map_or_else(installed, Ok)
+    };
+    find().expect("prometheus on PATH, or micromamba to install it")
+}
+
+fn install(prefix: &Path, packages: &[&str]) -> Result<()> {
+    shout(&format!("Installing {} from conda-forge into {}", packages.join(", "), prefix.display()));
     let output = Command::new("micromamba")
         .args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"])
         .arg(prefix)
-        .args([
-            &format!("kubernetes-server={KUBERNETES}"),
-            &format!("kubernetes-client={KUBERNETES}"),
-            "etcd",
-        ])
+        .args(packages)
         .output()
         .context("cannot run micromamba")?;
     ensure!(output.status.success(), "micromamba failed: {}", String::from_utf8_lossy(&output.stderr));

@@ -14,11 +14,18 @@ cgi() {
 }
 mkdir -p /www/cgi-bin
 [ "$TAG" = unready ] || echo ok >/www/healthz
+status=200
 if [ "$TAG" = error ]; then
+  status=500
   cgi index.cgi 'printf "Status: 500 Internal Server Error\r\n\r\n"'
 else
   echo "$TAG" >/www/index.html
 fi
+touch /replies
+cgi work "echo >>/replies; printf 'Status: $status Done\r\n\r\n'"
+cgi metrics "count=\$(grep -c '' /replies); printf 'Content-Type: text/plain\r\n\r\n'
+echo 'http_requests_total{code=\"$status\"}' \$count
+for le in 0.1 +Inf; do echo 'http_request_duration_seconds_bucket{le=\"'\$le'\"}' \$count; done"
 cgi exit 'kill -USR1 1'
 cgi log 'kill -USR2 1'
 

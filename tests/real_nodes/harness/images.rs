@@ -9,6 +9,7 @@
 //! | `error` | is ready, and answers `/` with 500 |
 //!
 //! A request for `/cgi-bin/exit` makes it exit with code 2, and one for `/cgi-bin/log` makes it log a line.
+//! `/cgi-bin/work` answers with the status that `/` has, and `/cgi-bin/metrics` counts those replies for Prometheus.
 
 use std::{env, fs};
 
@@ -20,7 +21,8 @@ use super::packages;
 
 pub const PORT: u16 = 8080;
 const TAGS: [&str; 7] = ["v1", "v2", "crash", "oom", "unready", "error", "pause"];
-const APPLETS: [&str; 8] = ["chmod", "dd", "hostname", "httpd", "mkdir", "sh", "sleep", "touch"];
+const APPLETS: [&str; 10] =
+    ["chmod", "dd", "grep", "hostname", "httpd", "mkdir", "nc", "sh", "sleep", "touch"];
 
 /// A pull of any other tag goes to the node's own port 80, where nothing listens.
 pub fn named(tag: &str) -> String {

@@ -83,6 +83,18 @@ impl Lab {
         control_plane::kubeconfig(&CLUSTER.sandbox, "operator", &self.namespace)
     }
 
+    /// Gives the operator a Role, in the lab's namespace.
+    pub fn grant(&self, role: Value) {
+        let group = "rbac.authorization.k8s.io";
+        let role = self.api.create(&self.path(&format!("{group}/v1"), "roles"), role);
+        let binding = json!({
+            "metadata": {"name": role.name()},
+            "roleRef": {"apiGroup": group, "kind": "Role", "name": role.name()},
+            "subjects": [{"apiGroup": group, "kind": "User", "name": "operator"}],
+        });
+        self.api.create(&self.path(&format!("{group}/v1"), "rolebindings"), binding);
+    }
+
     pub fn template(&self, app: &str, tag: &str) -> Value {
         json!({"metadata": {"labels": {"app": app}}, "spec": {"containers": [images::container(tag, json!({}))]}})
     }

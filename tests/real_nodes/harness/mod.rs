@@ -15,6 +15,8 @@ mod history;
 mod json;
 #[path = "../../e2e/harness/programs.rs"]
 mod programs;
+#[path = "../../e2e/harness/prometheus.rs"]
+mod prometheus;
 #[path = "../../e2e/harness/proxy/mod.rs"]
 #[allow(dead_code, reason = "only `command` names it")]
 mod proxy;
@@ -41,10 +43,12 @@ pub use serde_json::{Value, json};
 pub use self::api::Api;
 pub use self::command::{Outcome, Rollgate, Running};
 pub use self::console::{Console, key};
+pub use self::control_plane::ADDRESS as CONTROL_PLANE;
 pub use self::history::History;
 pub use self::json::{Json, now};
 pub use self::lab::{Lab, User, stop_slowly};
 pub use self::node::NODES;
+pub use self::prometheus::Prometheus;
 pub use self::proxy::{Caught, Fault, Proxy, Request, Trap};
 pub use self::wait::{PATIENCE, eventually, wait_until};
 pub use self::workload::{Draft, Workload};

@@ -212,5 +212,5 @@ pub fn conclude(reader: &Reader, mut rollout: Rollout) -> Rollout {
     if let Subject::Workload(workload) = &mut rollout.subject {
         workload.gate_writer = gate_writer;
     }
-    rollout.conclude(reader.now)
+    rollout.with_evidence(reader).conclude(reader.now)
 }

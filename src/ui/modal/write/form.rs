@@ -35,6 +35,7 @@ impl Form {
             FieldInput::Text(Field::new(value.unwrap_or_default()), hint.to_owned())
         };
         let record = rollout.record.as_ref();
+        let recorded = record.map(|record| record.safeguards.clone()).unwrap_or_default();
         let soak =
             base.soak.or(record.map(|record| record.soak)).or(base.default_soak).unwrap_or(rollout.soak());
         let width = base
@@ -58,11 +59,16 @@ impl Form {
                 text(&text::duration(base.ready_within.unwrap_or(rollout.ready_within())))
             }
             FormField::CheckTimeout => text(&text::duration(base.check_timeout.unwrap_or(CHECK_TIMEOUT))),
+            FormField::Settle => text(&base.settle.or(recorded.settle).map_or("none".into(), text::duration)),
+            FormField::Analysis if base.analysis.is_some() => text("as given"),
+            FormField::Analysis if recorded.analysis.is_some() => text("as recorded"),
             FormField::GracePeriod => text("its own"),
             FormField::Version | FormField::OsImage | FormField::Kernel => text("unchanged"),
             FormField::Restart | FormField::HandOff | FormField::TrafficSafe => FieldInput::Toggle(false),
-            FormField::ByZone => FieldInput::Toggle(base.by_zone),
-            FormField::AbortOnFailure => FieldInput::Toggle(base.abort_on_failure),
+            FormField::ByZone => FieldInput::Toggle(base.by_zone.unwrap_or(recorded.by_zone)),
+            FormField::AbortOnFailure => {
+                FieldInput::Toggle(base.abort_on_failure.unwrap_or(recorded.abort_on_failure))
+            }
             _ => text("none"),
         };
         let entries = form_fields(verb, rollout)
@@ -82,7 +88,8 @@ impl Form {
                     .map_err(|cause| format!("{}: {cause}", form_field.label()))?,
             }
         }
-        let FormValues { options, change, patch_file, canary, gates, reach, hand_off, drain } = values;
+        let FormValues { options, change, patch_file, analysis_file, canary, gates, reach, hand_off, drain } =
+            values;
         let picks = self.picks.clone();
         let intent = match self.verb {
             Verb::Start => Intent::Start { change, canary, gates },
@@ -98,7 +105,11 @@ impl Form {
             Verb::Drain => Intent::Drain(picks, drain),
             Verb::Uncordon => Intent::Uncordon(picks),
         };
-        Ok(RequestDraft { request: Request { target: self.target.clone(), intent, options }, patch_file })
+        Ok(RequestDraft {
+            request: Request { target: self.target.clone(), intent, options },
+            patch_file,
+            analysis_file,
+        })
     }
 }
 
@@ -107,6 +118,7 @@ struct FormValues {
     options: Options,
     change: Change,
     patch_file: Option<PathBuf>,
+    analysis_file: Option<PathBuf>,
     canary: CanaryChoice,
     gates: Vec<IntOrPercent>,
     reach: Option<IntOrPercent>,
@@ -119,8 +131,8 @@ impl FormValues {
         match form_field {
             FormField::Restart => self.change.restart = on,
             FormField::TrafficSafe => self.change.traffic_safe = on,
-            FormField::ByZone => self.options.by_zone = on,
-            FormField::AbortOnFailure => self.options.abort_on_failure = on,
+            FormField::ByZone => self.options.by_zone = Some(on),
+            FormField::AbortOnFailure => self.options.abort_on_failure = Some(on),
             FormField::HandOff => self.hand_off = on,
             _ => {}
         }
@@ -142,6 +154,7 @@ impl FormValues {
             FormField::Image(container, _) => self.change.images.push((container.clone(), typed.to_owned())),
             FormField::Version => self.change.version = given,
             FormField::PatchFile => self.patch_file = Some(with_home(typed)),
+            FormField::Analysis => self.analysis_file = Some(with_home(typed)),
             FormField::ToRevision => self.change.to_revision = Some(number(typed.trim_start_matches('#'))?),
             FormField::Canary if typed == "per-zone" || typed.parse::<i64>().is_ok() => {
                 self.canary = typed.parse()?

@@ -35,6 +35,7 @@ pub enum FormField {
     ReadyWithin,
     Check,
     CheckTimeout,
+    Analysis,
     GracePeriod,
     PodSelector,
     Timeout,
@@ -78,6 +79,7 @@ impl FormField {
             Self::Check => "must exit 0 for each new unit, named in $ROLLGATE_UNIT",
             Self::ReadyWithin => "how long each may take before it has failed, such as 20m",
             Self::CheckTimeout => "how long one check may take, such as 5m",
+            Self::Analysis => "the path of a file of queries, limits and alerts to judge new units by",
             Self::GracePeriod => "seconds that each pod has to stop",
             Self::PodSelector => "evict only the pods with these labels",
             Self::Reason => "why; whoever resumes is shown this",
@@ -111,6 +113,7 @@ pub fn form_fields(verb: Verb, rollout: &Rollout) -> Vec<FormField> {
             Until,
             AbortOnFailure,
             ReadyWithin,
+            Analysis,
             Exec,
             Surge,
             Check,
@@ -126,13 +129,14 @@ pub fn form_fields(verb: Verb, rollout: &Rollout) -> Vec<FormField> {
             HandOff,
             AbortOnFailure,
             ReadyWithin,
+            Analysis,
             Exec,
             Surge,
             Check,
             CheckTimeout,
         ],
         Verb::Replace => {
-            vec![Width, Soak, Until, Settle, ByZone, ReadyWithin, Exec, Surge, Check, CheckTimeout]
+            vec![Width, Soak, Until, Settle, ByZone, ReadyWithin, Analysis, Exec, Surge, Check, CheckTimeout]
         }
         Verb::Drain => vec![Width, Until, Timeout, GracePeriod, PodSelector],
         Verb::Hold => vec![Reason],

@@ -7,10 +7,11 @@ use crate::{
     kinds::Verb,
     model::text,
     plan::Proposal,
-    rollout::{Code, Difference, Finding, Severity},
+    rollout::{Code, Difference, Finding, Severity, Trial},
     ui::{
         display,
         page::Page,
+        rollout::evidence,
         screen_data::ScreenData,
         styled_text::{StyledText, muted, plain, strong, styled},
         theme::Role,
@@ -34,6 +35,7 @@ impl WriteDialog {
             }
             (_, Some(proposal)) => proposal,
         };
+        write_evidence(page, proposal);
         let estimate = proposal.estimate.map(|span| format!(" About {}.", text::duration(span)));
         let (idle, findings): (Vec<_>, Vec<_>) =
             proposal.findings.iter().partition(|finding| finding.code == Code::NothingToDo);
@@ -67,6 +69,9 @@ impl WriteDialog {
             }
         }
         page.gap();
+        for (at, line) in Trial::in_words(&proposal.trials).into_iter().enumerate() {
+            page.item(if at == 0 { "Queries" } else { "" }, plain(line));
+        }
         write_calls(page, proposal);
         while page.lines.last().is_some_and(StyledText::is_empty) {
             page.lines.pop();
@@ -90,6 +95,20 @@ impl WriteDialog {
             display::prose(&finding.message).muted(format!("  {}", finding.code)),
         );
     }
+}
+
+/// The signals that need a look come as rows. The built-in ones that do not share a line, to leave room for the plan.
+fn write_evidence(page: &mut Page, proposal: &Proposal) {
+    let (mut notable, quiet): (Vec<_>, Vec<_>) =
+        proposal.signals.iter().partition(|signal| evidence::is_notable(signal));
+    notable.sort_by_key(|signal| signal.reading.verdict);
+    if !notable.is_empty() {
+        page.lines.extend(evidence::rows(notable.iter().copied(), page.width));
+    }
+    if !quiet.is_empty() {
+        page.text(evidence::in_brief(&quiet));
+    }
+    page.gap();
 }
 
 fn write_units(page: &mut Page, proposal: &Proposal) {
