@@ -93,6 +93,13 @@ impl Analysis {
 }
 
 impl Metric {
+    /// The longest range in its query, as in `rate(x[5m])`: how far back each of its samples reaches.
+    pub fn range(&self) -> SignedDuration {
+        let brackets = self.query.iter().flat_map(|query| query.split('[').skip(1));
+        let ranges = brackets.filter_map(|rest| text::parse_duration(rest.split([']', ':']).next()?).ok());
+        ranges.max().unwrap_or_default()
+    }
+
     pub fn has_limit(&self) -> bool {
         self.min.is_some() || self.max.is_some()
     }

@@ -64,7 +64,7 @@ pub fn dropped(plan: &Plan, rollout: &Rollout) -> Vec<Finding> {
             .then(|| ("--abort-on-failure".into(), "leave the flag out to keep it".into())),
         (!changed.is_empty()).then(|| {
             (
-                format!("an analysis whose {changed} this one changes"),
+                format!("an analysis that judges {changed} differently from this one"),
                 "leave --analysis out to keep that".into(),
             )
         }),

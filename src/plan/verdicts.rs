@@ -6,7 +6,7 @@ use super::{Plan, Remedy};
 use crate::{
     kinds::Verb,
     model::{Name, text},
-    rollout::{Code, Doubt, Finding, Order, Rollout, Stage, Unit, Verdict},
+    rollout::{Code, Concern, Doubt, Finding, Gap, Order, Rollout, Stage, Unit, Verdict},
 };
 
 fn failed_canary(rollout: &Rollout) -> Option<&Name> {
@@ -37,9 +37,10 @@ pub fn review(rollout: &Rollout, verb: Verb, retried: &[&Unit], now: Timestamp) 
     // A canary that is gone cannot be retried, so any pick takes its place.
     failed.retain(|(name, _)| !is_retried(name) && (verb != Verb::Replace || rollout.unit(name).is_some()));
     let doubts: Vec<_> = rollout.canary.doubts.iter().filter(|doubt| !is_retried(&doubt.unit)).collect();
+    let opening = if failed.is_empty() { "nothing has failed, but" } else { "besides that," };
     let failure =
         if failed.is_empty() { missing_canary(rollout, verb) } else { Some(failure(rollout, &failed, now)) };
-    failure.into_iter().chain(unclear(&doubts)).collect()
+    failure.into_iter().chain(unclear(opening, &doubts)).collect()
 }
 
 fn failure(rollout: &Rollout, failed: &[(Name, String)], now: Timestamp) -> Finding {
@@ -62,11 +63,20 @@ fn failure(rollout: &Rollout, failed: &[(Name, String)], now: Timestamp) -> Find
     }
 }
 
-fn unclear(doubts: &[&Doubt]) -> Option<Finding> {
-    let reasons = text::names(doubts.iter().map(|doubt| format!("{}: {}", doubt.unit, doubt.reason)));
-    let message = format!(
-        "nothing has failed, but the verdict is unclear. {reasons}. Accept this to go on all the same"
-    );
+fn unclear(opening: &str, doubts: &[&Doubt]) -> Option<Finding> {
+    // One source that is down is the same cause for each of its signals.
+    let has_same_cause = |a: &&Doubt, b: &&Doubt| matches!((&a.concern, &b.concern), (Concern::NoData(_, a @ Gap::Source(_)), Concern::NoData(_, b)) if a == b);
+    let describe = |alike: &[&Doubt]| {
+        let others = alike[1..].iter().filter_map(|doubt| match &doubt.concern {
+            Concern::NoData(name, _) => Some(name),
+            _ => None,
+        });
+        let others = Some(text::names(others)).filter(|names| !names.is_empty());
+        let too = others.map(|names| format!(" (nor has {names})")).unwrap_or_default();
+        format!("{}: {}{too}", alike[0].unit, alike[0].reason)
+    };
+    let reasons = text::names(doubts.chunk_by(has_same_cause).map(describe));
+    let message = format!("{opening} the verdict is unclear. {reasons}. Accept this to go on all the same");
     (!doubts.is_empty()).then(|| Finding::confirm(Code::CanaryUnclear, message))
 }
 

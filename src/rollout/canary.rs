@@ -50,9 +50,18 @@ pub enum Concern {
     Worse(Name),
     /// The signal of that name, on any unit.
     Unclear(Name),
-    NoData(Name),
+    NoData(Name, Gap),
     /// Those that have begun to fire.
     Alerts(String),
+}
+
+/// Why a signal has no data.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Gap {
+    /// Its source answers, with no samples of a new unit.
+    Samples,
+    /// Its source gives nothing to judge, for that cause.
+    Source(String),
 }
 
 impl Doubt {
@@ -66,9 +75,12 @@ impl Doubt {
 
     pub fn is_among(&self, accepted: &[Self]) -> bool {
         let is_of_one_unit = matches!(self.concern, Concern::Unit(_) | Concern::Worse(_));
-        accepted
-            .iter()
-            .any(|other| other.concern == self.concern && (!is_of_one_unit || other.unit == self.unit))
+        let is_same = |other: &Concern| match (&self.concern, other) {
+            // An outage is worded in many ways while it lasts.
+            (Concern::NoData(name, Gap::Source(_)), Concern::NoData(other, Gap::Source(_))) => name == other,
+            (concern, other) => concern == other,
+        };
+        accepted.iter().any(|other| is_same(&other.concern) && (!is_of_one_unit || other.unit == self.unit))
     }
 }
 

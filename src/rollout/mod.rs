@@ -28,7 +28,7 @@ use jiff::SignedDuration;
 
 pub use approvals::{Approval, Approvals};
 pub use baseline::{NodeBaseline, PodReport, system_owner};
-pub use canary::{Canary, Concern, Doubt, Verdict};
+pub use canary::{Canary, Concern, Doubt, Gap, Verdict};
 pub use driver::{Driver, lease_key};
 #[cfg(test)]
 pub use evidence::{Chart, Force};

@@ -10,6 +10,8 @@ use crate::model::{DynamicObject, IntOrPercent, Meta, Name, Uid, text::printable
 
 pub const ANNOTATION: &str = "rollgate/record";
 const VERSION: u32 = 1;
+/// The same format, with fields that a rollgate which knows only version 1 must not go on without.
+const GUARDED_VERSION: u32 = 2;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -189,7 +191,7 @@ impl Record {
             )
         };
         match serde_json::from_str::<Versioned>(annotation).map_err(damaged)?.version {
-            VERSION => serde_json::from_str(annotation).map_err(damaged),
+            VERSION | GUARDED_VERSION => serde_json::from_str(annotation).map_err(damaged),
             other => {
                 let message = format!("the annotation {ANNOTATION} has format {other}; use a newer rollgate");
                 Err(Finding::block(Code::RecordUnreadable, message))
@@ -204,7 +206,8 @@ impl Record {
     }
 
     pub fn to_annotation(&self) -> String {
-        serde_json::to_string(self).unwrap_or_default()
+        let version = if self.safeguards.is_empty() { VERSION } else { GUARDED_VERSION };
+        serde_json::to_string(&Self { version, ..self.clone() }).unwrap_or_default()
     }
 
     /// Saved settings outlive a change of template; what was learned about the canary does not.
@@ -252,9 +255,17 @@ mod tests {
     }
 
     #[test]
+    fn a_record_with_safeguards_is_closed_to_a_release_that_would_drop_them() {
+        let mut record = Record::parse(FORMAT_1).unwrap();
+        record.safeguards.by_zone = true;
+        let stored = Record::parse(&record.to_annotation()).unwrap();
+        assert_eq!((stored.version, stored.safeguards.by_zone), (2, true));
+    }
+
+    #[test]
     fn a_newer_or_damaged_record_says_which() {
         assert!(
-            Record::parse(r#"{"version":2,"stage":"new"}"#).unwrap_err().message.contains("newer rollgate")
+            Record::parse(r#"{"version":3,"stage":"new"}"#).unwrap_err().message.contains("newer rollgate")
         );
         assert!(Record::parse("{").unwrap_err().message.contains("damaged"));
     }

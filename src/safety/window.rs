@@ -24,7 +24,9 @@ pub fn pace(rollout: &Rollout) -> Option<SignedDuration> {
         let spans = done.filter_map(|unit| Some(unit.ready_since?.duration_since(unit.created?)));
         median(spans.filter(|span| *span <= rollout.ready_within()).collect())
     };
-    canary.filter(|span| *span <= rollout.ready_within()).or_else(startups).map(|span| span.max(QUICKEST))
+    let judging = rollout.recorded_analysis().map(|analysis| analysis.time_to_judge()).unwrap_or_default();
+    let replacing = canary.filter(|span| *span <= rollout.ready_within()).or_else(startups);
+    replacing.map(|span| span.max(QUICKEST) + judging)
 }
 
 pub fn median(mut spans: Vec<SignedDuration>) -> Option<SignedDuration> {

@@ -12,7 +12,8 @@ use super::{
     operation::{OperationReport, Written},
 };
 use crate::{
-    model::{Name, text},
+    kinds::Verb,
+    model::{Name, Resource, text},
     rollout::{Approval, Reading},
 };
 
@@ -86,6 +87,8 @@ fn write_operation(out: &mut impl Write, operation: &OperationReport, detail: De
     };
     let accepted = operation.accepted.iter().map(|finding| format!("{}: {}", finding.code, finding.message));
     let most = if detail == Detail::Full { usize::MAX } else { MOST_LISTED };
+    // A Deployment's controller picks the pods itself, so only their number is known.
+    let is_counted = kind == Resource::DEPLOYMENTS.kind && *verb != Verb::Replace && !replaced.is_empty();
     let named = replaced[..replaced.len().min(most)].join(", ");
     let unnamed =
         replaced.len().checked_sub(most).filter(|rest| *rest > 0).map(|rest| format!(" and {rest} more"));
@@ -102,7 +105,14 @@ fn write_operation(out: &mut impl Write, operation: &OperationReport, detail: De
         ("Version", versions(&operation.previous_images, &operation.images)),
         ("Evidence", evidence(operation.verdict.as_deref(), &operation.signals)),
         ("Findings accepted", accepted.collect::<Vec<_>>().join("; ")),
-        ("Replaced", named + &unnamed.unwrap_or_default()),
+        (
+            "Replaced",
+            if is_counted {
+                text::count(replaced.len(), "pod")
+            } else {
+                named + &unnamed.unwrap_or_default()
+            },
+        ),
         ("Writes", tally),
         ("Outcome", outcome),
     ];

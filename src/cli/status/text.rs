@@ -103,6 +103,8 @@ fn next_command(rollout: &Rollout) -> Option<String> {
     let is_retriable = |unit: &&Unit| rollout.profile().can(Ability::Exec) && unit.node.is_some();
     let unfinished = rollout.failed_units().find(is_retriable).or(rollout.abandoned_units().next());
     let in_place = rollout.record.as_ref().is_some_and(|record| record.in_place);
+    let lacks_prometheus =
+        rollout.evidence.signals.iter().any(|signal| signal.remark.ends_with("with --prometheus"));
     let hooks = match &rollout.record {
         Some(record) if record.surges => " --surge CMD --exec CMD",
         _ if rollout.profile().can(Ability::Exec) => " --exec CMD",
@@ -116,6 +118,9 @@ fn next_command(rollout: &Rollout) -> Option<String> {
         _ if rollout.stage() == Some(Stage::Aborting) => Some(command("abort")),
         (Phase::Failed, _) => (!rollout.is_one_way).then(|| command("abort")),
         (Phase::AwaitingApproval, Verdict::None) => Some(command("start")),
+        (Phase::AwaitingApproval, Verdict::Unclear) if lacks_prometheus => {
+            Some(format!("{}{hooks} --prometheus URL", command("approve")))
+        }
         (Phase::AwaitingApproval, Verdict::Unclear) => {
             Some(format!("{}{hooks} --accept {}", command("approve"), Code::CanaryUnclear))
         }

@@ -5,7 +5,7 @@ mod discovery;
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use http::{HeaderValue, header::AUTHORIZATION};
-use tokio::sync::Mutex;
+use tokio::{sync::Mutex, time::Instant};
 
 use super::{
     Call, Reply,
@@ -20,14 +20,20 @@ use crate::{
 };
 
 pub const TIME_LIMIT: Duration = Duration::from_secs(Sampling::TIME_LIMIT as u64);
+/// A search may take the whole time limit, and every query of an analysis would wait for one of its own.
+const SEARCH_PAUSE: Duration = Duration::from_secs(5);
+/// They name a tenant of Mimir, Thanos or VictoriaMetrics. Any other header may be a key.
+const TENANT_HEADERS: [&str; 4] = ["x-scope-orgid", "thanos-tenant", "accountid", "projectid"];
 const MAX_BYTES: usize = 32 << 20;
 const LONGEST_QUOTE: usize = 300;
+
+/// What the search of a cluster found, and when.
+type Search = (Result<PrometheusAddress, SampleError>, Instant);
 
 #[derive(Default)]
 pub struct Prometheus {
     config: PrometheusConfig,
-    /// The Service that was found in each cluster.
-    found: Mutex<HashMap<ClusterRef, PrometheusAddress>>,
+    found: Mutex<HashMap<ClusterRef, Search>>,
     client: Mutex<Option<kube::Client>>,
 }
 
@@ -45,14 +51,22 @@ impl Prometheus {
             return Ok(address.clone());
         }
         let mut found = self.found.lock().await;
-        if let Some(address) = found.get(side) {
-            return Ok(address.clone());
+        if let Some((result, _)) =
+            found.get(side).filter(|(result, at)| result.is_ok() || at.elapsed() < SEARCH_PAUSE)
+        {
+            return result.clone();
         }
+        let result = self.search(cluster).await;
+        found.insert(side.clone(), (result.clone(), Instant::now()));
+        result
+    }
+
+    async fn search(&self, cluster: &Connection) -> Result<PrometheusAddress, SampleError> {
         let candidates = discovery::candidates(cluster).await?;
         let probe = |address| self.query(cluster, address, "1", Grid { until: 0, step: 1, count: 1 });
         let answers = futures::future::join_all(candidates.iter().map(probe)).await;
         if let Some(at) = answers.iter().position(Result::is_ok) {
-            return Ok(found.entry(side.clone()).or_insert(candidates[at].clone()).clone());
+            return Ok(candidates[at].clone());
         }
         Err(SampleError::NoSource(match answers.into_iter().find_map(Result::err) {
             Some(cause) => format!("{cause}; name another Prometheus with --prometheus"),
@@ -100,7 +114,8 @@ impl Prometheus {
         path: String,
     ) -> Result<http::Response<kube::client::Body>, String> {
         let mut headers = self.config.headers.clone();
-        let has_login = self.config.token_file.is_some() || headers.contains_key(AUTHORIZATION);
+        let has_login = self.config.token_file.is_some()
+            || headers.keys().any(|name| !TENANT_HEADERS.contains(&name.as_str()));
         let url = match address {
             PrometheusAddress::Service { .. } if has_login => {
                 return Err("the API server passes no login on; give Prometheus's URL".into());

@@ -13,7 +13,7 @@ fn is_past_the_canary(StepContext { plan, .. }: StepContext, operation: &Operati
 
 /// After the approval, a signal halts only by being worse.
 pub fn is_overtaken(context: StepContext, operation: &OperationState, doubt: &Doubt) -> bool {
-    matches!(doubt.concern, Concern::Unclear(_) | Concern::NoData(_))
+    matches!(doubt.concern, Concern::Unclear(_) | Concern::NoData(..))
         && is_past_the_canary(context, operation)
 }
 
@@ -26,12 +26,16 @@ pub fn new_alert(StepContext { rollout, plan, .. }: StepContext<'_>) -> Option<&
 /// A signal that has gone silent since the approval. Nothing more begins, since no data is not a pass.
 pub fn silence<'r>(context: StepContext<'r>, operation: &OperationState) -> Option<&'r Doubt> {
     let mut doubts = context.rollout.canary.doubts.iter().filter(|_| is_past_the_canary(context, operation));
-    doubts.find(|doubt| matches!(doubt.concern, Concern::NoData(_)) && !doubt.is_among(&context.plan.doubts))
+    doubts.find(|doubt| matches!(doubt.concern, Concern::NoData(..)) && !doubt.is_among(&context.plan.doubts))
 }
 
 /// The signal that a unit keeps its slot for. A canary has its soak instead.
-pub fn awaited_by<'r>(StepContext { rollout, .. }: StepContext<'r>, unit: &Unit) -> Option<&'r Signal> {
+pub fn awaited_by<'r>(context: StepContext<'r>, unit: &Unit) -> Option<&'r Signal> {
+    let StepContext { reader, rollout, plan, .. } = context;
     let signal = rollout.evidence.yet_to_judge(&unit.name).filter(|_| unit.is_done())?;
+    // Young pods keep coming to a node, and must not hold its slot for ever.
+    let longest = plan.options.analysis.as_ref()?.longest_wait();
+    unit.ready_reported.filter(|since| reader.now.duration_since(*since) < longest)?;
     let has_passed = rollout.record.as_ref().is_some_and(|record| record.passed.is_some());
     let has_old_units = || rollout.waiting_units().next().is_some();
     (has_passed && !rollout.canary.units.contains(&unit.name) && has_old_units()).then_some(signal)

@@ -7,7 +7,7 @@ use crate::{
     kinds::{self, Change},
     model::{IntOrPercent, Name, text},
     plan::{CanaryChoice, Pick, change, pick, verdicts},
-    rollout::{Code, Finding, Order, Settings, Stage, Successor, Unit, Verdict, fingerprint},
+    rollout::{Code, Concern, Doubt, Finding, Order, Settings, Stage, Successor, Unit, Verdict, fingerprint},
 };
 
 impl<'a> Proposer<'a> {
@@ -202,7 +202,12 @@ impl<'a> Proposer<'a> {
             Verdict::Pending | Verdict::Soaking | Verdict::Unclear | Verdict::Healthy => retried.len(),
         };
         self.plan.rests_on_soak = self.plan.canaries == 0 && rollout.canary.has_soaked();
-        self.plan.alerts_seen = rollout.evidence.alerts_seen;
+        // A retry asks no one to accept an alert, so that must go on counting.
+        let is_unaccepted = |doubt: &Doubt| {
+            matches!(doubt.concern, Concern::Alerts(_)) && retried.iter().any(|unit| unit.name == doubt.unit)
+        };
+        self.plan.alerts_seen =
+            rollout.evidence.alerts_seen.filter(|_| !self.plan.doubts.iter().any(is_unaccepted));
         self.note_troubled(&rollout.units.iter().filter(|unit| !unit.is_committed()).collect::<Vec<_>>());
         let pick = |unit: &&Unit| {
             let retries = retried.iter().any(|one| one.name == unit.name).then(|| unit.id.clone());

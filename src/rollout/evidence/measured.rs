@@ -27,6 +27,8 @@ pub struct Observed<'a> {
     /// Since when it has been ready, in seconds.
     pub since: i64,
     pub series: Option<&'a Series>,
+    /// Whether its series goes on from its predecessor's, whose samples a range still holds for a while.
+    pub inherits: bool,
 }
 
 pub struct Measurement<'a> {
@@ -72,7 +74,14 @@ impl<'a> Index<'a> {
 
     pub fn pod(&self, unit: &'a Unit, pod: &'a Pod) -> Observed<'a> {
         let (name, since) = (pod.meta.name(), pod.unchanged_since().as_second());
-        Observed { unit: &unit.name, name, since, series: self.latest(name, Some(pod.meta.namespace())) }
+        let inherits = pod.is_owned_by_kind("StatefulSet");
+        Observed {
+            unit: &unit.name,
+            name,
+            since,
+            inherits,
+            series: self.latest(name, Some(pod.meta.namespace())),
+        }
     }
 }
 
@@ -95,6 +104,7 @@ impl<'a> Measurement<'a> {
                     unit: &unit.name,
                     name,
                     since,
+                    inherits: true,
                     series: index.latest(name, None),
                 })
             };
@@ -111,10 +121,12 @@ impl<'a> Measurement<'a> {
     pub fn signal(mut self, inquiry: &Inquiry, metric: &Metric, force: Force, trials: usize) -> Signal {
         self.old.retain(|one| one.series.is_some());
         self.old = self.old.iter().copied().step_by(self.old.len().div_ceil(MOST_OLD).max(1)).collect();
+        let (range, inherits) = (metric.range().as_secs(), self.new.iter().any(|one| one.inherits));
         let rule = Rule {
             worse: metric.worse.unwrap_or_default(),
             tolerance: metric.tolerance.unwrap_or(DEFAULT_TOLERANCE),
-            warm_up: inquiry.analysis.warm_up.as_secs(),
+            warm_up: inquiry.analysis.warm_up.as_secs().max(if inherits { range } else { 0 }),
+            range,
             step: self.grid.step,
             soak: inquiry.rollout.soak().as_secs(),
             history: self.grid.count,

@@ -21,10 +21,10 @@ pub use prometheus::{Trial, try_queries};
 pub use signal::{Chart, Force, Reading, Signal, SignalVerdict};
 
 use self::cohorts::Cohorts;
-use super::{Canary, Code, Concern, Doubt, Finding, Gate, Health, Rollout, canary::is_under_way};
+use super::{Canary, Code, Concern, Doubt, Finding, Gap, Gate, Health, Rollout, canary::is_under_way};
 use crate::model::{
-    Analysis, BuiltIn, Listing, Name, Objects, Reader, SampleError, Samples, Sampling, Scrutiny, Stored, Uid,
-    Unknown, WatchKey,
+    Analysis, BuiltIn, Listing, Metric, Name, Objects, Reader, SampleError, Samples, Sampling, Scrutiny,
+    Stored, Uid, Unknown, WatchKey,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -101,6 +101,20 @@ impl Analysis {
     pub fn least_soak(&self) -> SignedDuration {
         self.warm_up + self.interval * judge::LEAST_SAMPLES as i32
     }
+
+    /// How long a new unit keeps its slot to be measured. Counting troubles takes no time.
+    pub fn time_to_judge(&self) -> SignedDuration {
+        let is_measured = |metric: &Metric| {
+            metric.query.is_some() || matches!(metric.name.parse(), Ok(BuiltIn::Cpu | BuiltIn::Memory))
+        };
+        if self.metrics.iter().any(is_measured) { self.least_soak() } else { SignedDuration::ZERO }
+    }
+
+    /// The longest that a unit keeps its slot.
+    pub fn longest_wait(&self) -> SignedDuration {
+        let longest_range = self.metrics.iter().map(Metric::range).max().unwrap_or_default();
+        self.least_soak() * 3 + longest_range
+    }
 }
 
 impl Rollout {
@@ -155,7 +169,10 @@ impl Rollout {
             let concern = match (signal.reading.verdict, signal.force) {
                 (SignalVerdict::Worse, Force::Doubt) => Concern::Worse(name),
                 (SignalVerdict::Worse, Force::Alert) => Concern::Alerts(signal.remark.clone()),
-                (SignalVerdict::NoData, _) if !is_settled => Concern::NoData(name),
+                (SignalVerdict::NoData, _) if !is_settled => match signal.units[..] {
+                    [] => Concern::NoData(name, Gap::Source(signal.remark.clone())),
+                    _ => Concern::NoData(name, Gap::Samples),
+                },
                 (SignalVerdict::Unclear, _) if !is_settled => Concern::Unclear(name),
                 _ => return Vec::new(),
             };

@@ -10,7 +10,7 @@ use super::{
     onsets::{self, Onset, is_common},
 };
 use crate::{
-    model::{BuiltIn, Name, Pod, PodPhase, Resource, Uid, WatchKey, text},
+    model::{BuiltIn, Container, ContainerState, Name, Pod, PodPhase, Resource, Uid, WatchKey, text},
     rollout::{Health, PodHealth, pod_health::BACK_OFF_RESET},
 };
 
@@ -125,7 +125,17 @@ fn was_in_trouble(pod: &Pod, then: Timestamp) -> bool {
             <= SignedDuration::from_secs(1)
     };
     let was_unready = !pod.ready && unready_since < then && !was_starting;
-    was_unready || crashes(pod).any(|at| at < then && then.duration_since(at) < BACK_OFF_RESET)
+    was_unready
+        || crashes(pod).any(|at| at < then && then.duration_since(at) < BACK_OFF_RESET)
+        || pod.containers.iter().filter_map(looping_since).any(|since| since < then)
+}
+
+/// The latest that a crash loop can have begun. The kubelet's back-off doubles from 10 seconds at most, so the
+/// waits before this one add up to nearly as much.
+fn looping_since(container: &Container) -> Option<Timestamp> {
+    let ContainerState::Waiting { message, .. } = &container.state else { return None };
+    let back_off = text::parse_duration(message.strip_prefix("back-off ")?.split(' ').next()?).ok()?;
+    container.latest_termination()?.at?.checked_sub(back_off - SignedDuration::from_secs(10)).ok()
 }
 
 /// What has gone wrong with it since then, and when.
@@ -138,10 +148,55 @@ fn trouble(pod: &Pod, since: Timestamp, now: Timestamp) -> Option<(Timestamp, St
         return Some((at, format!("pod {} restarted", pod.meta.key)));
     }
     let health = PodHealth::of(pod, &[], now, SignedDuration::MAX);
-    let is_stuck = pod.phase == PodPhase::Pending && now.duration_since(pod.meta.created) > SLOWEST_START;
+    let has_started = |container: &Container| {
+        matches!(container.state, ContainerState::Running { .. } | ContainerState::Terminated(_))
+    };
+    // It may have waited a long time for a node.
+    let is_stuck = pod.phase == PodPhase::Pending
+        && !pod.containers.iter().any(has_started)
+        && pod.start_time.is_some_and(|since| now.duration_since(since) > SLOWEST_START);
     let state =
         health.reason?.replacen(&format!("pod {}", pod.meta.name()), &format!("pod {}", pod.meta.key), 1);
     let at = crashed.or(pod.ready_changed).unwrap_or(pod.meta.created);
     (is_stuck || matches!(health.health, Health::Failing | Health::Unready))
         .then(|| (at, text::shortened(&state, 160)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        model::Termination,
+        rollout::fixtures::{at, meta},
+    };
+
+    fn with(state: ContainerState, crashed: Option<i64>) -> Pod {
+        let end =
+            |second| Termination { exit_code: 1, at: Some(at(second)), ..Termination::default() }.into();
+        let container = Container { state, last_termination: crashed.map(end), ..Container::default() };
+        Pod { meta: meta("other"), containers: vec![container], ..Pod::default() }
+    }
+
+    fn waiting(reason: &str, message: &str) -> ContainerState {
+        ContainerState::Waiting { reason: reason.into(), message: message.into() }
+    }
+
+    #[test]
+    fn a_long_back_off_shows_that_the_crash_loop_is_older_than_the_canary() {
+        let was_looping = |back_off: &str| {
+            let state =
+                waiting("CrashLoopBackOff", &format!("back-off {back_off} restarting failed container"));
+            was_in_trouble(&Pod { ready_changed: Some(at(1030)), ..with(state, Some(1030)) }, at(1000))
+        };
+        assert_eq!(["10s", "20s", "5m0s"].map(was_looping), [false, false, true]);
+    }
+
+    #[test]
+    fn a_pod_is_stuck_by_the_time_since_it_came_to_the_node() {
+        let is_stuck = |came| {
+            let pod = Pod { start_time: Some(at(came)), ..with(waiting("ContainerCreating", ""), None) };
+            trouble(&Pod { node: Some("a".into()), ..pod }, at(0), at(1000)).is_some()
+        };
+        assert_eq!([990, 800].map(is_stuck), [false, true]);
+    }
 }

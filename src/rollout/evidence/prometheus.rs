@@ -6,11 +6,12 @@ use super::{
     measured::{Index, Measurement, Observed},
     remarks,
     signal::show,
+    usage,
 };
 use crate::{
     model::{
-        Analysis, Grid, Metric, Name, Reader, Resource, SampleError, Samples, Sampling, Series, Span,
-        WatchKey, text,
+        Analysis, BuiltIn, Grid, Metric, Name, Reader, Resource, SampleError, Samples, Sampling, Series,
+        Span, WatchKey, text,
     },
     rollout::{Ability, Rollout, Unit},
 };
@@ -109,7 +110,7 @@ fn attribute<'a>(
         .find_map(|one| ["pod", "node"].into_iter().find_map(|key| Some((key, one.labels.get(key)?))));
     match stranger {
         _ if series.is_empty() => {
-            Err("the query returns nothing; check its metric's name and its labels".into())
+            Err("the query returns nothing; check its metric's name and its labels, and end a count of errors with `or 0 * ...`".into())
         }
         _ if metric.compares() && series.iter().all(is_counter) => {
             Err("it is a counter, which starts again with each pod; compare its rate()".into())
@@ -130,7 +131,8 @@ fn whole<'a>(metric: &'a Metric, series: &'a [Series], grid: Grid, new: &[&'a Un
     let is_running = |one: &&Series| {
         series.len() == 1 || one.values.iter().rev().take(LEAST_SAMPLES).any(|it| !it.is_nan())
     };
-    let observe = |series| Observed { unit, name: &metric.name, since, series: Some(series) };
+    let observe =
+        |series| Observed { unit, name: &metric.name, since, series: Some(series), inherits: false };
     Measurement {
         noun: "",
         grid,
@@ -173,18 +175,36 @@ impl Trial {
 pub fn try_queries(reader: &Reader, rollout: &Rollout, analysis: &Analysis) -> Vec<Trial> {
     let ask =
         |query: &str, span| fresh_samples(reader, source(analysis, rollout, query, span).on(&rollout.side));
-    let units: Vec<_> = rollout.units.iter().filter(|unit| unit.is_ready()).collect();
+    let units: Vec<_> = rollout
+        .units
+        .iter()
+        .filter(|unit| unit.pods.iter().any(|pod| pod.ready) || unit.is_ready())
+        .collect();
     let metrics = analysis.metrics.iter().filter_map(|metric| {
         let samples = ask(metric.query.as_ref()?, Span::Recent)?;
         Some(Trial::of(&metric.name, &samples, |series| {
-            describe(metric, &attribute(rollout, metric, series, samples.grid, &units, &[])?)
+            let measurement = attribute(rollout, metric, series, samples.grid, &units, &[])?;
+            let is_of_pods = measurement.noun == "node" && !rollout.profile().can(Ability::VacatesNodes);
+            match series.iter().find_map(|one| one.labels.get("pod")).filter(|_| is_of_pods) {
+                Some(pod) => Err(format!(
+                    "its series are of other pods, such as {pod}, so it would judge nodes and not this workload; \
+                     mend its selector, or aggregate by (node) if that is meant"
+                )),
+                None => describe(metric, &measurement),
+            }
         }))
+    });
+    let usage = analysis.metrics.iter().filter(|metric| metric.query.is_none()).filter_map(|metric| {
+        matches!(metric.name.parse(), Ok(BuiltIn::Cpu | BuiltIn::Memory)).then_some(())?;
+        let samples = fresh_samples(reader, usage::source(rollout, analysis).on(&rollout.side))?;
+        let cause = SampleError::Unavailable(samples.series.as_ref().err()?.to_string());
+        Some(Trial { name: metric.name.clone(), source: samples.source.clone(), result: Err(cause) })
     });
     let alerts = analysis.alerts.iter().filter_map(|matchers| {
         let samples = ask(&alerts::query(matchers), Span::Latest)?;
         Some(Trial::of(Analysis::ALERTS, &samples, |series| Ok(alerts::describe(series))))
     });
-    metrics.chain(alerts).collect()
+    metrics.chain(usage).chain(alerts).collect()
 }
 
 fn describe(metric: &Metric, Measurement { noun, new, .. }: &Measurement) -> Result<String, String> {
@@ -201,7 +221,9 @@ fn describe(metric: &Metric, Measurement { noun, new, .. }: &Measurement) -> Res
         [low, high] => format!("{low} to {high}"),
     };
     if metric.max.is_some_and(|max| high > max) || metric.min.is_some_and(|min| low < min) {
-        return Err(format!("it is at {range} already, which is beyond its limit"));
+        return Err(format!(
+            "it is at {range} already, which is beyond its limit, so the canary fails unless that changes"
+        ));
     }
     Ok(if noun.is_empty() {
         range

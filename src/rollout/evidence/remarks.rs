@@ -28,7 +28,15 @@ pub fn explain(
     let reason = match result.judgment {
         Judgment::Fine if is_limit => return format!("{new} is within its limit ({limits})"),
         Judgment::Worse if is_limit => return format!("{new} is beyond its limit ({limits})"),
-        Judgment::Fine | Judgment::Worse => return against,
+        Judgment::Fine | Judgment::Worse => {
+            let ratio = result
+                .new
+                .zip(result.old)
+                .map(|(new, old)| new / old)
+                .filter(|ratio| (0.1..1e3).contains(ratio));
+            return ratio
+                .map_or(against, |ratio| format!("{ratio:.1} times the old {noun}s' ({new} against {old})"));
+        }
         Judgment::NoData if worst.is_none() => return format!("no {noun} to measure is new and ready"),
         Judgment::NoData if worst.is_some_and(|one| one.series.is_none()) => {
             return format!("there is no series for {who}");
@@ -49,12 +57,21 @@ pub fn explain(
         Reason::Recovering => {
             format!("{against}, and still moving towards them; a longer soak would settle it")
         }
-        Reason::FewOld(0) => format!("no old {noun} has data to compare with; a `max` or `min` needs none"),
+        Reason::FewOld(0) => format!(
+            "no old {noun} has data to compare with; end a count of errors with `or 0 * ...`, or set a `max` or `min`"
+        ),
         Reason::FewOld(_) => {
             format!("only one old {noun} has data, and it takes two; a `max` or `min` needs none")
         }
         Reason::Close(Some(canaries)) => {
-            format!("{against}, too close to call; {canaries} canaries would settle it")
+            format!(
+                "{against}, too close to call; {canaries} canaries would settle it, with `start --canary {canaries}`"
+            )
+        }
+        Reason::Close(None) if metric.has_limit() => {
+            format!(
+                "{against}, too close to call; a longer soak may settle it, or leave `tolerance` and `worse` out to judge by the limit alone"
+            )
         }
         Reason::Close(None) => {
             format!(

@@ -100,7 +100,7 @@ impl Signal {
     }
 
     pub fn measuring(mut self, new: Option<f64>, old: Option<f64>) -> Self {
-        let round = |value: f64| format!("{value:.3e}").parse().ok().filter(|value: &f64| value.is_finite());
+        let round = |value: f64| format!("{value:.5e}").parse().ok().filter(|value: &f64| value.is_finite());
         if self.reading.verdict != SignalVerdict::NoData {
             (self.reading.new, self.reading.old) = (new.and_then(round), old.and_then(round));
         }

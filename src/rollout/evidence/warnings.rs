@@ -34,6 +34,18 @@ pub fn signal(inquiry: &Inquiry) -> Result<Signal, Awaited> {
         });
         (warned.collect::<Vec<_>>(), pods_of(units).count().max(1) as f64)
     });
+    if cohorts.old.is_empty() && !new.0.is_empty() {
+        let cause = "no old pod is left to show whether the new ones' are usual";
+        return Ok(Signal {
+            compares: true,
+            ..Signal::new(
+                BuiltIn::Warnings,
+                inquiry.force(BuiltIn::Warnings),
+                SignalVerdict::Unclear,
+                cause.to_owned(),
+            )
+        });
+    }
     let share = |(warned, pods): &(Vec<(_, _, &std::sync::Arc<Event>)>, f64), reason: &str| {
         warned.iter().filter(|(.., event)| event.reason == reason).count() as f64 / pods
     };

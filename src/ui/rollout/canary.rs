@@ -3,7 +3,7 @@
 use super::rows::without_subject;
 use crate::{
     model::{Name, text},
-    rollout::{Ability, Gate, Phase, RevisionState, Rollout, Stage, Verdict},
+    rollout::{Ability, Gate, Phase, RevisionState, Rollout, Stage, Unit, Verdict},
     ui::{
         clock::DisplayClock,
         display, fit,
@@ -73,6 +73,12 @@ fn heading(rollout: &Rollout, first: &Name, width: usize) -> StyledText {
     plain(fit::middle(first, width.saturating_sub(rest.width()))).then(rest)
 }
 
+/// As one does that a check or an analysis has failed.
+fn fails_while_ready(unit: &Unit) -> bool {
+    let has_own_pod = unit.pods.first().is_some_and(|pod| pod.meta.uid == unit.id);
+    unit.has_failed() && has_own_pod && unit.pods.iter().all(|pod| pod.is_serving())
+}
+
 fn has_own_pods(rollout: &Rollout) -> bool {
     !rollout.profile().can(Ability::VacatesNodes)
 }
@@ -95,7 +101,7 @@ fn comparison(rollout: &Rollout, width: usize, brief: bool) -> Vec<StyledText> {
     for unit in rollout.units.iter().filter(|unit| unit.generation != RevisionState::None) {
         let tally = if unit.is_new() { &mut new } else { &mut old };
         tally.units += 1;
-        tally.ready += usize::from(unit.is_ready());
+        tally.ready += usize::from(unit.is_ready() || fails_while_ready(unit));
         tally.restarts += u64::from(unit.restarts);
     }
     let column = (width.saturating_sub(LABEL) / 2).min(16);

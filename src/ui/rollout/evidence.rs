@@ -64,11 +64,14 @@ pub fn rows<'s>(signals: impl Iterator<Item = &'s Signal> + Clone, width: usize)
         let Signal { reading, chart, .. } = signal;
         let line = chart.lines.first().map_or(&[][..], |(_, values)| values);
         let first = line.iter().position(Option::is_some).unwrap_or(0);
+        // The old pods' level is at most half way up, so that a tall line means more than they have.
+        let (low, high) = chart.range().into_inner();
+        let range = low..=high.max(2.0 * reading.old.unwrap_or_default());
         plain(fit::middle(&reading.name, name))
             .padded(name + 2)
             .then(plain(reading.show(reading.new)).padded(VALUE))
             .then(muted(reading.show(reading.old)).padded(VALUE))
-            .then(sparkline(&line[first..], &chart.range(), role(signal), spark).padded(spark + 2))
+            .then(sparkline(&line[first..], &range, role(signal), spark).padded(spark + 2))
             .then(verdict(signal).padded(VERDICT))
             .then(remark.map(|room| muted(&signal.remark).cut(room)).unwrap_or_default())
     };

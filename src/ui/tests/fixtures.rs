@@ -86,6 +86,7 @@ pub fn failed() -> Rollout {
         rollout.units[1]
             .set_health(Health::Failing, "pod agent-x1: CrashLoopBackOff in container main (exit code 1)");
         rollout.units[1].restarts = 4;
+        Arc::make_mut(&mut rollout.units[1].pods[0]).ready = false;
         rollout.units[8].mark_down("node node-08 is NotReady".into());
     })
 }

@@ -7,7 +7,8 @@ use crate::ui::{
     theme::Role,
 };
 
-const LEVELS: [&str; 8] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
+/// A full block would run into the row above.
+const LEVELS: [&str; 7] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇"];
 
 /// The value that stands at a column, when they are all spread over `width`.
 fn at_column<T: Copy>(values: &[Option<T>], column: usize, width: usize) -> Option<T> {
@@ -109,7 +110,7 @@ mod tests {
     fn a_sparkline_fits_any_width_and_any_range() {
         let drawn =
             |range, width| sparkline(&[None, Some(0.0), Some(7.0)], &range, Role::New, width).to_string();
-        assert_eq!([drawn(0.0..=7.0, 3), drawn(0.0..=7.0, 1), drawn(0.0..=7.0, 0)], [" ▁█", "█", ""]);
-        assert_eq!(drawn(0.0..=0.0, 5), " ▁▁██");
+        assert_eq!([drawn(0.0..=7.0, 3), drawn(0.0..=7.0, 1), drawn(0.0..=7.0, 0)], [" ▁▇", "▇", ""]);
+        assert_eq!(drawn(0.0..=0.0, 5), " ▁▁▇▇");
     }
 }

@@ -12,7 +12,7 @@ fn a_ready_and_slow_canary_fails_for_everyone_and_is_charted() {
     monitor.set(&latency_of(4), 0.3);
     lab.run(&format!("{START} {}", monitor.flags()))
         .halted()
-        .says("db-4 failed: latency is worse: 0.3 against 0.10");
+        .says("db-4 failed: latency is worse: 3.0 times the old pods' (0.3 against");
 
     let status = lab.status(&format!("sts/db {}", monitor.address()));
     assert_eq!(

@@ -109,7 +109,7 @@ fn a_retry_without_the_check_that_failed_is_unclear_and_one_with_it_is_healthy()
     lab.daemon_set("agent").create();
     lab.run(&format!("{START} --on {} --check 'exit 1'", lab.node(0))).halted();
     let retry = format!("replace ds/agent {} --yes", lab.node(0));
-    lab.run(&retry).done().says("--check failed on an earlier try");
+    lab.run(&format!("{retry} --accept safeguard-dropped")).done().says("--check failed on an earlier try");
     lab.run(APPROVE).asks_to_accept("canary-unclear");
     lab.run(&format!("{retry} --check true")).done();
     assert_eq!(verdict(&lab, "ds/agent").0, "healthy");

@@ -15,7 +15,7 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 
 pub use self::baseline::mean;
 use self::baseline::{Baseline, Window};
-use crate::model::Direction;
+use crate::model::{Direction, Grid};
 
 pub const DEFAULT_TOLERANCE: f64 = 1.5;
 pub const LEAST_SAMPLES: usize = 4;
@@ -24,7 +24,7 @@ const SAMPLES_FOR_TREND: usize = 2 * LEAST_SAMPLES;
 /// After a whole soak, this share of the tolerance is enough.
 const LOWERED_BAR: f64 = 0.75;
 const ONE_SIDED_RISK: f64 = 0.025;
-/// Where no old pod has any, this many samples in a row outlast one error in a `rate` over a minute.
+/// Where no old pod has any, it takes at least this many samples in a row, and more than one error can fill.
 const PERSISTENT: usize = 6;
 const MOST_CANARIES_ADVISED: usize = 10;
 
@@ -45,6 +45,8 @@ pub struct Rule {
     pub warm_up: i64,
     pub step: i64,
     pub soak: i64,
+    /// How far back each sample reaches.
+    pub range: i64,
     /// How many samples each track has room for. A source with no history begins with one.
     pub history: usize,
 }
@@ -181,7 +183,9 @@ fn deviation(
     level: f64,
     old: &Baseline,
 ) -> Result<Deviation, Judgment> {
-    let is_persistent = || track.values.iter().rev().take_while(|value| **value > 0.0).count() >= PERSISTENT;
+    let outlasts_one = PERSISTENT.max((rule.range / rule.step + 2) as usize).min(Grid::LONGEST);
+    let is_persistent =
+        || track.values.iter().rev().take_while(|value| **value > 0.0).count() >= outlasts_one;
     let reason = match rule.worse {
         _ if level < 0.0 => Some(Reason::Negative),
         // A counter starts again with its pod, which would pass for an improvement.
@@ -257,8 +261,8 @@ impl Test<'_> {
         } else if is_worse(pods.len()) {
             Judgment::Worse
         } else {
-            let enough =
-                (pods.len() + 1..=MOST_CANARIES_ADVISED).find(|more| is_fine(*more) || is_worse(*more));
+            let enough = (pods.len() + 1..=MOST_CANARIES_ADVISED.min(pods.len() + old_pods - 2))
+                .find(|more| is_fine(*more) || is_worse(*more));
             Judgment::Unclear(Reason::Close(enough))
         }
     }

@@ -1,7 +1,14 @@
 use super::{Judgment::*, Reason::*, *};
 
-const RULE: Rule =
-    Rule { worse: Direction::Higher, tolerance: 1.5, warm_up: 60, step: 15, soak: 600, history: 41 };
+const RULE: Rule = Rule {
+    worse: Direction::Higher,
+    tolerance: 1.5,
+    warm_up: 60,
+    step: 15,
+    soak: 600,
+    range: 0,
+    history: 41,
+};
 const NAN: f64 = f64::NAN;
 
 fn flat(level: f64) -> Vec<f64> {
@@ -131,4 +138,12 @@ fn no_values_make_it_panic_and_none_that_are_missing_pass() {
         assert!(!(is_silent && found.judgment == Fine), "seed {seed}");
         assert!(found.new.iter().chain(&found.old).all(|value| value.is_finite()), "seed {seed}");
     }
+}
+
+#[test]
+fn one_error_in_a_long_range_fails_no_canary() {
+    let one_error = [vec![0.0; 21], vec![0.001; 20]].concat();
+    let judged =
+        |range| compared(Rule { range, ..RULE }, 600, std::slice::from_ref(&one_error), &fleet(0.0)).judgment;
+    assert_eq!([60, 300].map(judged), [Worse, Unclear(Reason::Rare)]);
 }

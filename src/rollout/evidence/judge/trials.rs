@@ -111,6 +111,7 @@ impl Case {
             let history = Grid::LONGEST.min(at + 1);
             let (soak, range) = (self.minutes * 60, at + 1 - history..at + 1);
             let rule = Rule {
+                range: 0,
                 worse: Direction::Higher,
                 tolerance: DEFAULT_TOLERANCE,
                 warm_up: WARM_UP,
