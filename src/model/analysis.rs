@@ -95,7 +95,12 @@ impl Analysis {
 impl Metric {
     /// The longest range in its query, as in `rate(x[5m])`: how far back each of its samples reaches.
     pub fn range(&self) -> SignedDuration {
-        let brackets = self.query.iter().flat_map(|query| query.split('[').skip(1));
+        let query = self.query.as_deref().unwrap_or_default();
+        // That function takes only the latest sample of its range.
+        let looks_back = |(at, _): &(usize, _)| {
+            query[..*at].rsplit_once('(').is_none_or(|(before, _)| !before.ends_with("last_over_time"))
+        };
+        let brackets = query.match_indices('[').filter(looks_back).map(|(at, _)| &query[at + 1..]);
         let ranges = brackets.filter_map(|rest| text::parse_duration(rest.split([']', ':']).next()?).ok());
         ranges.max().unwrap_or_default()
     }
@@ -254,5 +259,17 @@ impl From<Analysis> for Document {
             metrics: Some(analysis.metrics.into_iter().map(entry).collect()),
             alerts: analysis.alerts,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_querys_range_is_the_furthest_that_it_looks_back() {
+        let range = |query: &str| Metric { query: Some(query.into()), ..Metric::default() }.range().as_secs();
+        let queries = [r#"rate(a{x=~"[45].."}[1m]) / rate(b[5m:15s])"#, "last_over_time(a[1m])", "a"];
+        assert_eq!(queries.map(range), [300, 0, 0]);
     }
 }

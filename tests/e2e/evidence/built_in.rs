@@ -133,6 +133,7 @@ fn more_cpu_is_a_note_unless_the_analysis_names_it() {
     );
     assert_eq!(
         (verdicts(&strict, "cpu"), &signal(&strict, "cpu")["old"]),
-        (("failed", "worse"), &json!(0.1))
+        (("unclear", "unclear"), &json!(0.1)),
+        "one sample stops the approval, and fails nothing"
     );
 }

@@ -24,7 +24,7 @@ fn each_safeguard_is_dropped_only_on_purpose() {
         ("--settle 0", "--settle 1s"),
         ("--by-zone=false", "--by-zone"),
         ("--abort-on-failure=false", "--abort-on-failure"),
-        ("--analysis none.yaml", "whose neighbours"),
+        ("--analysis none.yaml", "judges neighbours"),
     ];
     for (flag, named) in weaker {
         colleague(&lab, &format!("{check} {flag}")).run().asks_to_accept("safeguard-dropped").says(named);

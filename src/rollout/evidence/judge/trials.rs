@@ -205,8 +205,5 @@ fn a_slow_warm_up_in_a_short_soak_is_seldom_called_worse() {
 fn the_manual_has_the_measured_table() {
     let table: String = CASES.iter().map(|case| case.row(5000)).collect();
     println!("{table}");
-    assert!(
-        std::fs::read_to_string("docs/evidence.md").unwrap().contains(&table),
-        "docs/evidence.md differs"
-    );
+    assert!(include_str!("../../../../docs/evidence.md").contains(&table), "docs/evidence.md differs");
 }
