@@ -11,6 +11,7 @@ pub mod cluster;
 pub mod demo;
 mod engine;
 mod files;
+mod helm;
 mod kinds;
 #[doc(hidden)]
 pub mod model;

@@ -2,9 +2,9 @@
 
 use std::{fs, path::Path};
 
-const LAYERS: [&str; 12] = [
-    "model", "files", "rollout", "safety", "write", "kinds", "plan", "cluster", "apply", "engine", "ui",
-    "cli",
+const LAYERS: [&str; 13] = [
+    "model", "files", "rollout", "safety", "write", "kinds", "plan", "cluster", "helm", "apply", "engine",
+    "ui", "cli",
 ];
 const PURE: [&str; 6] = ["model", "rollout", "safety", "write", "kinds", "plan"];
 

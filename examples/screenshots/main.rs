@@ -36,6 +36,7 @@ const SCENES: [((u16, u16), &Palette, &[&str]); 3] = [
     (SHORT, &DARK, &[
         "[live]", ":guide⏎",
         ":lws llm-server⏎", "[live]", "⏎", "groups.png",
+        ":helm mesh⏎", "[Every canary]", "release.png",
         ":md search⏎", "[live]", "m", "[fits]", "machines.png",
     ]),
     ((80, 24), &LIGHT, &["[live]", ":guide⏎", ":sts postgres⏎", "[live]", ":label role⏎", "light.png"]),

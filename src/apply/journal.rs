@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     cluster::Clusters,
     kinds::Verb,
-    model::Name,
+    model::{Key, Name},
     plan::{Ending, Plan},
     rollout::{Approval, Approvals, Finding},
 };
@@ -38,6 +38,9 @@ pub struct JournalEntry {
     pub kind: String,
     pub namespace: Name,
     pub name: Name,
+    /// `NAMESPACE/NAME` of the Helm release that this is a step of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub release: Option<String>,
     #[serde(flatten)]
     pub fact: JournalEvent,
 }
@@ -241,6 +244,7 @@ pub struct JournalWriter {
     journal: Journal,
     clusters: Clusters,
     blank: Arc<JournalEntry>,
+    takes_only_writes: bool,
 }
 
 impl JournalWriter {
@@ -256,12 +260,33 @@ impl JournalWriter {
             kind: plan.target.kind.name.into(),
             namespace: plan.target.key.namespace.clone(),
             name: plan.target.key.name.clone(),
+            release: None,
             fact: JournalEvent::UnitDone { unit: Name::default() },
         };
-        Self { journal: journal.clone(), clusters: clusters.clone(), blank: blank.into() }
+        Self {
+            journal: journal.clone(),
+            clusters: clusters.clone(),
+            blank: blank.into(),
+            takes_only_writes: false,
+        }
+    }
+
+    pub fn within(self, release: &Key) -> Self {
+        let blank = JournalEntry { release: Some(release.to_string()), ..JournalEntry::clone(&self.blank) };
+        Self { blank: blank.into(), ..self }
+    }
+
+    /// For a step of this operation, whose approval and outcome are this one's.
+    pub fn for_writes_only(&self) -> Self {
+        Self { takes_only_writes: true, ..self.clone() }
     }
 
     pub fn record(&self, fact: JournalEvent) -> Result<(), String> {
+        if self.takes_only_writes
+            && matches!(fact, JournalEvent::Approval { .. } | JournalEvent::Outcome { .. })
+        {
+            return Ok(());
+        }
         self.journal.append(&JournalEntry {
             at: self.clusters.now(),
             fact,

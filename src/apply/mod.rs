@@ -3,6 +3,7 @@
 mod access_review;
 mod calls;
 mod events;
+mod helm_history;
 mod hook;
 mod journal;
 mod lease;
@@ -14,6 +15,7 @@ use std::{sync::Weak, time::Duration};
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
 pub use calls::is_admission_denial;
+pub use helm_history::journaled;
 pub use hook::missing_program;
 pub use hook::notify;
 pub use journal::{Journal, JournalEntry, JournalEvent, JournalWriter};

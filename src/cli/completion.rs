@@ -1,6 +1,7 @@
 //! Shell completion: the script that a shell loads, and the candidates that it then asks for.
 
 use std::{
+    collections::BTreeSet,
     ffi::{OsStr, OsString},
     time::Duration,
 };
@@ -17,7 +18,7 @@ use crate::{
     apply::Journal,
     cluster::{Access, Clusters},
     engine::{self, Handle, Setup},
-    kinds::{self, nodes::cordon},
+    kinds::{self, nodes::cordon, release},
     model::{Name, Node, Resource, WatchKey},
     rollout::{Addressing, Code, Profile, Unit},
 };
@@ -96,7 +97,7 @@ pub fn namespaces(typed: &OsStr) -> Vec<CompletionCandidate> {
 /// The kinds, and after a slash the live names.
 pub fn targets(typed: &OsStr) -> Vec<CompletionCandidate> {
     let Some((spelling, _)) = typed.to_str().and_then(|typed| typed.split_once('/')) else {
-        let profiles = kinds::ALL.iter().map(|kind| kind.profile());
+        let profiles = kinds::profiles();
         let spell = |kind: &Profile| match kind.addressing {
             Addressing::Name => format!("{}/", kind.short_name()),
             Addressing::Selector => kind.short_name().to_owned(),
@@ -105,6 +106,12 @@ pub fn targets(typed: &OsStr) -> Vec<CompletionCandidate> {
     };
     let names = look_up(async |line, handle| {
         let target = line.global.target(&format!("{spelling}/any"), handle)?;
+        if release::is_release(&target) {
+            let rows = handle.query(move |reader| release::list(reader, &target.key.namespace)).await?;
+            let names: BTreeSet<_> =
+                rows.into_iter().filter_map(|row| Some(row.place?.release.name)).collect();
+            return Ok(names.into_iter().collect());
+        }
         let rows = handle.query(move |reader| kinds::of(&target).list(reader, &target.key.namespace)).await?;
         Ok(rows.into_iter().map(|row| row.target.key.name).collect())
     });

@@ -2,6 +2,7 @@
 
 mod args;
 mod completion;
+mod guard;
 mod man;
 mod output;
 mod parse;
@@ -14,14 +15,20 @@ mod session;
 mod status;
 mod write_command;
 
-use std::{panic, process::ExitCode, time::Duration};
+use std::{
+    io::{self, Write},
+    panic,
+    path::Path,
+    process::ExitCode,
+    time::Duration,
+};
 
 use clap::CommandFactory;
 
 use self::args::{Arguments, Command};
 use crate::{
     engine::{self, Shutdown},
-    ui,
+    helm, ui,
 };
 
 const REFUSED: &str = "refused, and nothing was changed";
@@ -44,9 +51,21 @@ struct Usage(String);
 /// Runs the program. `demo` starts the built-in cluster.
 pub fn main(demo: fn() -> kube::Client) -> ExitCode {
     clap_complete::CompleteEnv::with_factory(Arguments::command).var(completion::VARIABLE).complete();
+    if let [command, gates] = &std::env::args_os().skip(1).collect::<Vec<_>>()[..]
+        && command == helm::RENDER_COMMAND
+    {
+        return ExitCode::from(post_render(gates.as_ref()).unwrap_or_else(|error| report_error(&error)) as u8);
+    }
     let arguments = parse::arguments().unwrap_or_else(|error| error.exit());
     let exit = block_on(supervise(arguments, demo)).unwrap_or_else(|error| report_error(&error));
     ExitCode::from(exit as u8)
+}
+
+/// Helm runs this, and no person does.
+fn post_render(gates: &Path) -> anyhow::Result<Exit> {
+    let gated = helm::render(gates, &io::read_to_string(io::stdin())?).map_err(anyhow::Error::msg)?;
+    io::stdout().write_all(gated.as_bytes())?;
+    Ok(Exit::Reached)
 }
 
 fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
@@ -96,6 +115,7 @@ async fn run(
         Some(Command::Preflight(flags)) => return preflight::run(&global, flags).await,
         Some(Command::Report(options)) => report::run(&global, options).await?,
         Some(Command::Completions { shell }) => completion::print_script(&shell)?,
+        Some(Command::Guard(flags)) => guard::run(&global, flags).await?,
         Some(Command::Man) => man::print()?,
         Some(Command::Write(command)) => return write_command::run(&global, *command, &shutdown).await,
     }

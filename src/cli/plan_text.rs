@@ -3,7 +3,7 @@
 use super::output::{field, located, table};
 use crate::{
     engine::Handle,
-    kinds::Verb,
+    kinds::{Verb, release::is_release},
     model::text,
     plan::Proposal,
     rollout::{Code, Difference, Finding, Line, Severity, Signal, Trial},
@@ -35,10 +35,10 @@ pub fn describe(proposal: &Proposal, handle: &Handle, accepted: &[Code]) -> Stri
                 };
                 field(if at == 0 { "change" } else { "" }, shown)
             };
-            lines.extend(diff.iter().take(MAX_DIFF_LINES).enumerate().map(line));
-            lines.extend(
-                more(diff.len(), MAX_DIFF_LINES).map(|more| field("", format!("  and {more} more lines"))),
-            );
+            // A release's diff can be had nowhere else.
+            let most = if is_release(&proposal.target) { usize::MAX } else { MAX_DIFF_LINES };
+            lines.extend(diff.iter().take(most).enumerate().map(line));
+            lines.extend(more(diff.len(), most).map(|more| field("", format!("  and {more} more lines"))));
         }
     }
     if !proposal.units.is_empty() {

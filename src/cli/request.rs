@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     files::{self, PrometheusAddress},
-    kinds::Change,
+    kinds::{Change, release::HelmArguments},
     model::{Analysis, Name},
     plan::{CanaryChoice, DrainOptions, Intent, Options},
     rollout::Code,
@@ -121,6 +121,8 @@ fn starting(start: StartFlags) -> anyhow::Result<Intent> {
         os_image,
         kernel,
         traffic_safe,
+        order,
+        chart,
         canary,
         on,
         gates,
@@ -137,6 +139,8 @@ fn starting(start: StartFlags) -> anyhow::Result<Intent> {
             os_image,
             kernel,
             traffic_safe,
+            chart: HelmArguments(chart),
+            order,
         },
         canary,
         gates,

@@ -121,7 +121,6 @@ async fn run_with_progress(
     let if_stopped = approved.plan().if_stopped();
     // In its own task, so that blocked output cannot stall the operation while it holds the Lease.
     let mut outcome = tokio::spawn(execute(handle.clone(), approved, shutdown.clone()));
-    let mut current = None;
     let mut stopping = false;
     loop {
         tokio::select! {
@@ -133,9 +132,6 @@ async fn run_with_progress(
                 progress.line(&format!("stopping. {consequence}"));
             }
             notice = notices.recv() => if let Ok(notice) = notice {
-                if current.replace(notice.operation).is_some_and(|earlier| earlier != notice.operation) {
-                    progress.line("a unit failed, so --abort-on-failure is taking the rollout back");
-                }
                 progress.tell(&notice);
             },
             Ok(()) = views.changed() => {

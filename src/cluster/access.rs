@@ -51,7 +51,7 @@ impl Access {
     }
 
     /// A pipe gives its text only once.
-    pub(super) fn can_be_read_again(&self) -> bool {
+    pub fn can_be_read_again(&self) -> bool {
         self.paths().iter().all(|path| path.is_file() || !path.exists())
     }
 

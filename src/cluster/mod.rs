@@ -53,6 +53,8 @@ pub struct Clusters {
 }
 
 struct Shared {
+    /// How another program reaches the same cluster as the same user.
+    access: Option<Access>,
     context: String,
     server: String,
     namespace: String,
@@ -88,7 +90,10 @@ impl Clusters {
         let request_timeout =
             access.request_timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_REQUEST_TIMEOUT);
         let workloads = Mutex::default();
+        // The kubeconfig's current context may change meanwhile.
+        let named = Some(context.clone()).filter(|context| context != kubeconfig::IN_CLUSTER);
         Ok(Self::new(Shared {
+            access: Some(Access { context: named, ..access.clone() }),
             context,
             server,
             namespace,
@@ -102,6 +107,7 @@ impl Clusters {
     /// For a server inside this process, which also stands in for every workload cluster.
     pub fn from_client(client: kube::Client, context: &str, server: &str) -> Self {
         Self::new(Shared {
+            access: None,
             context: context.to_owned(),
             server: server.to_owned(),
             namespace: client.default_namespace().to_owned(),
@@ -140,6 +146,11 @@ impl Clusters {
             },
             ..self
         }
+    }
+
+    /// `None` for a server inside this process.
+    pub fn access(&self) -> Option<&Access> {
+        self.shared.access.as_ref()
     }
 
     pub fn context(&self) -> &str {

@@ -16,6 +16,7 @@ pub const LEASES: Resource = Resource::new("coordination.k8s.io/v1", "Lease", "l
 pub const NAMESPACES: Resource = Resource::new("v1", "Namespace", "namespaces").cluster_wide();
 pub const NODES: Resource = Resource::new("v1", "Node", "nodes").cluster_wide();
 pub const PODS: Resource = Resource::new("v1", "Pod", "pods");
+pub const SECRETS: Resource = Resource::new("v1", "Secret", "secrets");
 pub const SERVICES: Resource = Resource::new("v1", "Service", "services");
 pub const BUDGETS: Resource = Resource::new("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets");
 pub const DAEMON_SETS: Resource = Resource::new("apps/v1", "DaemonSet", "daemonsets");
@@ -52,7 +53,7 @@ pub const SERVED: &[Resource] = &[
     Resource::new("v1", "PersistentVolume", "persistentvolumes").cluster_wide(),
     Resource::new("v1", "PersistentVolumeClaim", "persistentvolumeclaims"),
     Resource::new("v1", "ResourceQuota", "resourcequotas"),
-    Resource::new("v1", "Secret", "secrets"),
+    SECRETS,
     Resource::new("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers"),
     LEASES,
     Resource::new(CLUSTER_API, "MachineDrainRule", "machinedrainrules"),

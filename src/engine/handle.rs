@@ -13,13 +13,13 @@ use jiff::Timestamp;
 use tokio::sync::{broadcast, mpsc, oneshot, watch};
 
 use super::{
-    EngineMessage, Focus, Notice, OperationId, View, lifecycle, operation::OperationCommand, proposing,
-    query::Query,
+    EngineMessage, Focus, Notice, NoticeKind, OperationId, View, lifecycle, operation::OperationCommand,
+    proposing, query::Query, release,
 };
 use crate::{
     apply::{Journal, JournalEntry, Writer},
-    cluster::{Clusters, LogRequest},
-    kinds,
+    cluster::{Call, Clusters, LogRequest},
+    kinds::{self, Verb},
     model::{ClusterRef, DynamicObject, Freshness, Name, Reader, Resource, Scrutiny, WatchKey},
     plan::{self, Approved, Outcome, Preflight, PreflightReport, Proposal, Request},
     rollout::Target,
@@ -39,6 +39,7 @@ pub struct Handle {
     /// Counts the operations from before they take their lease until they have released it and notified.
     pub(super) unfinished: watch::Sender<usize>,
     pub(super) is_shutting_down: Arc<AtomicBool>,
+    pub(super) turns: release::Turns,
     /// The engine stops when the last of these is dropped.
     pub(super) _alive: mpsc::Sender<()>,
 }
@@ -152,7 +153,48 @@ impl Handle {
 
     /// Works out what a request would do. It changes nothing.
     pub async fn propose(&self, request: Request) -> Result<Proposal, Error> {
+        if kinds::release::is_release(&request.target) {
+            return release::propose(self, request).await;
+        }
+        let mut proposal = self.propose_for_workload(request).await?;
+        if proposal.verb == Verb::Start {
+            release::point_to_release(self, &mut proposal).await;
+        }
+        Ok(proposal)
+    }
+
+    pub(super) async fn propose_for_workload(&self, request: Request) -> Result<Proposal, Error> {
         proposing::propose(self, request).await
+    }
+
+    /// Whether the API server has that resource.
+    pub async fn serves(&self, resource: Resource) -> Result<bool, Error> {
+        let call = Call::get(format!("/apis/{}", resource.api_version()));
+        let reply = self
+            .clusters
+            .send(&ClusterRef::Current, call)
+            .await
+            .map_err(|error| Error::Failed(error.to_string()))?;
+        if !reply.is_success() && reply.code != 404 {
+            return Err(Error::Failed(reply.status().message));
+        }
+        let listed: serde_json::Value = serde_json::from_slice(&reply.body).unwrap_or_default();
+        Ok(listed["resources"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .any(|served| served["name"] == resource.plural))
+    }
+
+    pub(super) fn tell(&self, target: &Target, kind: NoticeKind, text: &str) {
+        tracing::info!("{target}: {text}");
+        drop(self.notices.send(Notice {
+            at: self.now(),
+
+            target: target.clone(),
+            kind,
+            text: text.to_owned(),
+        }));
     }
 
     /// Begins an operation, and returns its id and a future for its end; it runs whether or not that is awaited.
@@ -162,7 +204,7 @@ impl Handle {
         &self,
         approved: Approved,
     ) -> Result<(OperationId, impl Future<Output = Outcome> + use<>), Error> {
-        let (id, ended) = lifecycle::begin(self.clone(), approved).await?;
+        let (id, ended) = lifecycle::begin(self.clone(), approved, lifecycle::Role::Whole).await?;
         Ok((id, async move { ended.await.unwrap_or_else(|_| Outcome::stopped()) }))
     }
 

@@ -7,23 +7,34 @@ use serde_json::json;
 use tokio::sync::{oneshot, watch};
 
 use super::{
-    Alert, EngineMessage, Error, Handle, Notice, NoticeKind, OperationId,
+    Alert, EngineMessage, Error, Handle, NoticeKind, OperationId,
     operation::{Begin, Submission, SubmitResult},
 };
 use crate::{
     apply::{self, JournalEvent, JournalWriter, Lease, Writer},
     kinds::Verb,
+    model::Key,
     plan::{Approved, Ending, Intent, Options, Outcome, Plan, Request},
     write::WriteError,
 };
 
-type Begun = (OperationId, oneshot::Receiver<Outcome>);
+pub type Begun = (OperationId, oneshot::Receiver<Outcome>);
+
+/// What an operation is to the operator.
+pub enum Role {
+    /// What they approved.
+    Whole,
+    /// One workload's part of what they approved for that release, which does the alerting.
+    Member(Key),
+    /// A release's closing or opening of a gate, which goes in that release's journal.
+    Chore(JournalWriter),
+}
 
 /// Makes `Handle::shut_down` wait, for as long as it lives.
-struct Unfinished(watch::Sender<usize>);
+pub struct Unfinished(watch::Sender<usize>);
 
 impl Unfinished {
-    fn new(handle: &Handle) -> Self {
+    pub fn new(handle: &Handle) -> Self {
         handle.unfinished.send_modify(|count| *count += 1);
         Self(handle.unfinished.clone())
     }
@@ -35,13 +46,16 @@ impl Drop for Unfinished {
     }
 }
 
-pub fn begin(handle: Handle, approved: Approved) -> BoxFuture<'static, Result<Begun, Error>> {
+pub fn begin(handle: Handle, approved: Approved, role: Role) -> BoxFuture<'static, Result<Begun, Error>> {
     let stopped = || Error::Failed("the engine has stopped".into());
     let shutting_down = || Error::Refused("rollgate is stopping".into());
     async move {
         let unfinished = Unfinished::new(&handle);
         if handle.is_shutting_down() {
             return Err(shutting_down());
+        }
+        if let Some(work) = approved.release.clone() {
+            return super::release::begin(handle, approved, work).await;
         }
         let writer = handle.writer.clone().ok_or(Error::Refused("this is read-only mode".into()))?;
         let approval = JournalEvent::approval(approved.plan(), approved.summary.clone(), &approved.raised);
@@ -57,19 +71,18 @@ pub fn begin(handle: Handle, approved: Approved) -> BoxFuture<'static, Result<Be
         let plan = approved.plan().clone();
         let lease = match superseded {
             Some((ended, lease)) => (ended.await, lease).1,
-            None if plan.takes_lease() => {
-                Some(writer.take_lease(&plan.target, &plan.user).await.map_err(|refusal| match refusal {
-                    WriteError::Final(cause) => Error::Refused(cause),
-                    other => Error::Failed(other.to_string()),
-                })?)
-            }
-            None => None,
+            None => take_lease(&writer, &plan).await?,
         };
         if handle.is_shutting_down() {
             release(lease).await;
             return Err(shutting_down());
         }
-        let journal = JournalWriter::new(&handle.journal, &handle.clusters, &plan);
+        let own = JournalWriter::new(&handle.journal, &handle.clusters, &plan);
+        let journal = match &role {
+            Role::Whole => own,
+            Role::Member(release) => own.within(release),
+            Role::Chore(shared) => shared.clone(),
+        };
         if let Err(cause) = journal.record(approval) {
             release(lease).await;
             return Err(Error::Failed(cause));
@@ -92,10 +105,18 @@ pub fn begin(handle: Handle, approved: Approved) -> BoxFuture<'static, Result<Be
             handle.stop(id);
         }
         tokio::spawn(async move {
-            let ((), outcome) = tokio::join!(writer.create_approval_event(&plan, &announcement), outcome);
+            let announce = async {
+                if !matches!(role, Role::Chore(_)) {
+                    writer.create_approval_event(&plan, &announcement).await;
+                }
+            };
+            let ((), outcome) = tokio::join!(announce, outcome);
             let outcome = outcome.unwrap_or_else(|_| Outcome::stopped());
             release(lease).await;
-            let outcome = conclude(&handle, &writer, id, &plan, outcome).await;
+            let outcome = match role {
+                Role::Whole => conclude(&handle, &writer, &plan, outcome).await,
+                Role::Member(_) | Role::Chore(_) => outcome,
+            };
             drop(report.send(outcome));
             drop(unfinished);
         });
@@ -104,36 +125,31 @@ pub fn begin(handle: Handle, approved: Approved) -> BoxFuture<'static, Result<Be
     .boxed()
 }
 
+pub async fn take_lease(writer: &Writer, plan: &Plan) -> Result<Option<Arc<Lease>>, Error> {
+    if !plan.takes_lease() {
+        return Ok(None);
+    }
+    writer.take_lease(&plan.target, &plan.user).await.map(Some).map_err(|refusal| match refusal {
+        WriteError::Final(cause) => Error::Refused(cause),
+        other => Error::Failed(other.to_string()),
+    })
+}
+
 /// An operation that supersedes another takes over its lease.
-async fn release(lease: Option<Arc<Lease>>) {
+pub async fn release(lease: Option<Arc<Lease>>) {
     if let Some(lease) = lease.and_then(Arc::into_inner) {
         lease.release().await;
     }
 }
 
-async fn conclude(
-    handle: &Handle,
-    writer: &Writer,
-    operation: OperationId,
-    plan: &Plan,
-    outcome: Outcome,
-) -> Outcome {
+pub async fn conclude(handle: &Handle, writer: &Writer, plan: &Plan, outcome: Outcome) -> Outcome {
     let alert = match outcome.ending {
         Ending::Gated if plan.verb != Verb::Hold => Alert::ApprovalNeeded,
         Ending::Gated | Ending::Finished => Alert::Finished,
         Ending::UnitFailed => Alert::UnitFailed,
         Ending::Refused | Ending::Halted | Ending::Stopped => Alert::Halted,
     };
-    let tell = |kind, text: &str| {
-        tracing::info!("{}: {text}", plan.target);
-        drop(handle.notices.send(Notice {
-            at: handle.now(),
-            operation,
-            target: plan.target.clone(),
-            kind,
-            text: text.to_owned(),
-        }));
-    };
+    let tell = |kind, text: &str| handle.tell(&plan.target, kind, text);
     let kind = if outcome.ending == Ending::Stopped { NoticeKind::Stopped } else { NoticeKind::Alert(alert) };
     tell(kind, &outcome.message());
     let event = async {
@@ -158,7 +174,10 @@ async fn conclude(
         let wanted = alert == Alert::UnitFailed
             && plan.options.abort_on_failure == Some(true)
             && plan.verb != Verb::Abort;
-        if wanted { Some(abort(handle, plan).await) } else { None }
+        wanted.then(|| {
+            tell(NoticeKind::Step, "a unit failed, so --abort-on-failure is taking the rollout back")
+        })?;
+        Some(abort(handle, plan).await)
     };
     if let ((), (), Some(result)) = tokio::join!(event, notify, abort) {
         let aborted = result.unwrap_or_else(|error| format!("could not abort: {error}"));
@@ -178,8 +197,11 @@ async fn abort(handle: &Handle, plan: &Plan) -> Result<String, Error> {
             .first()
             .map_or(proposal.summary.clone(), |finding| finding.message.clone())
     };
-    let (_, ended) =
-        begin(handle.clone(), proposal.approve(&plan.accepted).ok_or_else(|| Error::Refused(refusal()))?)
-            .await?;
+    let (_, ended) = begin(
+        handle.clone(),
+        proposal.approve(&plan.accepted).ok_or_else(|| Error::Refused(refusal()))?,
+        Role::Whole,
+    )
+    .await?;
     Ok(ended.await.unwrap_or_else(|_| Outcome::stopped()).message())
 }

@@ -8,6 +8,7 @@ mod operation;
 mod overview;
 mod proposing;
 mod query;
+mod release;
 mod screen;
 mod shutdown;
 #[cfg(test)]
@@ -90,6 +91,7 @@ pub fn spawn(clusters: Clusters, setup: Setup) -> Handle {
         notices,
         unfinished: watch::Sender::new(0),
         is_shutting_down: Arc::default(),
+        turns: Default::default(),
         _alive: alive,
     }
 }

@@ -301,13 +301,12 @@ impl Operation {
         at: Timestamp,
     ) -> impl Fn(NoticeKind, String) + Clone + Send + Sync + use<> {
         let notices = notices.clone();
-        let operation = self.id;
         let target = self.approved.plan().target.clone();
         let made = Instant::now();
         move |kind, text| {
             let at = at.checked_add(made.elapsed()).unwrap_or(at);
             tracing::info!("{target}: {text}");
-            drop(notices.send(Notice { at, operation, target: target.clone(), kind, text }));
+            drop(notices.send(Notice { at, target: target.clone(), kind, text }));
         }
     }
 

@@ -118,6 +118,9 @@ impl Panels {
         let is_timed = |phase| matches!(phase, Phase::Soaking | Phase::Progressing);
         let timed = match &self.screen {
             Screen::Rollout(shown) => is_timed(shown.rollout.phase) || shown.rollout.driver.is_some(),
+            Screen::Release(members) => {
+                members.iter().any(|member| is_timed(member.phase) || member.driver.is_some())
+            }
             Screen::Overview(rows) => rows.iter().any(|row| is_timed(row.phase) && row.situation.is_some()),
             _ => return,
         };
@@ -154,6 +157,11 @@ fn read(reader: &Reader, focus: &Focus, overview: &mut Overview, spare: Option<R
         Focus::Overview(namespace) => Screen::Overview(overview.rows(reader, namespace).into()),
         Focus::Budgets(namespace) => safety::survey_budgets(reader, namespace)
             .map_or_else(Screen::Unavailable, |rows| Screen::Budgets(rows.into())),
+        Focus::Rollout(target) if kinds::release::is_release(target) => kinds::release::read(reader, target)
+            .map_or_else(
+                |cause| Screen::Unavailable(cause.to_string()),
+                |members| Screen::Release(members.into()),
+            ),
         Focus::Rollout(target) => {
             let kind = kinds::of(target);
             match spare.map_or_else(|| kind.read(reader, target), |spare| kind.reread(reader, spare)) {

@@ -41,6 +41,8 @@ pub enum Screen {
     /// Those that need the operator first. Rows appear while it is still syncing.
     Overview(Arc<[Summary]>),
     Rollout(RolloutView),
+    /// Its workloads, in order.
+    Release(Arc<[Rollout]>),
     Budgets(Arc<[BudgetRow]>),
     /// Not found, or not readable: the cause, and what to do about it.
     Unavailable(String),
@@ -84,7 +86,6 @@ pub struct OperationView {
 #[derive(Clone, Debug)]
 pub struct Notice {
     pub at: Timestamp,
-    pub operation: OperationId,
     pub target: Target,
     pub kind: NoticeKind,
     pub text: String,

@@ -68,6 +68,10 @@ impl Kind for LeaderWorkerSet {
         &PROFILE
     }
 
+    fn gated_resources(&self) -> Vec<(Resource, &'static Layout)> {
+        vec![(Resource::LEADER_WORKER_SETS, &LAYOUT)]
+    }
+
     fn layout(&self, _: &Rollout) -> &'static Layout {
         &LAYOUT
     }

@@ -8,6 +8,7 @@ mod impact;
 mod leader_worker_set;
 mod machines;
 pub mod nodes;
+pub mod release;
 mod shared;
 mod stateful_set;
 mod step;
@@ -21,13 +22,13 @@ pub use shared::by_eviction::METHOD as EVICTION;
 pub use shared::departures::is_node_leaving;
 pub use shared::hosts::baseline;
 pub use shared::template::{Change, Layout};
-pub use shared::workload::{binding_budgets, borrow, reset_gate, traffic};
+pub use shared::workload::{binding_budgets, borrow, owners_settings, reset_gate, traffic};
 pub use step::{Advance, GatePosition, Review, Step, Verb};
 pub use target::parse_target;
 
 use self::shared::workload;
 use crate::{
-    model::{Reader, Unknown},
+    model::{Reader, Resource, Unknown},
     rollout::{
         ANNOTATION, Ability, Finding, Profile, Record, Revision, Rollout, Settings, Subject, Summary, Target,
         Unit,
@@ -56,6 +57,11 @@ pub trait Kind: Sync {
     fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable>;
 
     fn layout(&self, rollout: &Rollout) -> &'static Layout;
+
+    /// Each API version in which it has a gate.
+    fn gated_resources(&self) -> Vec<(Resource, &'static Layout)> {
+        Vec::new()
+    }
 
     /// The settings that put the gate where `position` needs it.
     fn gate(&self, rollout: &Rollout, position: GatePosition) -> Settings;
@@ -146,6 +152,15 @@ impl From<Unknown<'_>> for Unavailable {
 
 pub fn of(target: &Target) -> &'static dyn Kind {
     ALL.into_iter().find(|kind| kind.profile().name == target.kind.name).unwrap_or(ALL[0])
+}
+
+/// Of everything that can be a target.
+pub fn profiles() -> impl Iterator<Item = &'static Profile> + Clone {
+    ALL.into_iter().map(|kind| kind.profile()).chain([&release::PROFILE])
+}
+
+pub fn gated_resources() -> Vec<(Resource, &'static Layout)> {
+    ALL.iter().flat_map(|kind| kind.gated_resources()).collect()
 }
 
 /// Stores settings and the record together.

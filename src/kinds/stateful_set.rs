@@ -47,6 +47,10 @@ impl Kind for StatefulSet {
         &PROFILE
     }
 
+    fn gated_resources(&self) -> Vec<(Resource, &'static Layout)> {
+        vec![(Resource::STATEFUL_SETS, &LAYOUT)]
+    }
+
     fn layout(&self, _: &Rollout) -> &'static Layout {
         &LAYOUT
     }

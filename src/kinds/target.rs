@@ -1,6 +1,6 @@
 //! A target as the operator types it.
 
-use super::ALL;
+use super::profiles;
 use crate::{
     model::text,
     rollout::{Addressing, Profile, Target},
@@ -11,7 +11,6 @@ pub fn parse_target(text: &str, namespace: &str, selector: Option<&str>) -> Resu
     let (spelling, name) = text.split_once('/').unwrap_or((text, ""));
     // `daemonsets.apps` and `daemonsets.v1.apps` name the group as well.
     let bare = spelling.split('.').next().unwrap_or_default().to_lowercase();
-    let profiles = || ALL.iter().map(|kind| kind.profile());
     let Some(profile) = profiles().find(|profile| profile.aliases.contains(&bare.as_str())) else {
         let known = profiles().map(Profile::short_name).collect::<Vec<_>>().join(", ");
         let spelling = text::printable(spelling);

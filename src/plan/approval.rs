@@ -1,10 +1,13 @@
 //! An approval, and what it binds.
 
-use std::collections::{BTreeMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
 
-use super::{DrainOptions, Options, Request, safeguards};
+use super::{DrainOptions, Enlistment, Options, ReleaseWork, Request, safeguards};
 use crate::{
     kinds::Verb,
     model::{ClusterRef, Freshness, IntOrPercent, Key, Name, Reader, Resource, Uid},
@@ -22,6 +25,8 @@ pub struct Approved {
     pub summary: String,
     /// The findings that the operator had to accept.
     pub raised: Vec<Finding>,
+    /// For a Helm release, whose own plan moves no unit.
+    pub release: Option<Arc<ReleaseWork>>,
 }
 
 impl Approved {
@@ -110,6 +115,7 @@ pub struct Plan {
     /// The old units that are in trouble already, with what it is.
     pub(super) troubled: BTreeMap<Name, String>,
     pub(super) in_place: bool,
+    pub(super) enlistment: Option<Enlistment>,
 }
 
 impl Plan {
@@ -159,6 +165,7 @@ impl Plan {
             alerts_seen: None,
             troubled: BTreeMap::new(),
             in_place: false,
+            enlistment: None,
         }
     }
 
@@ -246,7 +253,7 @@ mod tests {
             Request { target: rollout.target.clone(), intent: Intent::Replace(Vec::new()), options };
         let picks = vec![Pick { name: unit.into(), retries: None }];
         let plan = Plan { picks, ..Plan::blank(&request, &rollout, "operator", at(0)) };
-        Approved { plan, summary: String::new(), raised: Vec::new() }
+        Approved { plan, summary: String::new(), raised: Vec::new(), release: None }
     }
 
     #[test]

@@ -45,6 +45,8 @@ pub fn check_fits(change: &Change, profile: &Profile) -> Result<(), String> {
         (change.os_image.is_some(), Ability::Exec, "--os-image"),
         (change.kernel.is_some(), Ability::Exec, "--kernel"),
         (change.traffic_safe, Ability::TrafficSafe, "--traffic-safe"),
+        (!change.chart.0.is_empty(), Ability::Chart, "-- CHART"),
+        (!change.order.is_empty(), Ability::Chart, "--order"),
     ];
     let Some((_, _, flag)) = asked.iter().find(|(given, ability, _)| *given && !profile.can(*ability)) else {
         return Ok(());

@@ -25,6 +25,9 @@ pub use execute::{CHECK_TIMEOUT, Next, OperationState, Permit, next};
 pub use outcome::{Ending, Outcome};
 pub use pick::suggestible;
 pub use preflight::{Preflight, PreflightReport, Section, preflight};
-pub use propose::{DryRun, Proposal, Proposed, ServerAnswers, ServerQuery, propose};
+pub use propose::{
+    Canaries, DryRun, Proposal, Proposed, ReleaseDraft, ReleaseSteps, ReleaseWork, ServerAnswers,
+    ServerQuery, propose,
+};
 pub use remedy::Remedy;
-pub use request::{CanaryChoice, DrainOptions, Intent, Options, Request, Until};
+pub use request::{CanaryChoice, DrainOptions, Enlistment, Intent, Options, Request, Until};

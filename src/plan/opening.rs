@@ -7,7 +7,7 @@ use crate::{
     kinds::{self, GatePosition, Kind, Verb},
     model::{IntOrPercent, Reader},
     rollout::{DEFAULT_SOAK, Health, Hold, ReadyMark, Record, Rollout, Settings, Stage, Unit, Verdict},
-    safety::field_owners,
+    safety::{field_owners, managers},
     write::Write,
 };
 
@@ -27,6 +27,8 @@ pub fn gate(kind: &dyn Kind, rollout: &Rollout, plan: &Plan) -> Settings {
         .or(rollout.record.as_ref().and_then(|record| record.width))
         .or(plan.options.default_width);
     let still_runs = rollout.revisions.iter().any(|it| it.fingerprint == plan.fingerprint && it.units > 0);
+    // The last try's spare pods must not count as room for this one's.
+    let is_new_from_helm = rollout.membership().is_some() && rollout.updated() == 0 && canaries > 0;
     let purpose = match (&plan.goal, plan.verb) {
         (Goal::Arm, _) => GatePosition::Arm,
         (Goal::Hold, _) => {
@@ -37,7 +39,9 @@ pub fn gate(kind: &dyn Kind, rollout: &Rollout, plan: &Plan) -> Settings {
             }
         }
         (Goal::Roll, Verb::Start) if plan.changes_template() && still_runs => GatePosition::Return,
-        (Goal::Roll, Verb::Start) if plan.changes_template() => GatePosition::Change { canaries, in_place },
+        (Goal::Roll, Verb::Start) if plan.changes_template() || is_new_from_helm => {
+            GatePosition::Change { canaries, in_place }
+        }
         (Goal::Roll, Verb::Start) => GatePosition::Rest { more: canaries, in_place },
         (Goal::Roll, Verb::Abort) => GatePosition::Abort { width: plan.width },
         (Goal::Roll, Verb::HandOff) => GatePosition::HandOff(match width {
@@ -70,8 +74,15 @@ pub fn writes(
     plan.change.apply_to(&mut changed);
     let gate = gate(kind, rollout, plan).unmet_in(&changed);
     kinds::borrow(rollout, &mut record, &gate, &changed);
+    // An armed gate waits for a change, which may be the reconciler's to bring.
+    let hold =
+        rollout.object().filter(|_| record.stage != Stage::Armed).map(|it| managers::reconciler_hold(it));
+    let hold = hold.unwrap_or_default().unmet_in(&changed);
+    for (pointer, original) in hold.values_in(&changed).0 {
+        record.borrowed.0.entry(pointer).or_insert(original);
+    }
     field_owners::merge(&mut record.owners, &plan.owners);
-    (kinds::save(rollout, &plan.change.clone().and(gate), &record), Some(record))
+    (kinds::save(rollout, &plan.change.clone().and(gate).and(hold), &record), Some(record))
 }
 
 fn is_at_rest(rollout: &Rollout) -> bool {
@@ -99,7 +110,10 @@ fn record(kind: &dyn Kind, reader: &Reader, rollout: &Rollout, plan: &Plan) -> R
     record.ready_within = options.ready_within.unwrap_or(rollout.ready_within());
     record.in_place = plan.in_place;
     record.safeguards = safeguards::to_record(plan, rollout);
-    record.approvals.add(plan.approval.clone());
+    match &plan.enlistment {
+        Some(enlistment) => record.release = Some(enlistment.membership.clone()),
+        None => record.approvals.add(plan.approval.clone()),
+    }
     (record.held, record.approved_at) = (None, Some(plan.made_at));
     if plan.is_canary_only() || record.width.is_none() {
         record.width =
@@ -113,7 +127,9 @@ fn record(kind: &dyn Kind, reader: &Reader, rollout: &Rollout, plan: &Plan) -> R
     let at_rest = is_at_rest(rollout);
     if matches!(plan.goal, Goal::Arm | Goal::Hold) && at_rest {
         record.stage = Stage::Armed;
-        record.previous.remember(&kind.layout(rollout).places(), &rollout.subject.editable());
+        if plan.enlistment.as_ref().map_or(record.release.is_none(), |enlistment| enlistment.keeps_template) {
+            record.previous.remember(&kind.layout(rollout).places(), &rollout.subject.editable());
+        }
     } else {
         record.stage = match (plan.verb, record.stage) {
             (Verb::Abort, _) | (Verb::Hold | Verb::Replace, Stage::Aborting) => Stage::Aborting,
@@ -122,6 +138,7 @@ fn record(kind: &dyn Kind, reader: &Reader, rollout: &Rollout, plan: &Plan) -> R
         };
     }
     match plan.verb {
+        _ if plan.enlistment.is_some() && !at_rest => record.approved = Some(rollout.committed()),
         _ if matches!(plan.goal, Goal::Arm) => record.approved = Some(0),
         Verb::Hold => {
             record.serial = record.serial.saturating_add(HOLD_SERIAL_JUMP);

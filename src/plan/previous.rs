@@ -10,7 +10,7 @@ use crate::{
 pub fn saved<'r>(kind: &dyn Kind, rollout: &'r Rollout) -> Option<&'r Settings> {
     let record = rollout.record.as_ref().filter(|record| !record.previous.is_empty())?;
     let was_unattended = rollout.is_reopened() || rollout.workload()?.changed_by_others;
-    if !was_unattended || record.stage == Stage::Aborting {
+    if !was_unattended || record.stage == Stage::Aborting || record.release.is_some() {
         return Some(&record.previous);
     }
     let mut object = rollout.subject.editable();

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp, Zoned};
 use crate::{
     kinds::{Change, Verb},
     model::{Analysis, IntOrPercent, Name, Scrutiny, text},
-    rollout::{Ability, Profile, Target},
+    rollout::{Ability, Membership, Profile, Target},
     safety::Capacity,
     write::HookKind,
 };
@@ -36,9 +36,20 @@ pub enum Intent {
     Hold,
     Abort,
     Release,
+    /// Closes the gate of a release's workload before Helm runs.
+    Enlist(Enlistment),
+    /// Restores the settings of a release's workload that has no old unit.
+    Discharge,
     /// No names means every node of the pool.
     Drain(Vec<Name>, DrainOptions),
     Uncordon(Vec<Name>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Enlistment {
+    pub membership: Membership,
+    /// Whether its template is from before the upgrade, and so is what an abort puts back.
+    pub keeps_template: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -156,10 +167,10 @@ impl Intent {
     pub fn verb(&self) -> Verb {
         match self {
             Self::Start { .. } => Verb::Start,
-            Self::Approve { .. } => Verb::Approve,
+            Self::Approve { .. } | Self::Discharge => Verb::Approve,
             Self::HandOff => Verb::HandOff,
             Self::Replace(_) => Verb::Replace,
-            Self::Hold => Verb::Hold,
+            Self::Hold | Self::Enlist(_) => Verb::Hold,
             Self::Abort => Verb::Abort,
             Self::Release => Verb::Release,
             Self::Drain(..) => Verb::Drain,

@@ -69,6 +69,10 @@ pub enum Code {
     ApplyConflict,
     HelmRelease,
     BrokenPod,
+    // A Helm release.
+    ReleaseState,
+    ConfigOnly,
+    NotGated,
     // Budgets.
     BudgetUnknown,
     BudgetUncomputable,

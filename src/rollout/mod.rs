@@ -3,12 +3,14 @@
 mod approvals;
 mod baseline;
 mod canary;
+mod chart_settings;
 mod driver;
 mod evidence;
 mod finding;
 #[cfg(test)]
 pub mod fixtures;
 mod gate;
+mod membership;
 mod node_software;
 mod pod_health;
 mod profile;
@@ -29,12 +31,14 @@ use jiff::SignedDuration;
 pub use approvals::{Approval, Approvals};
 pub use baseline::{NodeBaseline, PodReport, system_owner};
 pub use canary::{Canary, Concern, Doubt, Gap, Verdict};
+pub use chart_settings::{CHART_ANNOTATION, ChartSettings};
 pub use driver::{Driver, lease_key};
 #[cfg(test)]
 pub use evidence::{Chart, Force};
 pub use evidence::{Evidence, Reading, Signal, SignalVerdict, Trial, try_queries};
 pub use finding::{Code, Finding, ObjectRef, Severity};
 pub use gate::{Gate, GateStatus};
+pub use membership::{MEMBER_KINDS, Member, Membership, Place};
 pub use node_software::NodeSoftware;
 pub use pod_health::{PodHealth, RETRY_PERIOD};
 pub use profile::{Ability, Addressing, Profile, Successor, Target, Words};
@@ -242,14 +246,16 @@ impl Rollout {
     /// Each borrowed setting as it stands now, and what it was.
     pub fn still_borrowed(&self) -> Vec<String> {
         let (Some(object), Some(record)) = (self.object(), &self.record) else { return Vec::new() };
+        let editable = object.editable();
         let describe = |(pointer, original): (&String, &serde_json::Value)| {
-            let now = Settings::default().with(pointer, object.at(pointer).clone());
+            let value = editable.pointer(pointer).unwrap_or_default();
+            let now = Settings::default().with(pointer, value.clone());
             let was = if original.is_null() {
                 "unset".into()
             } else {
                 original.as_str().map_or(original.to_string(), str::to_owned)
             };
-            (object.at(pointer) != original).then(|| format!("{now} (was {was})"))
+            (value != original).then(|| format!("{now} (was {was})"))
         };
         record.borrowed.0.iter().filter_map(describe).collect()
     }

@@ -87,6 +87,8 @@ pub enum Ability {
     ToRevision,
     Version,
     HandOff,
+    /// It is a Helm release, which a chart upgrades.
+    Chart,
     TrafficSafe,
     /// The operator's own command upgrades a unit.
     Exec,
@@ -122,6 +124,11 @@ pub struct Target {
 impl Target {
     pub fn new(kind: &'static Profile, namespace: &str, name: &str) -> Self {
         Self { kind, key: Key::new(namespace, name) }
+    }
+
+    /// "ds/agent".
+    pub fn short(&self) -> String {
+        format!("{}/{}", self.kind.short_name(), self.key.name)
     }
 
     /// How a command line names it.

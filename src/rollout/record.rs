@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Approvals, Code, Finding, NodeBaseline, NodeSoftware, ReadyMark, Safeguards, Settings};
+use super::{
+    Approvals, Code, Finding, Membership, NodeBaseline, NodeSoftware, ReadyMark, Safeguards, Settings,
+};
 use crate::model::{DynamicObject, IntOrPercent, Meta, Name, Uid, text::printable};
 
 pub const ANNOTATION: &str = "rollgate/record";
@@ -87,6 +89,8 @@ pub struct Record {
     pub held: Option<Hold>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pool: Option<Pool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release: Option<Membership>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -206,7 +210,8 @@ impl Record {
     }
 
     pub fn to_annotation(&self) -> String {
-        let version = if self.safeguards.is_empty() { VERSION } else { GUARDED_VERSION };
+        let version =
+            if self.safeguards.is_empty() && self.release.is_none() { VERSION } else { GUARDED_VERSION };
         serde_json::to_string(&Self { version, ..self.clone() }).unwrap_or_default()
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Gate, GateStatus, Order, Phase, Profile, Record, Rollout, Stage, Target, Verdict};
+use super::{Gate, GateStatus, Order, Phase, Place, Profile, Record, Rollout, Stage, Target, Verdict};
 use crate::model::{Budget, DynamicObject, Name};
 
 #[derive(Clone, Debug)]
@@ -20,6 +20,8 @@ pub struct Summary {
     pub budget: Option<Option<Arc<Budget>>>,
     /// `Rollout::situation`, where the pods have been read.
     pub situation: Option<String>,
+    /// In its Helm release.
+    pub place: Option<Place>,
 }
 
 impl Summary {
@@ -44,6 +46,7 @@ impl Summary {
         };
         let verdict = matches!(phase, Phase::Armed | Phase::Complete).then_some(Verdict::None);
         Self {
+            place: Place::of(&target, object, own),
             target,
             phase,
             total,
@@ -70,6 +73,7 @@ impl From<&Rollout> for Summary {
             image: image.cloned().unwrap_or_default(),
             budget: rollout.budgets.as_ref().map(|budgets| budgets.first().cloned()),
             situation: Some(rollout.situation()),
+            place: rollout.place(),
         }
     }
 }

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     model::{DynamicObject, text::printable},
-    rollout::Ownership,
+    rollout::{Ownership, Settings},
 };
 
 /// The field manager of every write.
@@ -111,6 +111,17 @@ pub fn merge(known: &mut Vec<Ownership>, more: &[Ownership]) {
             None => known.push(owner.clone()),
         }
     }
+}
+
+/// The fields that these settings name, in the `FieldsV1` format.
+pub fn fields_in(settings: &Settings) -> Value {
+    fn fields(value: &Value) -> Value {
+        let named = value.as_object().into_iter().flatten();
+        Value::Object(named.map(|(key, inner)| (format!("f:{key}"), fields(inner))).collect())
+    }
+    let mut object = json!({});
+    settings.apply_to(&mut object);
+    fields(&object)
 }
 
 /// Whether any of the fields is at or below `pointer`.

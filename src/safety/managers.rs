@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::field_owners;
 use crate::{
     model::{DynamicObject, Objects, text},
-    rollout::{Code, Finding},
+    rollout::{Code, Finding, Settings, annotation_pointer},
 };
 
 const KUBEVIRT: (&str, &str) = ("app.kubernetes.io/managed-by", "virt-operator");
@@ -15,6 +15,15 @@ const OPENSHIFT_INGRESS: &str = "ingresscontroller.operator.openshift.io/owning-
 const ADDON_MODE: &str = "addonmanager.kubernetes.io/mode";
 /// Fleet sets it, and so does every Rancher controller that applies manifests.
 const RANCHER_OBJECT_SET: &str = "objectset.rio.cattle.io/id";
+
+const FLUX_KUSTOMIZATION: &str = "kustomize.toolkit.fluxcd.io/name";
+
+/// Keeps a Flux Kustomization from applying this one object. It takes no right to Flux's own objects.
+pub fn reconciler_hold(object: &DynamicObject) -> Settings {
+    let pointer = annotation_pointer("kustomize.toolkit.fluxcd.io/reconcile");
+    let is_fluxs = object.meta.labels.has(FLUX_KUSTOMIZATION);
+    Settings(is_fluxs.then(|| (pointer, "disabled".into())).into_iter().collect())
+}
 
 pub fn is_kubevirts(object: &DynamicObject) -> bool {
     object.meta.labels.get(KUBEVIRT.0) == Some(KUBEVIRT.1)
@@ -75,10 +84,12 @@ fn reconciler(object: &DynamicObject) -> Option<(&'static str, &'static str)> {
     {
         return Some(("Argo CD", "Turn off its automated sync first"));
     }
-    if has_key("kustomize.toolkit.fluxcd.io/name")
-        || has_key("helm.toolkit.fluxcd.io/name")
-        || has_manager(&["kustomize-controller", "helm-controller"])
-    {
+    if meta.labels.has(FLUX_KUSTOMIZATION) {
+        let way_out = "rollgate turns its reconciliation of this object off while a change is under way; \
+                       put the change in Git before the end, or Flux takes it back ungated";
+        return Some(("Flux", way_out));
+    }
+    if has_key("helm.toolkit.fluxcd.io/name") || has_manager(&["kustomize-controller", "helm-controller"]) {
         return Some(("Flux", "Suspend its reconciliation first"));
     }
     // Fleet installs everything as a Helm release.

@@ -54,7 +54,7 @@ fn actions() -> impl Iterator<Item = (&'static str, KeyAction)> {
 }
 
 fn words() -> impl Iterator<Item = &'static str> {
-    let kinds = kinds::ALL.iter().map(|kind| kind.profile().short_name());
+    let kinds = kinds::profiles().map(Profile::short_name);
     SETTINGS.into_iter().chain(kinds).chain(actions().map(|(word, _)| word))
 }
 
@@ -69,9 +69,7 @@ pub fn parse(line: &str) -> Result<Command, String> {
     let word = word.to_lowercase();
     let rest = rest.trim();
     let argument = (!rest.is_empty()).then(|| rest.to_owned());
-    if let Some(kind) =
-        kinds::ALL.iter().map(|kind| kind.profile()).find(|kind| kind.aliases.contains(&word.as_str()))
-    {
+    if let Some(kind) = kinds::profiles().find(|kind| kind.aliases.contains(&word.as_str())) {
         let name =
             rest.strip_prefix("-l").filter(|_| kind.addressing == Addressing::Selector).unwrap_or(rest);
         return Ok(Command::Open(kind, name.trim().to_owned()));

@@ -21,6 +21,7 @@ mod modal;
 mod overview;
 mod page;
 mod panes;
+mod release;
 mod rollout;
 mod run;
 mod screen_data;

@@ -1,5 +1,7 @@
 //! Every rollout in scope, those that need the operator first.
 
+use std::collections::HashMap;
+
 use ratatui::layout::Rect;
 
 use super::{
@@ -12,6 +14,7 @@ use super::{
     widgets::{Card, Column, Filter, Row, Table, progress},
 };
 use crate::{
+    kinds::release::is_release,
     model::text,
     rollout::{Phase, Summary, Target},
 };
@@ -42,7 +45,17 @@ impl OverviewScreen {
             self.filter.keeps(fields.into_iter().chain(words))
         };
         self.rows = (0..summaries.len()).filter(kept).collect();
-        self.rows.sort_by_key(|at| (DisplayPhase::of(&summaries[*at]), &summaries[*at].target));
+        // A release's workloads follow its own row, in their order.
+        let releases: HashMap<_, _> = summaries
+            .iter()
+            .filter(|row| is_release(&row.target))
+            .map(|row| (&row.target.key, row))
+            .collect();
+        self.rows.sort_by_key(|at| {
+            let row = &summaries[*at];
+            let head = row.place.as_ref().map_or(Some(row), |place| releases.get(&place.release).copied());
+            (head.map(|head| (DisplayPhase::of(head), &head.target)), &row.place, &row.target)
+        });
         self.table.cursor.follow(self.rows.iter().map(|at| summaries[*at].target.clone()).collect());
     }
 
@@ -52,8 +65,11 @@ impl OverviewScreen {
 
     /// Fills the room under a short list with what each unfinished rollout waits for.
     fn draw_waiting(&self, canvas: &mut Canvas, area: &mut Rect, summaries: &[Summary], spare: usize) {
-        let unfinished =
-            self.rows.iter().map(|at| &summaries[*at]).filter(|summary| summary.phase != Phase::Complete);
+        let unfinished = self
+            .rows
+            .iter()
+            .map(|at| &summaries[*at])
+            .filter(|summary| summary.phase != Phase::Complete && !is_release(&summary.target));
         let unfinished: Vec<_> = unfinished.take(spare).collect();
         if unfinished.is_empty() || spare < 5 {
             return;
@@ -75,13 +91,14 @@ impl OverviewScreen {
         &mut self,
         canvas: &mut Canvas,
         mut area: Rect,
+        title: &str,
         summaries: &[Summary],
         driven: &[&Target],
         empty: &StyledText,
     ) {
         let spare = usize::from(area.height).saturating_sub(summaries.len() + 3);
         self.draw_waiting(canvas, &mut area, summaries, spare);
-        let inside = canvas.panel(area, "Rollouts", self.filter.caption(self.rows.len(), summaries.len()));
+        let inside = canvas.panel(area, title, self.filter.caption(self.rows.len(), summaries.len()));
         let columns = [
             Column::word("kind"),
             Column::name("namespace").spare(4),
@@ -94,8 +111,9 @@ impl OverviewScreen {
             Column::text("target").spare(5),
         ];
 
-        let rows = &self.rows;
-        self.table.draw(canvas, inside, &columns, |at| row(&summaries[rows[at]], driven, area.width));
+        let (rows, is_nested) = (&self.rows, summaries.iter().any(|row| is_release(&row.target)));
+        self.table
+            .draw(canvas, inside, &columns, |at| row(&summaries[rows[at]], driven, is_nested, area.width));
         if self.rows.is_empty() {
             let unmatched = display::no_match("rollout");
             canvas.centred(inside, if summaries.is_empty() { empty } else { &unmatched });
@@ -114,7 +132,7 @@ pub fn situation(summary: &Summary) -> String {
     summary.situation.clone().unwrap_or_else(by_phase)
 }
 
-fn row(summary: &Summary, driven: &[&Target], width: u16) -> Row {
+fn row(summary: &Summary, driven: &[&Target], is_nested: bool, width: u16) -> Row {
     let narrow = width < 104;
     let bar = usize::from(width.saturating_sub(96) / 4).clamp(4, 24);
     // Under its heading, a cell's first word or shape says enough.
@@ -133,7 +151,11 @@ fn row(summary: &Summary, driven: &[&Target], width: u16) -> Row {
     let cells = vec![
         muted(target.kind.name),
         muted(target.key.namespace.as_str()),
-        if at_rest { plain(name) } else { strong(Role::Text, name) },
+        muted(if is_nested && summary.place.is_some() { "· " } else { "" }).then(if at_rest {
+            plain(name)
+        } else {
+            strong(Role::Text, name)
+        }),
         progress(*updated, *total, if at_rest { Role::Muted } else { Role::New }, bar)
             .plain(format!(" {updated}/{total}")),
         styled(role, format!("{symbol} ")).and(if at_rest { Role::Muted } else { role }, phase),
@@ -150,14 +172,15 @@ fn row(summary: &Summary, driven: &[&Target], width: u16) -> Row {
 
 /// "12 rollouts  ✗ 1 failed  ▶ 2 awaiting approval", in fewer words if that is wider than `room`.
 pub fn tally(summaries: &[Summary], room: usize) -> StyledText {
-    let mut phases: Vec<_> = summaries.iter().map(DisplayPhase::of).collect();
+    let mut phases: Vec<_> =
+        summaries.iter().filter(|row| !is_release(&row.target)).map(DisplayPhase::of).collect();
     phases.sort_unstable();
     let worded = |name: fn(DisplayPhase) -> &'static str| {
         let counts = phases.chunk_by(PartialEq::eq).map(|same| {
             let (role, symbol, _) = same[0].indicator();
             styled(role, symbol).plain(format!(" {} ", same.len())).muted(name(same[0]))
         });
-        StyledText::joined([plain(text::count(summaries.len(), "rollout"))].into_iter().chain(counts), "  ")
+        StyledText::joined([plain(text::count(phases.len(), "rollout"))].into_iter().chain(counts), "  ")
     };
     let full = worded(|display_phase| display_phase.indicator().2);
     if full.width() <= room { full } else { worded(DisplayPhase::word) }

@@ -11,6 +11,7 @@ mod daemon_sets;
 mod deployments;
 mod evidence;
 mod groups;
+mod helm;
 mod judgment;
 mod machines;
 mod nodes;

@@ -122,6 +122,16 @@ pub struct EvidenceFlags {
     pub prometheus: Option<String>,
 }
 
+#[derive(Args)]
+pub struct GuardFlags {
+    /// Refuse a write that would move a gate; needs no cluster to print
+    #[arg(long)]
+    pub validating: bool,
+    /// Let such a write in, and keep the gate (chosen where the server has such policies)
+    #[arg(long, conflicts_with = "validating")]
+    pub mutating: bool,
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Open the console on a built-in cluster; no kubeconfig is read
@@ -140,6 +150,9 @@ pub enum Command {
     /// Print what was done, by whom and when, and what is left changed
     #[command(after_help = "Example:\n  rollgate report --since 6h > ticket.md")]
     Report(Report),
+    /// Print admission policies that keep other writers from opening a gate; never writes
+    #[command(after_help = "Example:\n  rollgate guard | kubectl apply -f -")]
+    Guard(GuardFlags),
     /// Print a completion script
     #[command(after_help = "Example:\n  source <(rollgate completions bash)")]
     Completions {

@@ -32,6 +32,7 @@ Examples:
   rollgate start deploy/web --image web=web:2.4 --analysis health.yaml
   rollgate start sts/db --restart --gates 25%,50%
   rollgate start deploy/edge --patch-file edge.yaml --traffic-safe
+  rollgate start helm/cilium -- cilium/cilium --version 1.19.6 --reuse-values
   rollgate start nodes -l pool=a --version v1.34.3 --exec ./upgrade-node"
     )]
     Start {
@@ -182,6 +183,12 @@ pub struct StartFlags {
     /// Put each new pod of a Deployment beside an old one, so that no node loses its local endpoint
     #[arg(long)]
     pub traffic_safe: bool,
+    /// The order of a Helm release's workloads, such as ds/a,deploy/b; kept for the upgrade
+    #[arg(long, value_name = "KIND/NAME,...", value_delimiter = ',')]
+    pub order: Vec<String>,
+    /// For helm/RELEASE: the chart, and any flags of `helm upgrade`
+    #[arg(last = true, value_name = "CHART")]
+    pub chart: Vec<String>,
     /// How many canaries (1 unless given)
     #[arg(long, value_name = "N|per-zone", help_heading = "Canary")]
     pub canary: Option<CanaryChoice>,

@@ -1,13 +1,16 @@
 //! What rollgate has changed and not yet restored. `--since` does not filter this.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, HashSet},
+    time::Duration,
+};
 
 use serde::Serialize;
 
 use super::survey::RolloutKey;
 use crate::{
     engine::Handle,
-    kinds,
+    kinds::{self, release},
     model::{Name, Scrutiny},
     rollout::Target,
 };
@@ -33,27 +36,41 @@ pub async fn read(
     named: Option<Target>,
 ) -> Vec<LeftChanged> {
     if let Some(target) = named.filter(|_| last_known.is_empty()) {
-        return Vec::from_iter(read_one(handle, target, &[]).await);
+        return read_one(handle, target, &[]).await;
     }
     let reads = last_known.iter().filter_map(|((kind, namespace, name), journaled)| {
-        let profile = kinds::ALL.iter().map(|kind| kind.profile()).find(|profile| profile.name == kind)?;
+        let profile = kinds::profiles().find(|profile| profile.name == kind)?;
         Some(read_one(handle, Target::new(profile, namespace, name), journaled))
     });
-    futures::future::join_all(reads).await.into_iter().flatten().collect()
+    let mut all: Vec<_> = futures::future::join_all(reads).await.into_iter().flatten().collect();
+    let mut seen = HashSet::new();
+    all.retain(|it| seen.insert((it.kind.clone(), it.namespace.clone(), it.name.clone())));
+    all
 }
 
-async fn read_one(handle: &Handle, target: Target, journaled: &[String]) -> Option<LeftChanged> {
-    let kind = target.kind.name.to_owned();
-    let key = target.key.clone();
-    let read = handle.query(move |reader| {
-        reader
-            .with_scrutiny(Scrutiny::Skipped, || kinds::of(&target).read_summary(reader, &target))
-            .map(|rollout| kinds::left_changed(&rollout))
-    });
-    let (what, live) = match tokio::time::timeout(READ_TIMEOUT, read).await {
-        Ok(Ok(Ok(what))) => (what, true),
-        Ok(Ok(Err(kinds::Unavailable::NotFound(_)))) => (Vec::new(), true),
-        _ => (journaled.to_vec(), false),
+/// A release is told by its workloads.
+async fn read_one(handle: &Handle, target: Target, journaled: &[String]) -> Vec<LeftChanged> {
+    let entry = |Target { kind, key }: &Target, what, live| LeftChanged {
+        kind: kind.name.into(),
+        namespace: key.namespace.clone(),
+        name: key.name.clone(),
+        what,
+        live,
     };
-    (!what.is_empty()).then_some(LeftChanged { kind, namespace: key.namespace, name: key.name, what, live })
+    let unread = entry(&target, journaled.to_vec(), false);
+    let read = handle.query(move |reader| {
+        let rollouts = reader.with_scrutiny(Scrutiny::Skipped, || match release::is_release(&target) {
+            true => release::read(reader, &target),
+            false => kinds::of(&target).read_summary(reader, &target).map(|rollout| vec![rollout]),
+        });
+        rollouts
+            .map(|all| Vec::from_iter(all.iter().map(|it| entry(&it.target, kinds::left_changed(it), true))))
+    });
+    let mut found = match tokio::time::timeout(READ_TIMEOUT, read).await {
+        Ok(Ok(Ok(found))) => found,
+        Ok(Ok(Err(kinds::Unavailable::NotFound(_)))) => Vec::new(),
+        _ => vec![unread],
+    };
+    found.retain(|it| !it.what.is_empty());
+    found
 }

@@ -20,6 +20,7 @@ use self::{left_changed::LeftChanged, operation::OperationReport, printer::Print
 use super::args::{Global, Report, ReportFormat};
 use crate::{
     apply::{Journal, JournalEntry, JournalEvent},
+    kinds::release::is_release,
     model::text,
     rollout::Target,
 };
@@ -53,6 +54,7 @@ pub async fn run(global: &Global, options: Report) -> anyhow::Result<()> {
         let is_target = |target: &Target| {
             (target.kind.name, &target.key.namespace, &target.key.name)
                 == (&entry.kind, &entry.namespace, &entry.name)
+                || is_release(target) && entry.release == Some(target.key.to_string())
         };
         (entry.server == handle.server() || entry.context == handle.context())
             && target.as_ref().is_none_or(is_target)

@@ -100,7 +100,8 @@ async fn render(
     let document = StatusJson::new(handle.context(), &rollouts);
     let page = match (options.output, options.watch) {
         (None, _) => {
-            rollouts.iter().map(|rollout| plain(rollout, &options.columns.label_columns, handle)).collect()
+            let pages = rollouts.iter().map(|rollout| plain(rollout, &options.columns.label_columns, handle));
+            pages.collect::<Vec<_>>().join("\n\n")
         }
         (Some(StatusFormat::Json), false) => serde_json::to_string_pretty(&document)?,
         (Some(StatusFormat::Json), true) => serde_json::to_string(&document)?,
@@ -110,6 +111,9 @@ async fn render(
 }
 
 fn read(reader: &Reader, target: Option<&Target>, scope: &str) -> Result<Vec<Rollout>, Unavailable> {
+    if let Some(release) = target.filter(|target| kinds::release::is_release(target)) {
+        return kinds::release::read(reader, release);
+    }
     if let Some(target) = target {
         return Ok(vec![kinds::of(target).read(reader, target)?]);
     }

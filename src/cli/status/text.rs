@@ -6,7 +6,8 @@ use crate::{
         plan_text::evidence,
     },
     engine::Handle,
-    model::{Budget, Name, text},
+    kinds::release,
+    model::{Budget, Key, Name, text},
     rollout::{Ability, Code, Gate, Phase, Rollout, Stage, Summary, Unit, Verdict},
 };
 
@@ -98,7 +99,9 @@ pub fn plain(rollout: &Rollout, labels: &[String], handle: &Handle) -> String {
 }
 
 fn next_command(rollout: &Rollout) -> Option<String> {
-    let command = |verb: &str| format!("rollgate {verb} {}", rollout.target.arguments());
+    let release = rollout.membership().map(|it| release::target(&Key::new(&it.namespace, &it.name)));
+    let command =
+        |verb: &str| format!("rollgate {verb} {}", release.as_ref().unwrap_or(&rollout.target).arguments());
     let has = |code| rollout.findings.iter().any(|finding| finding.code == code);
     let is_retriable = |unit: &&Unit| rollout.profile().can(Ability::Exec) && unit.node.is_some();
     let unfinished = rollout.failed_units().find(is_retriable).or(rollout.abandoned_units().next());
@@ -115,6 +118,7 @@ fn next_command(rollout: &Rollout) -> Option<String> {
         _ if rollout.is_reopened() || has(Code::GateWeak) && !in_place => Some(command("hold")),
         _ if let Some(unit) = unfinished => Some(format!("{} {}{hooks}", command("replace"), unit.name)),
         _ if rollout.driver.is_some() || rollout.gate == Gate::Open => None,
+        _ if rollout.membership().is_some_and(|it| it.aborting) => Some(command("abort")),
         _ if rollout.stage() == Some(Stage::Aborting) => Some(command("abort")),
         (Phase::Failed, _) => (!rollout.is_one_way).then(|| command("abort")),
         (Phase::AwaitingApproval, Verdict::None) => Some(command("start")),

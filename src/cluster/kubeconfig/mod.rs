@@ -27,6 +27,9 @@ use schema::{Cluster, Context, File, User};
 
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
+/// What the context is called when there is no kubeconfig, only a pod's service account.
+pub const IN_CLUSTER: &str = "in-cluster";
+
 /// One or more files. The first to define a name wins.
 #[derive(Default)]
 pub struct Kubeconfig {
@@ -157,7 +160,7 @@ impl ResolvedContext {
         let host = if host.contains(':') { format!("[{host}]") } else { host.to_owned() };
         let namespace = files::read_text(&folder.join("namespace"));
         Some(Self {
-            context: "in-cluster".into(),
+            context: IN_CLUSTER.into(),
             namespace: namespace.as_deref().map_or("default", str::trim).into(),
             url: server_url(&format!("https://{host}:{port}"))?,
             cluster: Cluster { certificate_authority: file("ca.crt"), ..Cluster::default() },

@@ -3,6 +3,7 @@
 
 mod daemon_sets;
 mod database;
+mod helm_release;
 mod inference;
 mod ingress;
 mod machines;
@@ -34,6 +35,7 @@ const PAST: [(Duration, &[Act]); 4] = [
         &[
             daemon_sets::install,
             database::install,
+            helm_release::install,
             inference::install,
             ingress::install,
             machines::install_search,
@@ -46,13 +48,17 @@ const PAST: [(Duration, &[Act]); 4] = [
         &[
             daemon_sets::upgrade,
             database::upgrade,
+            helm_release::upgrade,
             inference::upgrade,
             ingress::upgrade,
             machines::upgrade,
             slow_canary::upgrade,
         ],
     ),
-    (Duration::from_mins(4), &[daemon_sets::try_canaries, slow_canary::try_canary]),
+    (
+        Duration::from_mins(4),
+        &[daemon_sets::try_canaries, helm_release::try_canaries, slow_canary::try_canary],
+    ),
 ];
 
 pub fn play() -> Cluster {

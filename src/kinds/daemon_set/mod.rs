@@ -46,6 +46,10 @@ impl Kind for DaemonSet {
         &PROFILE
     }
 
+    fn gated_resources(&self) -> Vec<(Resource, &'static Layout)> {
+        vec![(Resource::DAEMON_SETS, &LAYOUT)]
+    }
+
     fn layout(&self, _: &Rollout) -> &'static Layout {
         &LAYOUT
     }

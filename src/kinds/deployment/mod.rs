@@ -67,6 +67,10 @@ impl Kind for Deployment {
         &PROFILE
     }
 
+    fn gated_resources(&self) -> Vec<(Resource, &'static Layout)> {
+        vec![(Resource::DEPLOYMENTS, &LAYOUT)]
+    }
+
     fn layout(&self, _: &Rollout) -> &'static Layout {
         &LAYOUT
     }

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     kinds::{Impact, Patched},
     model::{DynamicObject, IntOrPercent, Pod, Reader, Resource},
-    rollout::{ANNOTATION, Rollout, Settings, fingerprint},
+    rollout::{ANNOTATION, CHART_ANNOTATION, Rollout, Settings, annotation_pointer, fingerprint},
     write::{GuardedPatch, Write},
 };
 
@@ -32,7 +32,7 @@ pub fn restore_availability(reader: &Reader, rollout: &Rollout) -> Vec<Write> {
 
 /// Removes a ReplicaSet's copy of the record, and with it what the controller would never take back.
 pub fn let_go(rollout: &Rollout, set: &DynamicObject) -> Write {
-    let mut owners = Settings::default();
+    let mut owners = Settings::default().with(&annotation_pointer(CHART_ANNOTATION), serde_json::Value::Null);
     if is_held_back(set) && units::revision(set).fingerprint != rollout.fingerprint {
         owners = owners.with(MIN_READY, rollout.min_ready.as_secs());
     }

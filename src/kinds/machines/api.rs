@@ -57,6 +57,8 @@ static V1BETA1: Api = Api {
 };
 
 impl Api {
+    pub const ALL: [&'static Self; 2] = [&V1BETA2, &V1BETA1];
+
     pub fn served(reader: &Reader, namespace: &str) -> &'static Self {
         match reader.list::<DynamicObject>(WatchKey::within(V1BETA2.deployments(), namespace)) {
             Err(Unknown::NotServed) => &V1BETA1,

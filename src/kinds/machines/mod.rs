@@ -58,6 +58,10 @@ impl Kind for MachineDeployment {
         &PROFILE
     }
 
+    fn gated_resources(&self) -> Vec<(crate::model::Resource, &'static Layout)> {
+        Api::ALL.iter().map(|api| (api.deployments(), &api.layout)).collect()
+    }
+
     fn layout(&self, rollout: &Rollout) -> &'static Layout {
         &Api::of(rollout).layout
     }

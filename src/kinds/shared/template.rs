@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{
+    kinds::release::HelmArguments,
     model::{DynamicObject, Labels, text, version::parse_version},
     rollout::{Revision, Rollout, Settings, annotation_pointer},
 };
@@ -21,6 +22,9 @@ pub struct Change {
     pub os_image: Option<String>,
     pub kernel: Option<String>,
     pub traffic_safe: bool,
+    pub chart: HelmArguments,
+    /// A release's workloads, as they were typed.
+    pub order: Vec<String>,
 }
 
 #[derive(Debug)]

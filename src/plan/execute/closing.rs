@@ -35,7 +35,7 @@ pub fn restore(context: StepContext, outcome: Outcome, waited: SignedDuration) -
             record.previous = Settings::default();
         }
         record.stage = Stage::Restored;
-        return Decision::write(kinds::save(rollout, &record.borrowed, &record));
+        return Decision::write(kinds::save(rollout, &kinds::owners_settings(rollout, &record), &record));
     }
     match kind.clear(reader, rollout) {
         _ if rollout.record.is_none() && !rollout.observed && waited < FINAL_WRITE_TIMEOUT => {

@@ -28,6 +28,9 @@ pub struct Preflight {
 pub fn preflight(reader: &Reader, request: &Preflight) -> Result<PreflightReport, String> {
     let target = request.target.clone().unwrap_or_else(|| Target::new(&kinds::nodes::PROFILE, "", ""));
     let change = Change { version: request.version.clone(), ..Change::default() };
+    if kinds::release::is_release(&target) {
+        return Err(format!("for a Helm release, run `start {} --dry-run -- CHART`", target.short()));
+    }
     if target.kind.can(Ability::WatchOnly) {
         return Err(format!(
             "rollgate only shows a {}; check its nodes with `preflight nodes -l SELECTOR`",

@@ -8,12 +8,14 @@ mod intents;
 mod permissions;
 mod pool;
 mod proposal;
+mod release;
 mod wording;
 mod workload;
 
 use serde_json::Value;
 
 pub use proposal::Proposal;
+pub use release::{Canaries, ReleaseDraft, ReleaseSteps, ReleaseWork};
 
 use super::{DryRunPatch, Goal, Intent, Pick, Plan, Request};
 use crate::{
@@ -197,6 +199,7 @@ impl<'a> Proposer<'a> {
             }),
             destroys: self.rollout.profile().can(Ability::Destroys) && !self.units.is_empty(),
             plan: works.then_some(self.plan),
+            release: None,
         })
     }
 

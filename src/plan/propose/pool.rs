@@ -23,6 +23,7 @@ impl Proposer<'_> {
                 drain::propose(self, names, options).map_err(Proposed::Invalid)?
             }
             Intent::Uncordon(names) => drain::propose_uncordon(self, names).map_err(Proposed::Invalid)?,
+            Intent::Enlist(_) | Intent::Discharge => self.nothing("a pool is no part of a Helm release"),
             Intent::Release => self.give_up(),
             Intent::Hold if self.rollout.record.is_none() => self.nothing(IDLE),
             Intent::Hold => self.plan.goal = Goal::Hold,

@@ -1,11 +1,13 @@
 //! A plan to show.
 
+use std::sync::Arc;
+
 use jiff::SignedDuration;
 
 use crate::{
     kinds::Verb,
     model::Name,
-    plan::{Approved, Plan},
+    plan::{Approved, Plan, ReleaseWork},
     rollout::{Code, Difference, Finding, Signal, Target, Trial},
 };
 
@@ -34,6 +36,7 @@ pub struct Proposal {
     pub destroys: bool,
     /// `None` when there is nothing to do, or something blocks it.
     pub(super) plan: Option<Plan>,
+    pub(super) release: Option<Arc<ReleaseWork>>,
 }
 
 impl Proposal {
@@ -53,6 +56,11 @@ impl Proposal {
         let codes: std::collections::BTreeSet<_> = raised.iter().map(|finding| finding.code).collect();
         plan.approval.accepted = codes.iter().map(Code::to_string).collect();
         let summary = self.summary.clone();
-        Some(Approved { plan: Plan { accepted: accepted.to_vec(), ..plan }, summary, raised })
+        Some(Approved {
+            plan: Plan { accepted: accepted.to_vec(), ..plan },
+            summary,
+            raised,
+            release: self.release.clone(),
+        })
     }
 }

@@ -44,6 +44,9 @@ pub fn describe(proposer: &Proposer) -> (String, Vec<String>) {
     let Words { replace, finish, release, .. } = rollout.profile().words;
     let then = match rollout.workload() {
         _ if !finishes => "then wait at the gate".to_owned(),
+        _ if rollout.membership().is_some() && plan.verb != Verb::Abort => {
+            "then wait for the rest of its release".to_owned()
+        }
         Some(_) if !goes_all_the_way => {
             let before =
                 if plan.changes_template() { rollout.target_revision() } else { rollout.old_revision() };

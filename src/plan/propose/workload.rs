@@ -23,6 +23,10 @@ impl Proposer<'_> {
             }
             Intent::Release => self.release(),
             Intent::Hold => self.plan.goal = Goal::Hold,
+            Intent::Enlist(enlistment) => {
+                (self.plan.goal, self.plan.enlistment) = (Goal::Arm, Some(enlistment.clone()))
+            }
+            Intent::Discharge => self.plan.goal = Goal::Restore,
             _ if self.rollout.stage() == Some(Stage::Restored) => self.plan.goal = Goal::Restore,
             Intent::Abort => self.abort(),
             Intent::Approve { reach } => self.approve(*reach),
@@ -103,6 +107,10 @@ impl Proposer<'_> {
     /// `abort` returns to what most units ran before rollgate came.
     fn remember_previous(&mut self) {
         let rollout = self.rollout;
+        // Helm takes back its own change.
+        if rollout.membership().is_some() && self.plan.change.is_empty() {
+            return;
+        }
         let commonest = rollout
             .revisions
             .iter()
@@ -120,7 +128,11 @@ impl Proposer<'_> {
 
     fn abort(&mut self) {
         let rollout = self.rollout;
-        let saved = previous::saved(self.kind, rollout).cloned();
+        let as_helm_left_it = || {
+            let is_rolled_back = rollout.membership().is_some_and(|membership| membership.aborting);
+            is_rolled_back.then(|| self.layout.places().values_in(&self.before))
+        };
+        let saved = previous::saved(self.kind, rollout).cloned().or_else(as_helm_left_it);
         let Some(previous) = saved.or_else(|| Some(self.layout.revert_to(previous::running(rollout)?)))
         else {
             return self.take_nothing_back();

@@ -131,6 +131,7 @@ impl App {
             kinds::parse_target(short, "", Some(name))
         } else if name.is_empty() {
             (self.pane, self.rollout) = (None, None);
+            self.close_release();
             return self.set_filter(Filter::new(kind.name));
         } else {
             let listed = self.summaries.iter().map(|summary| &summary.target);

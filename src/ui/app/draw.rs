@@ -109,7 +109,8 @@ impl App {
             }
             (None, None) => {
                 let driven: Vec<_> = data.running().map(|operation| &operation.target).collect();
-                self.overview.draw(canvas, area, &self.summaries, &driven, &nothing);
+                let title = if self.release.is_some() { "Workloads, in order" } else { "Rollouts" };
+                self.overview.draw(canvas, area, title, &self.summaries, &driven, &nothing);
             }
         }
     }

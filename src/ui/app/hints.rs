@@ -15,6 +15,9 @@ impl App {
         let (available_actions, leave) = match (&self.pane, &self.rollout) {
             (Some(pane), _) => (pane.available_actions(), KeyAction::Cancel),
             (None, Some(screen)) => (screen.available_actions(self.shared.screen_data()), KeyAction::Cancel),
+            (None, None) if let Some(release) = &self.release => {
+                (release.available_actions(self.shared.screen_data()), KeyAction::Cancel)
+            }
             (None, None) => {
                 let open = self.overview.table.cursor.selected().map(|_| KeyAction::Open);
                 let always = [

@@ -26,6 +26,7 @@ use super::{
     modal::Modal,
     overview::OverviewScreen,
     panes::{Logs, Pane, TextPane, Topic},
+    release::ReleaseScreen,
     rollout::RolloutScreen,
     screen_data::{ScreenData, Session},
     styled_text::{StyledText, strong},
@@ -88,13 +89,14 @@ pub struct SharedState {
     subscriptions: Subscriptions,
 }
 
-/// `rollout` covers the overview, `pane` covers `rollout`, and `modal` covers them all.
+/// With a `release` open, `overview` lists its workloads. `rollout` covers that list, `pane` covers `rollout`, and `modal` covers them all.
 #[derive(Debug)]
 pub struct App {
     pub shared: SharedState,
     appearance: Appearance,
     summaries: Arc<[Summary]>,
     overview: OverviewScreen,
+    release: Option<ReleaseScreen>,
     rollout: Option<RolloutScreen>,
     pane: Option<Pane>,
     modal: Option<Modal>,
@@ -128,7 +130,7 @@ impl App {
         target: Option<Target>,
         guide: bool,
     ) -> Self {
-        Self {
+        let mut app = Self {
             shared: SharedState {
                 session,
                 clock,
@@ -139,7 +141,8 @@ impl App {
             appearance,
             summaries: Arc::default(),
             overview: OverviewScreen::new(),
-            rollout: target.map(RolloutScreen::new),
+            release: None,
+            rollout: None,
             pane: None,
             modal: None,
             flash: None,
@@ -147,7 +150,9 @@ impl App {
             hits: None,
             request_ids: RequestId::default(),
             effects: Vec::new(),
-        }
+        };
+        target.into_iter().for_each(|target| app.open(target));
+        app
     }
 
     pub fn update(&mut self, message: Message) -> Vec<Effect> {
@@ -217,7 +222,8 @@ impl App {
     }
 
     fn open_target(&self) -> Option<&Target> {
-        self.rollout.as_ref().map(|screen| &screen.target)
+        let release = self.release.as_ref().map(|screen| &screen.target);
+        self.rollout.as_ref().map(|screen| &screen.target).or(release)
     }
 
     fn flash_message(&mut self, text: &str) {
@@ -234,6 +240,9 @@ impl App {
         let (focus, marks) = match (&self.pane, &self.rollout) {
             (Some(Pane::Budgets(_)), _) => (Focus::Budgets(namespace.clone()), &[][..]),
             (_, Some(screen)) => (Focus::Rollout(screen.target.clone()), screen.marks.names()),
+            (_, None) if let Some(release) = &self.release => {
+                (Focus::Rollout(release.target.clone()), &[][..])
+            }
             (_, None) => (Focus::Overview(namespace.clone()), &[][..]),
         };
         let subscriptions = &mut self.shared.subscriptions;

@@ -1,10 +1,10 @@
 //! What each key does when no modal has it.
 
-use std::sync::Arc;
+use std::{mem, sync::Arc};
 
 use super::{App, Effect};
 use crate::{
-    kinds::{Verb, nodes},
+    kinds::{self, Verb, nodes},
     rollout::Target,
     ui::{
         engine_client::EngineCommand,
@@ -16,6 +16,7 @@ use crate::{
         },
         overview::OverviewScreen,
         panes::{Evidence, Logs, Pane, Revisions, Topic},
+        release::ReleaseScreen,
         rollout::RolloutScreen,
         widgets::{Filter, Motion},
     },
@@ -30,6 +31,7 @@ impl App {
             }
             KeyAction::Cancel | KeyAction::Back if self.pane.is_some() => self.pane = None,
             KeyAction::Cancel | KeyAction::Back if self.rollout.is_some() => self.rollout = None,
+            KeyAction::Cancel | KeyAction::Back if self.release.is_some() => self.close_release(),
             KeyAction::Cancel => {}
             KeyAction::Back | KeyAction::Quit if running => {
                 self.modal = Some(Modal::Question(Question::Quit))
@@ -91,6 +93,10 @@ impl App {
                     .into_iter()
                     .for_each(|target| self.open(target));
             }
+            KeyAction::Approve if self.release.is_some() => self.open_write_dialog(Verb::Approve),
+            KeyAction::Abort if self.release.is_some() => self.open_write_dialog(Verb::Abort),
+            KeyAction::Release if self.release.is_some() => self.open_write_dialog(Verb::Release),
+            KeyAction::Hold if self.release.is_some() => self.hold(),
             _ if action.passes_through_panes() => self.flash_message("Open a rollout with `enter` first."),
             _ => {}
         }
@@ -138,12 +144,25 @@ impl App {
 
     pub(super) fn open(&mut self, target: Target) {
         self.pane = None;
-        if self.open_target() != Some(&target) {
+        if kinds::release::is_release(&target) {
+            self.close_release();
+            let underneath =
+                (mem::replace(&mut self.overview, OverviewScreen::new()), mem::take(&mut self.summaries));
+            (self.release, self.rollout) =
+                (Some(ReleaseScreen { target, members: Arc::default(), underneath }), None);
+        } else if self.open_target() != Some(&target) {
             self.rollout = Some(RolloutScreen::new(target));
         }
     }
 
+    pub(super) fn close_release(&mut self) {
+        if let Some(screen) = self.release.take() {
+            (self.overview, self.summaries) = screen.underneath;
+        }
+    }
+
     pub(super) fn show_overview_afresh(&mut self) {
+        self.release = None;
         (self.summaries, self.overview, self.rollout) = (Arc::default(), OverviewScreen::new(), None);
         self.pane.take_if(|pane| !matches!(pane, Pane::Budgets(_)));
     }

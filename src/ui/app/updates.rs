@@ -7,12 +7,13 @@ use crate::{
     engine::{Alert, Focus, Notice, NoticeKind, Screen, View},
     model::{Freshness, Name},
     plan::{Options, Until},
-    rollout::Phase,
+    rollout::{Phase, Summary},
     ui::{
         activity,
         engine_client::EngineCommand,
         modal::{Modal, picker::PickerKind},
         panes::{Pane, TextPane, Topic},
+        release,
         screen_data::{ScreenData, Session},
         styled_text::plain,
     },
@@ -30,9 +31,21 @@ impl App {
         self.guide.iter_mut().for_each(|guide| guide.observe(data.view));
         match (&data.view.screen, &mut self.rollout) {
             _ if !data.matches_focus => {}
-            (Screen::Overview(summaries), _) if data.is_live() || summaries.len() >= self.summaries.len() => {
-                self.summaries = summaries.clone();
-                self.overview.refresh(summaries);
+            (Screen::Overview(summaries), _) => {
+                let summaries = release::with_releases(summaries);
+                if data.is_live() || summaries.len() >= self.summaries.len() {
+                    self.overview.refresh(&summaries);
+                    self.summaries = summaries;
+                }
+            }
+            (Screen::Release(_) | Screen::Unavailable(_), None) if let Some(screen) = &mut self.release => {
+                screen.members = if let Screen::Release(members) = &data.view.screen {
+                    members.clone()
+                } else {
+                    Arc::default()
+                };
+                self.summaries = screen.members.iter().map(Summary::from).collect();
+                self.overview.refresh(&self.summaries);
             }
             (Screen::Rollout(shown), Some(screen)) => {
                 screen.show(shown, data);
@@ -49,7 +62,7 @@ impl App {
         if let NoticeKind::Alert(alert) = notice.kind {
             self.effects.push(Effect::Alert(format!("{}: {}", notice.target, notice.text)));
             // On its own screen, a success already shows in the summary and the activity log.
-            if self.open_target() != Some(&notice.target) {
+            if self.rollout.as_ref().map(|screen| &screen.target) != Some(&notice.target) {
                 let subject = plain(format!("{}  ", notice.target));
                 self.flash = Some(Flash::Remark(subject.then(activity::describe(&notice))));
             } else if matches!(alert, Alert::Halted | Alert::UnitFailed) {

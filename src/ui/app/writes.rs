@@ -22,12 +22,21 @@ use crate::{
 /// Each plan makes API requests, so typing in a field is debounced.
 pub const TYPING_PAUSE: Duration = Duration::from_millis(200);
 
+const READ_ONLY: &str = "This console is read-only.";
+
 impl App {
     fn form(&mut self, verb: Verb) -> Option<Form> {
-        let screen = self.rollout.as_ref()?;
+        if let (Some(release), None, false) = (&self.release, &self.rollout, self.shared.session.readonly) {
+            let form = Form::new(verb, release.lead()?, Vec::new(), self.shared.session.options.clone());
+            return Some(form.for_release(&release.target));
+        }
+        let Some(screen) = self.rollout.as_ref() else {
+            self.flash_message(READ_ONLY);
+            return None;
+        };
         let picks = if verb == Verb::Start { screen.marks.names().to_vec() } else { screen.picks() };
         let refusal = match verb {
-            _ if self.shared.session.readonly => "This console is read-only.",
+            _ if self.shared.session.readonly => READ_ONLY,
             Verb::Drain | Verb::Uncordon if !screen.target.kind.can(Ability::Drain) => {
                 "Nodes are drained from their own screen: press `n`."
             }
@@ -105,8 +114,12 @@ impl App {
         let rollout = self.rollout.as_ref().and_then(|screen| screen.rollout());
         let driven =
             rollout.is_some_and(|rollout| self.shared.screen_data().operation(&rollout.target).is_some());
-        if !rollout.is_some_and(|rollout| (rollout.record.is_some() || driven) && rollout.gate != Gate::Open)
-        {
+        let is_gated = match (&self.release, &self.rollout) {
+            (Some(release), None) => release.is_under_way(),
+            _ => rollout
+                .is_some_and(|rollout| (rollout.record.is_some() || driven) && rollout.gate != Gate::Open),
+        };
+        if !is_gated {
             return self.open_write_dialog(Verb::Hold);
         }
         if let Some(Ok(draft)) = self.form(Verb::Hold).map(|form| form.draft()) {

@@ -207,7 +207,7 @@ pub fn running(verb: Verb, mut view: View) -> View {
 }
 
 pub fn notice(kind: NoticeKind, text: &str) -> Notice {
-    Notice { at: at(3590), operation: OperationId(1), target: target("ds/agent"), kind, text: text.into() }
+    Notice { at: at(3590), target: target("ds/agent"), kind, text: text.into() }
 }
 
 pub fn overview() -> View {

@@ -202,7 +202,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub(super) fn new(line: String, output: Output) -> Self {
+    pub fn new(line: String, output: Output) -> Self {
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         Self { line, code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
     }

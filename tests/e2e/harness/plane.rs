@@ -30,7 +30,7 @@ const NODE_LIFECYCLE: [&str; 6] = [
     "--secondary-node-eviction-rate=100",
     "--large-cluster-size-threshold=0",
 ];
-const FEATURE_GATES: &str = "--feature-gates=MaxUnavailableStatefulSet=true";
+const FEATURE_GATES: &str = "--feature-gates=MaxUnavailableStatefulSet=true,MutatingAdmissionPolicy=true";
 
 pub struct Plane {
     pub api: Api,
@@ -174,6 +174,7 @@ impl Launch {
                 "--service-account-issuer=https://127.0.0.1",
                 "--disable-admission-plugins=ServiceAccount",
                 "--profiling=false",
+                "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
                 FEATURE_GATES,
             ],
         );

@@ -88,6 +88,19 @@ pub fn prometheus() -> PathBuf {
     find().expect("prometheus on PATH, or micromamba to install it")
 }
 
+pub fn helm(version: &str) -> PathBuf {
+    let find = || -> Result<PathBuf> {
+        let (cache, _lock) = cache()?;
+        let prefix = cache.join(format!("helm-{version}"));
+        let program = prefix.join("bin/helm");
+        if !program.exists() {
+            install(&prefix, &[&format!("kubernetes-helm={version}")])?;
+        }
+        Ok(program)
+    };
+    find().expect("micromamba, to install Helm")
+}
+
 fn install(prefix: &Path, packages: &[&str]) -> Result<()> {
     shout(&format!("Installing {} from conda-forge into {}", packages.join(", "), prefix.display()));
     let output = Command::new("micromamba")

@@ -7,7 +7,10 @@ use serde_json::Value;
 use crate::{
     kinds::Layout,
     model::DynamicObject,
-    rollout::{ANNOTATION, Code, Record, Rollout, Settings, Workload},
+    rollout::{
+        ANNOTATION, CHART_ANNOTATION, ChartSettings, Code, Ownership, Record, Rollout, Settings, Workload,
+        annotation_pointer,
+    },
     safety::field_owners,
     write::{GuardedPatch, Write},
 };
@@ -20,11 +23,34 @@ pub fn save(rollout: &Rollout, object: &DynamicObject, settings: &Settings, reco
 /// A patch of its own: the server credits a field to whoever changes it, whatever `managedFields` says.
 pub fn clear(rollout: &Rollout) -> Vec<Write> {
     let (Some(object), Some(record)) = (rollout.object(), &rollout.record) else { return Vec::new() };
-    let returned: Vec<_> =
-        record.borrowed.0.keys().chain(record.previous.0.keys()).map(String::as_str).collect();
-    let operations =
-        field_owners::give_back(object, &rollout.resource.api_version(), &record.owners, &returned);
-    vec![GuardedPatch::of(rollout.resource, object, ANNOTATION).along_with(operations).write(None)]
+    let chart = ChartSettings::on(object).map(|settings| settings.chart).unwrap_or_default();
+    let returned =
+        [&record.borrowed, &record.previous, &chart].into_iter().flat_map(|settings| settings.0.keys());
+    let returned: Vec<_> = returned.map(String::as_str).collect();
+    // Were the chart's fields not Helm's again, one that a later chart stopped naming would stay for good.
+    let annotation = annotation_pointer(CHART_ANNOTATION);
+    let mut owners = record.owners.clone();
+    for helm in field_owners::owners_under(object, [&annotation].into_iter()) {
+        field_owners::merge(&mut owners, &[Ownership { fields: field_owners::fields_in(&chart), ..helm }]);
+    }
+    let operations = field_owners::give_back(object, &rollout.resource.api_version(), &owners, &returned);
+    let patch = GuardedPatch::of(rollout.resource, object, ANNOTATION).along_with(operations);
+    vec![Write {
+        quiet: true,
+        ..patch.setting(&Settings::default().with(&annotation, Value::Null)).write(None)
+    }]
+}
+
+/// The settings to end with: the borrowed ones, with whatever a chart has since said of them.
+pub fn owners_settings(rollout: &Rollout, record: &Record) -> Settings {
+    let Some(chart) = rollout.object().and_then(|object| ChartSettings::on(object)) else {
+        return record.borrowed.clone();
+    };
+    let mut ungated = rollout.subject.editable();
+    record.borrowed.apply_to(&mut ungated);
+    let mut settings = record.borrowed.clone();
+    settings.0.retain(|pointer, _| !chart.chart.0.keys().any(|above| pointer.starts_with(above)));
+    settings.and(chart.merged_into(&ungated))
 }
 
 /// Saves in the record what these settings replace in `object`, who owned it, and how they leave the gate.

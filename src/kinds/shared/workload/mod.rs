@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 
-pub use borrowing::{borrow, clear, default_gate, move_gate, reset_gate, save};
+pub use borrowing::{borrow, clear, default_gate, move_gate, owners_settings, reset_gate, save};
 pub use disruption::{binding_budgets, budgets, review_budgets, suggest, what_if};
 pub use events::{creation_failure, gather_events, latest};
 pub use services::{review_traffic, traffic};

@@ -78,6 +78,12 @@ impl Form {
         Self { target: rollout.target.clone(), verb, picks, base, entries }
     }
 
+    /// The form of a release's leading workload, made the whole release's.
+    pub fn for_release(mut self, release: &Target) -> Self {
+        self.entries.retain(|(form_field, _)| !matches!(form_field, FormField::HandOff));
+        Self { target: release.clone(), ..self }
+    }
+
     pub fn draft(&self) -> Result<RequestDraft, String> {
         let mut values = FormValues { options: self.base.clone(), ..FormValues::default() };
         for (form_field, control) in &self.entries {
