@@ -120,7 +120,10 @@ fn examples_use_flags_and_codes_that_exist() {
         for (_, example) in examples {
             let words = shlex::split(example).unwrap();
             let known = flags.get(&words[1]).unwrap_or(&flags[CONSOLE]);
-            let unknown = words.iter().find(|word| word.starts_with('-') && !known.contains(*word));
+            let unknown = words
+                .iter()
+                .take_while(|word| *word != "--")
+                .find(|word| word.starts_with('-') && !known.contains(*word));
             assert_eq!(unknown, None, "in {}: {example}", page.display());
         }
         for rest in text.split("--accept ").skip(1).filter(|rest| !rest.starts_with("CODE")) {

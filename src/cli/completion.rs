@@ -52,6 +52,7 @@ const ACCEPTABLE: &[Code] = &[
     Code::OrderOnly,
     Code::PlacementChange,
     Code::Recreate,
+    Code::ReleaseState,
     Code::RemovedApi,
     Code::SafeguardDropped,
     Code::ServiceGap,

@@ -49,6 +49,10 @@ const ENVIRONMENT: &[(&str, &str)] = &[
     ),
     ("LC_ALL, LC_CTYPE, LANG", "With a locale that is not UTF-8, the console draws in ASCII."),
     ("K9S_CONFIG_DIR", "The folder whose skins --theme k9s:NAME looks in."),
+    (
+        "PATH, HELM_*",
+        "Which helm is run for a release, and its settings. HELM_DRIVER must be unset or secret.",
+    ),
     ("TZ", "The zone of a clock time given to --until, and of the times in progress lines."),
     (
         "ROLLGATE_UNIT, ROLLGATE_NODE, ROLLGATE_POD, ROLLGATE_NAMESPACE",

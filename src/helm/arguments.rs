@@ -22,6 +22,19 @@ const REFUSED: [(&[&str], &str); 8] = [
     (&["--output", "-o", "--debug", "--hide-secret", "--help", "-h"], "rollgate reads what Helm prints"),
 ];
 
+const PIPES: [&str; 3] = ["/dev/fd/", "/dev/stdin", "/proc/self/fd/"];
+
+/// All but `--history-max`, whose pruning could take the revision that an abort needs.
+pub(super) fn passed_on(HelmArguments(words): &HelmArguments) -> impl Iterator<Item = &String> {
+    const PRUNING: &str = "--history-max";
+    let is_its_value = |at: usize| at > 0 && words[at - 1] == PRUNING;
+    words
+        .iter()
+        .enumerate()
+        .filter(move |(at, word)| !word.starts_with(PRUNING) && !is_its_value(*at))
+        .map(|(_, word)| word)
+}
+
 /// The error names the flag, and never a value.
 pub fn check_arguments(HelmArguments(words): &HelmArguments) -> Result<(), String> {
     for word in words {
@@ -31,18 +44,14 @@ pub fn check_arguments(HelmArguments(words): &HelmArguments) -> Result<(), Strin
             flag == **name || takes_more && flag.starts_with(**name)
         };
         let refusal = REFUSED.iter().find_map(|(names, why)| Some((names.iter().find(is)?, why)));
-        if let Some((name, why)) = refusal.filter(|_| !matches!(value, "false" | "hookOnly")) {
+        if let Some((name, why)) =
+            refusal.filter(|_| flag == "--dry-run" || !matches!(value, "false" | "hookOnly"))
+        {
             let name = if name.ends_with('-') { flag } else { name };
             return Err(format!("leave Helm's {name} out: {why}"));
         }
-        let is_pipe = |path: &str| {
-            path == "-" || ["/dev/fd/", "/dev/stdin", "/proc/self/fd/"].iter().any(|at| path.starts_with(at))
-        };
-        if word == "--"
-            || word == "-f-"
-            || word.split(['=', ',']).any(is_pipe) && !word.contains("=-")
-            || word == "--values=-"
-        {
+        let is_pipe = |path: &str| PIPES.iter().any(|pipe| path.starts_with(pipe));
+        if ["-", "-f-", "--values=-"].contains(&word.as_str()) || word.split(['=', ',']).any(is_pipe) {
             return Err("Helm reads its values twice, for the plan and for the upgrade; give them as a file, not a pipe".into());
         }
     }
@@ -61,6 +70,7 @@ mod tests {
     fn a_flag_that_would_defeat_the_gate_is_refused_in_every_spelling() {
         for flag in [
             "--atomic",
+            "--dry-run=false",
             "--wait=true",
             "--wait=watcher",
             "--force-replace",

@@ -29,7 +29,7 @@ impl Changes {
     pub fn between(old: &Manifest, new: &Manifest, secrets: &Secrets) -> Self {
         let mut changes = Self::default();
         let name =
-            |member: &Member| text::printable(&format!("{} {}", member.kind, member.name)).into_owned();
+            |member: &Member| secrets.hide_in(&text::printable(&format!("{} {}", member.kind, member.name)));
         let mut objects: Vec<_> = new.objects().collect();
         objects.sort_by_key(|(member, _)| {
             (!CONFIGURATION.contains(&&*member.kind), !MEMBER_KINDS.contains(&&*member.kind))

@@ -30,15 +30,19 @@ struct Gate {
 }
 
 impl Gates {
-    /// `base` is the manifest from before the upgrade.
-    pub fn of(namespace: &str, members: &[Rollout], base: &Manifest) -> Self {
+    /// `latest` is the manifest that a workload with no chart settings waiting has its own from.
+    pub fn of(namespace: &str, members: &[Rollout], latest: &Manifest) -> Self {
         let gate = |rollout: &Rollout| {
             let borrows = kinds::of(&rollout.target).layout(rollout).borrows.iter();
             let places = Settings(borrows.map(|pointer| ((*pointer).to_owned(), Value::Null)).collect());
             let workload = Member::of(&rollout.target);
+            let waiting = rollout.object().and_then(|object| ChartSettings::on(object));
             Gate {
                 live: places.values_in(&rollout.subject.editable()),
-                former: places.values_in(base.get(&workload).unwrap_or_default()),
+                former: waiting.map_or_else(
+                    || places.values_in(latest.get(&workload).unwrap_or_default()),
+                    |it| it.former,
+                ),
                 workload,
             }
         };

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod changes;
+mod complaint;
 mod gating;
 mod manifest;
 mod program;
@@ -10,6 +11,7 @@ mod stored;
 
 pub use arguments::check_arguments;
 pub use changes::Changes;
+pub use complaint::Complaint;
 pub use gating::{Gates, RENDER_COMMAND, render};
 pub use manifest::Manifest;
 pub use program::{Helm, Rendered};

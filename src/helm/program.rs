@@ -12,7 +12,7 @@ use std::{
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::{Gates, Manifest, RENDER_COMMAND, Secrets, stored::chart_of};
+use super::{Complaint, Gates, Manifest, RENDER_COMMAND, Secrets, arguments::passed_on, stored::chart_of};
 use crate::{
     cluster::Access,
     kinds::release::HelmArguments,
@@ -20,9 +20,7 @@ use crate::{
 };
 
 const PLUGIN: &str = "rollgate-gates";
-/// Pruning could take the revision that an abort needs.
 const KEEP_HISTORY: &str = "--history-max=0";
-const LONGEST_QUOTE: usize = 1200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Major {
@@ -57,9 +55,9 @@ impl Helm {
         if !access.can_be_read_again() {
             return Err("Helm must read the kubeconfig too; give it as a file, not a pipe".into());
         }
-        let version =
-            run(Command::new("helm").args(["version", "--template={{.Version}}"]), &Secrets::default())
-                .await?;
+        let version = run(Command::new("helm").args(["version", "--template={{.Version}}"]))
+            .await
+            .map_err(|complaint| complaint.without(&Secrets::default()))?;
         let major = match version.trim().trim_start_matches('v').split('.').next() {
             Some("3") => Major::Three,
             Some("4") => Major::Four,
@@ -82,15 +80,16 @@ impl Helm {
     }
 
     /// Renders the chart as the upgrade would. It changes nothing, and runs no hook.
-    pub async fn render(&self, arguments: &HelmArguments, secrets: &Secrets) -> Result<Rendered, String> {
-        let printed = run(
-            self.command("upgrade").args(&arguments.0).args(["--dry-run=server", "--output=json"]),
-            secrets,
-        )
+    pub async fn render(&self, arguments: &HelmArguments) -> Result<Rendered, Complaint> {
+        let printed = run(self
+            .command("upgrade")
+            .args(["--dry-run=server", "--output=json"])
+            .args(passed_on(arguments)))
         .await?;
         // A chart from a registry is announced first.
         let json = printed.lines().rfind(|line| line.starts_with('{')).unwrap_or_default();
-        let release: Value = serde_json::from_str(json).map_err(|_| "Helm's dry run printed no release")?;
+        let release: Value =
+            serde_json::from_str(json).map_err(|_| "Helm's dry run printed no release".to_owned())?;
         let is_run = |hook: &&Value| {
             hook["events"]
                 .as_array()
@@ -112,12 +111,7 @@ impl Helm {
         })
     }
 
-    pub async fn upgrade(
-        &self,
-        arguments: &HelmArguments,
-        gates: &Gates,
-        secrets: &Secrets,
-    ) -> Result<(), String> {
+    pub async fn upgrade(&self, arguments: &HelmArguments, gates: &Gates) -> Result<(), Complaint> {
         let unwritable = |error| {
             format!(
                 "cannot write the post-renderer's files ({error}); set TMPDIR to a folder that you can write to"
@@ -125,24 +119,19 @@ impl Helm {
         };
         let folder = tempfile::tempdir().map_err(unwritable)?;
         let mut command = self.command("upgrade");
-        command.args(&arguments.0).arg(KEEP_HISTORY);
         self.add_post_renderer(&mut command, folder.path(), gates).map_err(unwritable)?;
-        run(&mut command, secrets).await.map(drop)
+        run(command.arg(KEEP_HISTORY).args(passed_on(arguments))).await.map(drop)
     }
 
     /// A rollback runs no post-renderer, so that revision must have the gates in it already.
-    pub async fn roll_back(
-        &self,
-        revision: u32,
-        is_server_side: bool,
-        secrets: &Secrets,
-    ) -> Result<(), String> {
+    pub async fn roll_back(&self, revision: u32, is_server_side: bool) -> Result<(), Complaint> {
         let forcing = (is_server_side && self.major == Major::Four).then_some("--force-conflicts");
-        run(self.command("rollback").args([&revision.to_string(), KEEP_HISTORY]).args(forcing), secrets)
+        run(self.command("rollback").args([&revision.to_string(), KEEP_HISTORY]).args(forcing))
             .await
             .map(drop)
     }
 
+    /// The operator's words must come last, or a flag of theirs with no value would swallow one of rollgate's.
     fn command(&self, verb: &str) -> Command {
         let mut command = Command::new("helm");
         command
@@ -190,7 +179,7 @@ impl Helm {
 
 /// Half an upgrade is worse than a whole one behind the gates, so Helm is never killed: it has a process
 /// group of its own, and writes to files, since a pipe would end it along with rollgate.
-async fn run(command: &mut Command, secrets: &Secrets) -> Result<String, String> {
+async fn run(command: &mut Command) -> Result<String, Complaint> {
     let ended = async {
         let (mut printed, mut complaints) = (tempfile::tempfile()?, tempfile::tempfile()?);
         command
@@ -206,19 +195,13 @@ async fn run(command: &mut Command, secrets: &Secrets) -> Result<String, String>
     };
     match ended.await {
         Ok((status, printed)) if status.success() => Ok(printed),
-        Ok((status, complaints)) => {
-            let complaints = secrets.hide_in(&complaints);
-            let error = complaints.split_once("Error: ").map_or(complaints.as_str(), |(_, error)| error);
-            let error = error.split_whitespace().collect::<Vec<_>>().join(" ");
-            Err(if error.is_empty() {
-                format!("Helm ended with {status}")
-            } else {
-                format!("Helm says: {}", text::shortened(&text::printable(&error), LONGEST_QUOTE))
-            })
+        Ok((status, complaints)) if complaints.trim().is_empty() => {
+            Err(format!("Helm ended with {status}").into())
         }
+        Ok((_, complaints)) => Err(Complaint::Helms(complaints)),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            Err("there is no `helm` on PATH; install Helm 3 or 4".into())
+            Err("there is no `helm` on PATH; install Helm 3 or 4".to_owned().into())
         }
-        Err(error) => Err(format!("cannot run `helm`: {error}")),
+        Err(error) => Err(format!("cannot run `helm`: {error}").into()),
     }
 }

@@ -86,8 +86,10 @@ impl Secrets {
     }
 }
 
-fn spellings(value: String) -> [String; 2] {
-    [STANDARD.encode(&value), value]
+/// An error quotes a value as JSON, and sometimes quotes that again.
+fn spellings(value: String) -> [String; 4] {
+    let escaped = |text: &str| Value::from(text).to_string().trim_matches('"').to_owned();
+    [STANDARD.encode(&value), escaped(&escaped(&value)), escaped(&value), value]
 }
 
 #[cfg(test)]

@@ -52,8 +52,11 @@ pub fn list(reader: &Reader, namespace: &str) -> Vec<Summary> {
 /// Its workloads, in their order. Those in other namespaces are known from `named`, or from a record.
 pub fn members(reader: &Reader, release: &Target, named: &[Target]) -> Result<Vec<Rollout>, Unavailable> {
     let is_ours = |row: &Summary| row.place.as_ref().is_some_and(|place| place.release == release.key);
-    let listed = list(reader, &release.key.namespace).into_iter().filter(is_ours).map(|row| row.target);
-    let mut wanted: Vec<_> = listed.chain(named.iter().cloned()).collect();
+    let within = |namespace: &str| list(reader, namespace).into_iter().filter(is_ours).map(|row| row.target);
+    let mut wanted: Vec<_> = within(&release.key.namespace).chain(named.iter().cloned()).collect();
+    if wanted.is_empty() && reader.has_answers() {
+        wanted.extend(within(""));
+    }
     let (mut seen, mut members) = (Vec::new(), Vec::new());
     while let Some(target) = wanted.pop() {
         if seen.contains(&target) {

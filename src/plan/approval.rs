@@ -186,6 +186,11 @@ impl Plan {
         matches!((&self.goal, self.verb), (Goal::Roll, Verb::Approve | Verb::HandOff | Verb::Replace))
     }
 
+    /// Whether it readies a workload for its release's upgrade, whose pace and safeguards it must keep.
+    pub(super) fn enlists_for_upgrade(&self) -> bool {
+        self.enlistment.as_ref().is_some_and(|enlistment| !enlistment.membership.aborting)
+    }
+
     pub(super) fn is_canary_only(&self) -> bool {
         self.verb == Verb::Start
     }

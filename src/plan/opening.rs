@@ -115,9 +115,9 @@ fn record(kind: &dyn Kind, reader: &Reader, rollout: &Rollout, plan: &Plan) -> R
         None => record.approvals.add(plan.approval.clone()),
     }
     (record.held, record.approved_at) = (None, Some(plan.made_at));
-    if plan.is_canary_only() || record.width.is_none() {
-        record.width =
-            options.width.filter(|_| plan.is_canary_only()).or(record.width).or(options.default_width);
+    let sets_width = plan.is_canary_only() || plan.enlists_for_upgrade();
+    if sets_width || record.width.is_none() {
+        record.width = options.width.filter(|_| sets_width).or(record.width).or(options.default_width);
     }
     record.gates = plan.gates.clone().unwrap_or(record.gates);
     for (pointer, value) in &plan.previous.0 {

@@ -50,6 +50,7 @@ pub struct Enlistment {
     pub membership: Membership,
     /// Whether its template is from before the upgrade, and so is what an abort puts back.
     pub keeps_template: bool,
+    pub gates: Vec<IntOrPercent>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -28,7 +28,7 @@ pub fn inherited(asked: &Options, rollout: &Rollout, verb: Verb) -> Options {
 /// What the record holds once this plan has begun. That there was a `--check` stays, for the next operator to know.
 pub fn to_record(plan: &Plan, rollout: &Rollout) -> Safeguards {
     let (options, recorded) = (&plan.options, on_record(rollout).cloned().unwrap_or_default());
-    if !plan.verb.brings_new_units() {
+    if !plan.verb.brings_new_units() && !plan.enlists_for_upgrade() {
         return recorded;
     }
     Safeguards {

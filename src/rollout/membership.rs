@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Record, Rollout, Target};
+use super::{Record, Rollout, Stage, Target};
 use crate::model::{DynamicObject, Key, Name};
 
 /// The kinds of workload that a release gates, in the order that they go in unless another is given.
@@ -19,6 +19,9 @@ pub struct Membership {
     pub order: Vec<Member>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub aborting: bool,
+    /// That there was a `--restart`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub restart: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,6 +69,10 @@ impl Place {
 impl Rollout {
     pub fn membership(&self) -> Option<&Membership> {
         self.record.as_ref()?.release.as_ref()
+    }
+
+    pub fn awaits_restart(&self) -> bool {
+        self.stage() == Some(Stage::Armed) && self.membership().is_some_and(|membership| membership.restart)
     }
 
     pub fn place(&self) -> Option<Place> {

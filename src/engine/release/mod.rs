@@ -2,6 +2,7 @@
 //! between them, so each pod is replaced under the same checks as ever.
 
 mod canaries;
+mod helm_runs;
 mod lookout;
 mod pointer;
 mod proposing;

@@ -70,8 +70,12 @@ async fn hold(handle: &Handle, request: &Request, members: &[Rollout]) -> Result
     let is_under_way = members.iter().any(|member| member.membership().is_some());
     let held = members.iter().filter(|member| member.membership().is_some() || !is_under_way);
     let parts = parts(handle, request, held).await?;
-    let work =
-        ReleaseWork { members: targets(members), latest: 0, steps: ReleaseSteps::AsShown(parts.clone()) };
+    let work = ReleaseWork {
+        members: targets(members),
+        latest: 0,
+        shown: Vec::new(),
+        steps: ReleaseSteps::AsShown(parts.clone()),
+    };
     let summary = format!(
         "Close the gates of {} now. What is in flight finishes.",
         text::count(parts.len(), "workload")
@@ -165,11 +169,17 @@ impl<'a> Standing<'a> {
             base: base.number,
             order,
             aborting,
+            restart: self.members.iter().any(Rollout::awaits_restart),
         })
     }
 
     pub fn work(&self, steps: ReleaseSteps) -> Option<ReleaseWork> {
-        Some(ReleaseWork { members: targets(&self.members), latest: self.latest.number, steps })
+        Some(ReleaseWork {
+            members: targets(&self.members),
+            latest: self.latest.number,
+            shown: self.members.clone(),
+            steps,
+        })
     }
 
     /// Why no more pods may be taken to what the workloads have now.
@@ -193,16 +203,30 @@ impl<'a> Standing<'a> {
         let parts = parts(self.handle, self.request, self.members.iter().filter(is_gated)).await?;
         let working: Vec<_> = parts.iter().filter(|part| part.has_work()).cloned().collect();
         let is_release = self.request.intent.verb() == Verb::Release;
-        let findings = Vec::from_iter(self.unfit_to_go_on().filter(|_| !is_release));
+        let unrestarted = text::names(
+            self.members.iter().filter(|member| member.awaits_restart()).map(|member| &member.target),
+        );
+        let unrestarted = (!unrestarted.is_empty()).then(|| {
+            Finding::block(
+                Code::ReleaseState,
+                format!("--restart has yet to reach {unrestarted}; `start` with no chart resumes it"),
+            )
+        });
+        let findings = Vec::from_iter(self.unfit_to_go_on().or(unrestarted).filter(|_| !is_release));
         let count = text::count(working.len(), "workload");
         let summary = match is_release {
+            _ if working.is_empty() && self.membership().is_some() => {
+                "Restore the settings, if every pod is new.".to_owned()
+            }
             _ if working.is_empty() => "There is nothing to do.".to_owned(),
             true => format!("Give {count} the chart's own settings, and leave them to their controllers."),
             false => format!(
                 "Take {count} on, one after the other, and halt all at the first failure. Once every pod is new, restore the settings."
             ),
         };
-        let has_work = !working.is_empty() || self.history.0.iter().any(StoredRevision::has_gates);
+        let has_work = !working.is_empty()
+            || self.membership().is_some()
+            || self.history.0.iter().any(StoredRevision::has_gates);
         let work = self.work(ReleaseSteps::AsShown(working)).filter(|_| has_work);
         Ok(ReleaseDraft { findings, parts, work, ..ReleaseDraft::saying(summary) })
     }
@@ -212,7 +236,7 @@ impl<'a> Standing<'a> {
             return Ok(ReleaseDraft::saying("There is nothing to do."));
         }
         let membership = match self.enrolment() {
-            Ok(membership) => Membership { aborting: true, ..membership },
+            Ok(membership) => Membership { aborting: true, restart: false, ..membership },
             Err(finding) => return Ok(ReleaseDraft { findings: vec![finding], ..ReleaseDraft::saying("") }),
         };
         let base = membership.base;
@@ -224,6 +248,14 @@ impl<'a> Standing<'a> {
                 "Helm is at revision {base} already. Take any new pods back, and restore the settings."
             ))
         };
+        if self.latest.is_pending() {
+            let message = format!(
+                "revision {} is {}. Make sure that its Helm has ended, on whichever machine ran it: one that still runs would apply its change after this",
+                self.latest.number,
+                self.latest.status()
+            );
+            draft.findings.push(Finding::confirm(Code::ReleaseState, message));
+        }
         if !self.latest.stands_for(base) {
             self.handle.helm(&self.request.target).await?;
             draft.summary = format!(

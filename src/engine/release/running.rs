@@ -145,7 +145,7 @@ impl Run {
         &self,
         proposal: &Proposal,
         role: Role,
-        lookout: Option<&Lookout>,
+        lookout: Option<&Lookout<'_>>,
     ) -> Result<Outcome, Outcome> {
         let target = &proposal.target;
         let of_workload = |outcome: Outcome| {
@@ -193,7 +193,7 @@ impl Run {
         }
     }
 
-    async fn cause_to_halt(&self, lookout: Option<&Lookout>, under_way: &Target) -> Option<Outcome> {
+    async fn cause_to_halt(&self, lookout: Option<&Lookout<'_>>, under_way: &Target) -> Option<Outcome> {
         match self.interruption() {
             None => lookout?.trouble(&self.members().await.ok()?, under_way),
             interruption => interruption,

@@ -1,26 +1,21 @@
 //! What each verb does to a release, step by step. A kill between any two leaves every gate closed.
 
-use std::time::Duration;
-
 use futures::future::join_all;
 
 use super::{canaries::CanaryPicker, lookout::Lookout, running::Run};
 use crate::{
-    apply::{self, Lease},
     engine::lifecycle::Role,
-    helm::{Gates, History, Secrets, StoredRevision},
-    kinds::{Change, Verb, release::HelmArguments},
-    model::text,
-    plan::{Canaries, Ending, Enlistment, Intent, Options, Outcome, Proposal, ReleaseSteps, Remedy, Request},
-    rollout::{CHART_ANNOTATION, Gate, Membership, Rollout, Stage, Target},
+    kinds::{self, Change, Verb},
+    model::{IntOrPercent, text},
+    plan::{
+        Canaries, Ending, Enlistment, Intent, Options, Outcome, Proposal, ReleaseSteps, Remedy, Request,
+        Until,
+    },
+    rollout::{Member, Membership, Rollout, Stage, Target, Unit},
 };
 
-const POLL_INTERVAL: Duration = Duration::from_millis(100);
-/// How long the watches and the controllers get to show what Helm has done.
-const CATCH_UP_WITHIN: Duration = Duration::from_secs(30);
-
 /// The error is an outcome too: the one that halts the release.
-type Step<T = ()> = Result<T, Outcome>;
+pub type Step<T = ()> = Result<T, Outcome>;
 
 impl Run {
     pub async fn carry_out(&self) -> Step<Outcome> {
@@ -33,17 +28,24 @@ impl Run {
                 "someone ran Helm after the plan was made; look again",
             ));
         }
+        let lookout = Lookout::knowing(&self.work.shown);
+        if let Some(hold) = lookout.new_hold(&self.members().await?) {
+            return Err(Outcome::new(
+                Ending::Refused,
+                format!("{hold} held the release after the plan was made; look again"),
+            ));
+        }
         self.take_gates_out_of_history().await?;
         match &self.work.steps {
-            ReleaseSteps::Start { membership, chart, is_first_try, canaries } => {
+            ReleaseSteps::Start { membership, chart, canaries } => {
                 if !chart.0.is_empty() {
-                    self.enlist(membership, *is_first_try).await?;
+                    self.enlist(membership, &canaries.gates).await?;
                     self.upgrade(membership, chart).await?;
                 }
-                self.bring_up(canaries).await
+                self.bring_up(canaries, &lookout).await
             }
-            ReleaseSteps::AsShown(parts) => self.go_on(parts).await,
-            ReleaseSteps::Abort(membership) => self.abort(membership).await,
+            ReleaseSteps::AsShown(parts) => self.go_on(parts, &lookout).await,
+            ReleaseSteps::Abort(membership) => self.abort(membership, &lookout.for_holds_only()).await,
         }
     }
 
@@ -58,11 +60,17 @@ impl Run {
     }
 
     /// Closes every gate, whatever the diff says: Helm also undoes what was changed by hand.
-    async fn enlist(&self, membership: &Membership, is_first_try: bool) -> Step {
-        let enlistment = Enlistment { membership: membership.clone(), keeps_template: is_first_try };
+    async fn enlist(&self, membership: &Membership, gates: &[IntOrPercent]) -> Step {
+        let (base, latest) = self.manifests(membership).await?;
         let mut proposals = Vec::new();
         for member in self.members().await? {
-            proposals.push(self.propose(&member.target, Intent::Enlist(enlistment.clone())).await?);
+            let layout = kinds::of(&member.target).layout(&member);
+            let [at_first, now] = [&base, &latest]
+                .map(|manifest| manifest.get(&Member::of(&member.target)).map(|it| layout.template(it)));
+            let keeps_template = member.membership().is_none() && at_first == now;
+            let enlistment =
+                Enlistment { membership: membership.clone(), keeps_template, gates: gates.to_vec() };
+            proposals.push(self.propose(&member.target, Intent::Enlist(enlistment)).await?);
         }
         for proposal in &proposals {
             self.step(proposal, self.chore(), None).await?;
@@ -70,123 +78,105 @@ impl Run {
         Ok(())
     }
 
-    async fn upgrade(&self, membership: &Membership, chart: &HelmArguments) -> Step {
-        let helm = self.handle.helm(&self.plan.target).await?;
-        let history = self.history().await?;
-        let (gates, secrets) = self.prepare(membership, &history).await?;
-        let secrets = secrets.and_those_given(chart);
-        let result = self.run_helm("helm upgrade".into(), helm.upgrade(chart, &gates, &secrets)).await?;
-        let remedies = [Remedy::another_change(), Remedy::new(Verb::Abort, "goes back")];
-        result.map_err(|cause| {
-            Outcome::new(Ending::UnitFailed, format!("the upgrade failed. {cause}. The gates are closed"))
-                .offering(remedies)
-        })
-    }
-
-    async fn bring_up(&self, canaries: &Canaries) -> Step<Outcome> {
-        let is_untouched = |member: &Rollout| {
+    async fn bring_up(&self, canaries: &Canaries, lookout: &Lookout<'_>) -> Step<Outcome> {
+        let mut members = self.members().await?;
+        members.retain(|member| member.membership().is_some());
+        let restarts = |member: &Rollout| canaries.restart || member.awaits_restart();
+        let is_untouched = |member: &&Rollout| {
             let is_changed = member.workload().is_some_and(|workload| workload.changed_by_others);
-            member.stage() == Some(Stage::Armed)
-                && !is_changed
-                && !canaries.restart
-                && member.hold().is_none()
+            member.stage() == Some(Stage::Armed) && !is_changed && !restarts(member)
         };
-        let members = self.members().await?;
-        let (untouched, changed): (Vec<_>, Vec<_>) = members
+        let (mut untouched, changed): (Vec<_>, Vec<_>) = members.iter().partition(is_untouched);
+        if let Some(halt) =
+            lookout.trouble(&members, &self.plan.target).filter(|halt| halt.ending == Ending::Halted)
+        {
+            return Err(halt);
+        }
+        // A record in the release's own namespace is how its workloads elsewhere are found.
+        let is_local = |member: &&Rollout| member.target.key.namespace == self.plan.target.key.namespace;
+        if let Some(anchor) = untouched
             .iter()
-            .filter(|member| member.membership().is_some())
-            .partition(|member| is_untouched(member));
+            .position(is_local)
+            .filter(|_| !changed.is_empty() && !changed.iter().any(is_local))
+        {
+            untouched.remove(anchor);
+        }
         self.restore(untouched.iter().map(|member| member.target.clone()).collect()).await?;
-        let mut picker = CanaryPicker::new(canaries, changed.iter().copied()).map_err(Outcome::halted)?;
-        let lookout = Lookout::from_now(&members);
-        let lookout = if self.runs_helm() { lookout.with_no_hold_known() } else { lookout };
-        for member in &changed {
-            let change = Change { restart: canaries.restart, ..Change::default() };
+        if changed.is_empty() {
+            let message =
+                "done: the release is upgraded, no pod had to be replaced, and the settings are restored";
+            return Ok(Outcome::new(Ending::Finished, message));
+        }
+        let (shown, unforeseen): (Vec<&Rollout>, Vec<_>) =
+            changed.iter().partition(|member| canaries.of.contains(&member.target));
+        let mut picker = CanaryPicker::new(canaries, shown.iter().copied()).map_err(Outcome::halted)?;
+        for member in shown {
+            let change = Change { restart: restarts(member), ..Change::default() };
             let proposal = picker.propose(&self.handle, member, change, &self.options()).await?;
-            let outcome = self.step(&proposal, self.member(), Some(&lookout)).await?;
+            let outcome = self.step(&proposal, self.member(), Some(lookout)).await?;
             self.tell(format!("{}: {}", member.target, outcome.cause));
         }
-        if changed.is_empty() {
-            return Ok(Outcome::new(
-                Ending::Finished,
-                "done: the release is upgraded, no pod had to be replaced, and the settings are restored",
-            ));
+        if !unforeseen.is_empty() {
+            let names = text::names(unforeseen.iter().map(|member| &member.target));
+            let cause =
+                format!("Helm also changed {names}, which the plan did not show, so its gate stays closed");
+            return Err(Outcome::halted(cause).offering([
+                Remedy::new(Verb::Start, "with no chart brings up its canary"),
+                Remedy::new(Verb::Abort, "goes back"),
+            ]));
         }
         self.waiting().await
     }
 
-    async fn go_on(&self, parts: &[Proposal]) -> Step<Outcome> {
-        let lookout =
-            Some(Lookout::from_now(&self.members().await?)).filter(|_| self.plan.verb != Verb::Release);
+    async fn go_on(&self, parts: &[Proposal], lookout: &Lookout<'_>) -> Step<Outcome> {
+        let is_release = self.plan.verb == Verb::Release;
         let mut is_finished = true;
         for part in parts {
-            let outcome = self.step(part, self.member(), lookout.as_ref()).await?;
+            let outcome = self.step(part, self.member(), Some(lookout).filter(|_| !is_release)).await?;
             is_finished &= outcome.ending == Ending::Finished;
             self.tell(format!("{}: {}", part.target, outcome.cause));
         }
-        if !is_finished {
-            return self.waiting().await;
+        if is_release {
+            return Ok(Outcome::new(
+                Ending::Finished,
+                "released: the chart's settings are in place, and rollgate has let go",
+            ));
         }
         let members = self.members().await?;
+        if let Some(halt) = lookout.trouble(&members, &self.plan.target) {
+            return Err(halt);
+        }
         let gated = members.iter().filter(|member| member.membership().is_some());
-        if let Some(held) = gated.clone().find(|member| member.hold().is_some()) {
-            return Err(Outcome::halted(format!(
-                "{} was held just as the release finished; the gates stay closed",
-                held.target
-            )));
+        let is_new = |unit: &Unit| unit.is_new() || unit.revision.is_empty();
+        if !is_finished || !gated.clone().all(|member| member.observed && member.units.iter().all(is_new)) {
+            return self.waiting().await;
         }
         self.restore(gated.map(|member| member.target.clone()).collect()).await?;
-        let message = match self.plan.verb {
-            Verb::Release => "released: the chart's settings are in place, and rollgate has let go",
-            _ => "done: every workload of the release is updated, and the settings are restored",
-        };
-        Ok(Outcome::new(Ending::Finished, message))
+        Ok(Outcome::new(
+            Ending::Finished,
+            "done: every workload of the release is updated, and the settings are restored",
+        ))
     }
 
     /// The configuration goes back first, or an old image would start on the new one.
-    async fn abort(&self, membership: &Membership) -> Step<Outcome> {
-        let base = membership.base;
-        self.enlist(membership, false).await?;
-        let history = self.history().await?;
-        if let Some((latest, stored)) =
-            history.0.last().filter(|latest| !latest.stands_for(base)).zip(history.get(base))
-        {
-            let helm = self.handle.helm(&self.plan.target).await?;
-            let (gates, secrets) = self.prepare(membership, &history).await?;
-            let gated =
-                stored.manifest().and_then(|manifest| gates.put_into(&manifest)).map_err(Outcome::halted)?;
-            self.store(stored, gated, "put the gates in its manifest").await?;
-            let is_server_side = latest.is_applied_server_side() || stored.is_applied_server_side();
-            let result = self
-                .run_helm(
-                    format!("helm rollback to revision {base}"),
-                    helm.roll_back(base, is_server_side, &secrets),
-                )
-                .await?;
-            result.map_err(|cause| {
-                Outcome::halted(format!(
-                    "the rollback failed. {cause}. The gates are closed; `abort` tries again"
-                ))
-            })?;
-        }
-        let members = self.members().await?;
-        let lookout = Lookout::for_holds_only(&members);
-        for member in members.iter().rev().filter(|member| member.record.is_some()) {
+    async fn abort(&self, membership: &Membership, lookout: &Lookout<'_>) -> Step<Outcome> {
+        self.enlist(membership, &[]).await?;
+        self.roll_back(membership).await?;
+        for member in self.members().await?.iter().rev().filter(|member| member.record.is_some()) {
             let proposal = self.propose(&member.target, Intent::Abort).await?;
-            let role = if proposal.units.is_empty() && member.stage() == Some(Stage::Armed) {
-                self.chore()
-            } else {
-                self.member()
-            };
-            let outcome = self.step(&proposal, role, Some(&lookout)).await?;
-            self.tell(format!("{}: {}", member.target, outcome.cause));
+            let is_untouched = proposal.units.is_empty() && member.stage() == Some(Stage::Armed);
+            let outcome = self
+                .step(&proposal, if is_untouched { self.chore() } else { self.member() }, Some(lookout))
+                .await?;
+            if !is_untouched {
+                self.tell(format!("{}: {}", member.target, outcome.cause));
+            }
         }
-        Ok(Outcome::new(
-            Ending::Finished,
-            format!(
-                "aborted: the release is back on what revision {base} had, and the settings are restored"
-            ),
-        ))
+        let message = format!(
+            "aborted: the release is back on what revision {} had, and the settings are restored",
+            membership.base
+        );
+        Ok(Outcome::new(Ending::Finished, message))
     }
 
     async fn restore(&self, targets: Vec<Target>) -> Step {
@@ -209,100 +199,6 @@ impl Run {
         Ok(outcome.offering([Remedy::new(Verb::Approve, "goes on"), Remedy::new(Verb::Abort, "goes back")]))
     }
 
-    /// The gates as they stand, and what Helm's words must not show. It halts unless Helm may run.
-    async fn prepare(&self, membership: &Membership, history: &History) -> Step<(Gates, Secrets)> {
-        let members = self.members().await?;
-        if let Some(open) = members
-            .iter()
-            .find(|member| member.gate != Gate::Closed && member.total > 0 || member.hold().is_some())
-        {
-            return Err(Outcome::halted(format!(
-                "someone has held {} or opened its gate, so Helm was not run",
-                open.target
-            )));
-        }
-        let manifest = |revision: Option<&StoredRevision>| {
-            revision.map(StoredRevision::manifest).transpose().map(Option::unwrap_or_default)
-        };
-        let [base, latest] = [history.get(membership.base), history.0.last()].map(manifest);
-        let (base, latest) = (base.map_err(Outcome::halted)?, latest.map_err(Outcome::halted)?);
-        let secrets = Secrets::default().and_those_in(&base).and_those_in(&latest);
-        self.interruption().map_or(Ok((Gates::of(&membership.namespace, &members, &base), secrets)), Err)
-    }
-
-    /// Helm's own result, once its stored revisions are clean and the watches show what it did.
-    async fn run_helm(
-        &self,
-        what: String,
-        helm: impl Future<Output = Result<(), String>>,
-    ) -> Step<Result<(), String>> {
-        self.tell(format!("running {what}, with every gate closed"));
-        let result = apply::journaled(format!("run {what}"), &self.journal, self.lease()?, helm).await;
-        self.take_gates_out_of_history().await?;
-        self.catch_up().await?;
-        Ok(result)
-    }
-
-    async fn catch_up(&self) -> Step {
-        let mut written = Vec::new();
-        for member in self.members().await? {
-            let object =
-                self.writer.read_now(member.resource, &member.target.key).await.map_err(Outcome::halted)?;
-            written.push((member.target, object.map(|object| object.meta)));
-        }
-        let is_shown = |member: &Rollout| {
-            let now = written
-                .iter()
-                .find(|(target, _)| *target == member.target)
-                .and_then(|(_, meta)| meta.as_ref());
-            now.zip(member.object()).is_some_and(|(now, shown)| {
-                shown.meta.generation >= now.generation
-                    && shown.meta.annotations.get(CHART_ANNOTATION) == now.annotations.get(CHART_ANNOTATION)
-            })
-        };
-        let is_acted_on = |member: &Rollout| {
-            member.observed
-                && member.target_revision().is_none_or(|target| {
-                    target.template.is_null() || target.fingerprint == member.fingerprint
-                })
-        };
-        let deadline = tokio::time::Instant::now() + CATCH_UP_WITHIN;
-        loop {
-            let members = self.members().await?;
-            let is_late = tokio::time::Instant::now() > deadline;
-            match members.iter().find(|member| !is_shown(member) || !is_acted_on(member) && !is_late) {
-                None => return Ok(()),
-                Some(member) if is_late => {
-                    return Err(Outcome::halted(format!(
-                        "the watch of {} does not show what Helm did; the gates are closed",
-                        member.target
-                    )));
-                }
-                Some(_) => tokio::time::sleep(POLL_INTERVAL).await,
-            }
-        }
-    }
-
-    /// A later `helm rollback` to a revision with gates in it would close them, with no record to open them by.
-    async fn take_gates_out_of_history(&self) -> Step {
-        for revision in self.history().await?.0.iter().filter(|revision| revision.has_gates()) {
-            let manifest = revision.ungated_text().map_err(Outcome::halted)?;
-            self.store(revision, manifest, "take the gates out of its manifest").await?;
-        }
-        Ok(())
-    }
-
-    async fn store(&self, revision: &StoredRevision, manifest: String, what: &str) -> Step {
-        let stored = self.writer.store_manifest(revision, manifest, what, &self.journal, self.lease()?).await;
-        stored.map_err(|cause| {
-            Outcome::halted(format!("revision {} could not be changed to {what}: {cause}", revision.number))
-        })
-    }
-
-    async fn history(&self) -> Step<History> {
-        self.writer.helm_history(&self.plan.target.key).await.map_err(Outcome::halted)
-    }
-
     async fn propose(&self, target: &Target, intent: Intent) -> Step<Proposal> {
         let options = if matches!(intent, Intent::Discharge) { Options::default() } else { self.options() };
         Ok(self.handle.propose_for_workload(Request { target: target.clone(), intent, options }).await?)
@@ -310,19 +206,7 @@ impl Run {
 
     /// The window ends when the plan said, and the timeout is the whole release's.
     fn options(&self) -> Options {
-        Options {
-            until: self.plan.until.map(crate::plan::Until::At),
-            timeout: None,
-            ..self.plan.options.clone()
-        }
-    }
-
-    fn runs_helm(&self) -> bool {
-        matches!(&self.work.steps, ReleaseSteps::Start { chart, .. } if !chart.0.is_empty())
-    }
-
-    fn lease(&self) -> Step<&Lease> {
-        self.lease.as_deref().ok_or_else(|| Outcome::halted("the release's Lease is not held"))
+        Options { until: self.plan.until.map(Until::At), timeout: None, ..self.plan.options.clone() }
     }
 
     fn member(&self) -> Role {

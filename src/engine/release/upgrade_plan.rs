@@ -12,7 +12,7 @@ use crate::{
     kinds::{self, Change, release},
     model::{IntOrPercent, text},
     plan::{Canaries, CanaryChoice, ReleaseDraft, ReleaseSteps},
-    rollout::{Code, Difference, Finding, Member, Rollout},
+    rollout::{Code, Difference, Finding, Member, Membership, Rollout, images_in},
 };
 
 pub async fn draft(
@@ -21,7 +21,8 @@ pub async fn draft(
     canary: &CanaryChoice,
     gates: &[IntOrPercent],
 ) -> Result<ReleaseDraft, Error> {
-    let canaries = Canaries { choice: canary.clone(), gates: gates.to_vec(), restart: change.restart };
+    let mut canaries =
+        Canaries { of: Vec::new(), choice: canary.clone(), gates: gates.to_vec(), restart: change.restart };
     let blocked = |finding| Ok(ReleaseDraft { findings: vec![finding], ..ReleaseDraft::saying("") });
     let (handle, target) = (standing.handle, standing.request.target.clone());
     let has_chart = !change.chart.0.is_empty();
@@ -48,18 +49,15 @@ pub async fn draft(
     let current = standing.latest.manifest().map_err(Error::Invalid)?;
     let secrets = Secrets::default().and_those_in(&current);
     let rendered = match has_chart {
-        true => handle
-            .helm(&target)
-            .await?
-            .render(&change.chart, &secrets.clone().and_those_given(&change.chart))
-            .await
-            .map_err(Error::Invalid)?,
+        true => handle.helm(&target).await?.render(&change.chart).await.map_err(|complaint| {
+            Error::Invalid(complaint.without(&secrets.clone().and_those_given(&change.chart)))
+        })?,
         false => Rendered { chart: standing.latest.chart(), manifest: current.clone(), hooks: Vec::new() },
     };
     standing.include(workloads_in(&rendered.manifest)).await?;
     put_in_order(standing, &change.order)?;
     let membership = match standing.enrolment() {
-        Ok(membership) => membership,
+        Ok(membership) => Membership { restart: membership.restart || change.restart, ..membership },
         Err(finding) => return blocked(finding),
     };
     let secrets = secrets.and_those_in(&rendered.manifest).and_passwords_given(&change.chart);
@@ -70,6 +68,7 @@ pub async fn draft(
         .iter()
         .filter_map(|member| Some((member, foresee(member, &current, &rendered.manifest, change.restart)?)))
         .collect();
+    canaries.of = moving.iter().map(|(member, _)| member.target.clone()).collect();
     let mut picker =
         CanaryPicker::new(&canaries, moving.iter().map(|(member, _)| *member)).map_err(Error::Invalid)?;
     let mut draft = ReleaseDraft::saying("");
@@ -116,13 +115,7 @@ pub async fn draft(
     draft.findings.extend(not_gated(&changes, &rendered.hooks));
     draft.difference =
         if changes.lines.is_empty() { Difference::None } else { Difference::Lines(changes.lines) };
-    let is_first_try = standing.membership().is_none();
-    draft.work = standing.work(ReleaseSteps::Start {
-        membership,
-        chart: change.chart.clone(),
-        is_first_try,
-        canaries,
-    });
+    draft.work = standing.work(ReleaseSteps::Start { membership, chart: change.chart.clone(), canaries });
     Ok(draft)
 }
 
@@ -151,8 +144,15 @@ fn put_in_order(standing: &mut Standing, named: &[String]) -> Result<(), Error> 
 fn foresee(member: &Rollout, current: &Manifest, next: &Manifest, restart: bool) -> Option<Change> {
     let (layout, id) = (kinds::of(&member.target).layout(member), Member::of(&member.target));
     let after = next.get(&id)?;
-    if current.get(&id).is_some_and(|before| layout.template(before) == layout.template(after)) {
-        let is_under_way = member.waiting_units().next().is_some() || member.membership().is_some();
+    let restart = restart || member.awaits_restart();
+    // Helm undoes an image that was set by hand, though its diff shows nothing.
+    let has_its_images = member.membership().is_some()
+        || images_in(&layout.template(after)) == images_in(&layout.template(&member.subject.editable()));
+    if has_its_images
+        && current.get(&id).is_some_and(|before| layout.template(before) == layout.template(after))
+    {
+        let is_under_way = member.units.iter().any(|unit| !unit.is_new() && !unit.revision.is_empty())
+            || member.membership().is_some();
         return (restart || is_under_way).then(|| Change { restart, ..Change::default() });
     }
     let replace = |field| {

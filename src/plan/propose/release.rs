@@ -19,6 +19,8 @@ pub struct ReleaseWork {
     pub members: Vec<Target>,
     /// Its latest stored revision when the plan was made.
     pub latest: u32,
+    /// The workloads as they were then.
+    pub shown: Vec<Rollout>,
     pub steps: ReleaseSteps,
 }
 
@@ -28,7 +30,6 @@ pub enum ReleaseSteps {
     Start {
         membership: Membership,
         chart: HelmArguments,
-        is_first_try: bool,
         canaries: Canaries,
     },
     /// Carries these out as they were shown.
@@ -38,6 +39,8 @@ pub enum ReleaseSteps {
 
 #[derive(Clone, Debug)]
 pub struct Canaries {
+    /// The workloads that the plan showed one for.
+    pub of: Vec<Target>,
     pub choice: CanaryChoice,
     pub gates: Vec<IntOrPercent>,
     pub restart: bool,

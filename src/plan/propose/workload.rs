@@ -4,7 +4,7 @@ use super::{Proposed, Proposer, ServerQuery, checks};
 use crate::{
     kinds::{self, Change, Verb},
     model::IntOrPercent,
-    plan::{CanaryChoice, Goal, Intent, change, pick, previous},
+    plan::{CanaryChoice, Enlistment, Goal, Intent, change, pick, previous},
     rollout::{Code, Difference, Finding, Order, Stage, Unit, Workload},
 };
 
@@ -23,9 +23,7 @@ impl Proposer<'_> {
             }
             Intent::Release => self.release(),
             Intent::Hold => self.plan.goal = Goal::Hold,
-            Intent::Enlist(enlistment) => {
-                (self.plan.goal, self.plan.enlistment) = (Goal::Arm, Some(enlistment.clone()))
-            }
+            Intent::Enlist(enlistment) => self.enlist(enlistment),
             Intent::Discharge => self.plan.goal = Goal::Restore,
             _ if self.rollout.stage() == Some(Stage::Restored) => self.plan.goal = Goal::Restore,
             Intent::Abort => self.abort(),
@@ -96,6 +94,14 @@ impl Proposer<'_> {
         }
     }
 
+    fn enlist(&mut self, enlistment: &Enlistment) {
+        if enlistment.keeps_template {
+            self.remember_previous();
+        }
+        self.plan.gates = Some(enlistment.gates.clone()).filter(|gates| !gates.is_empty());
+        (self.plan.goal, self.plan.enlistment) = (Goal::Arm, Some(enlistment.clone()));
+    }
+
     fn arm(&mut self) {
         self.plan.goal = Goal::Arm;
         let gate = self.kind.gate(self.rollout, kinds::GatePosition::Arm).unmet_in(&self.before);
@@ -107,8 +113,8 @@ impl Proposer<'_> {
     /// `abort` returns to what most units ran before rollgate came.
     fn remember_previous(&mut self) {
         let rollout = self.rollout;
-        // Helm takes back its own change.
-        if rollout.membership().is_some() && self.plan.change.is_empty() {
+        // That was settled before Helm ran.
+        if rollout.membership().is_some() {
             return;
         }
         let commonest = rollout

@@ -88,6 +88,7 @@ pub fn prometheus() -> PathBuf {
     find().expect("prometheus on PATH, or micromamba to install it")
 }
 
+#[allow(dead_code, reason = "the tests on real nodes share this file, and run no Helm")]
 pub fn helm(version: &str) -> PathBuf {
     let find = || -> Result<PathBuf> {
         let (cache, _lock) = cache()?;

@@ -11,6 +11,7 @@ fn each_mistake_names_its_cause_and_changes_nothing() {
     start("-- ./chart").env("PATH", "").run().exits(1).says("no `helm` on PATH");
     start("-- ./chart").env("HELM_DRIVER", "sql").run().exits(1).says("HELM_DRIVER is sql");
     start("-- ./chart --atomic").run().exits(1).says("--abort-on-failure");
+    start("-- ./chart --set tag=v2 --description").run().exits(1).says("needs an argument");
     start("-- ./nowhere").run().exits(1).says("Helm says").says("nowhere");
     start("-- ./chart --set opensesame").run().exits(1).says("Helm says").never_says("opensesame");
     start("--order ds/other -- ./chart").run().exits(1).says("it has ds/agent, sts/db, deploy/web");
@@ -46,4 +47,18 @@ fn a_flux_kustomization_is_held_off_while_a_change_is_under_way() {
     assert_eq!(hold(), "disabled");
     lab.run("approve ds/agent --yes").done();
     assert_eq!((hold(), agent.get().our_annotations()), (json!(null), Vec::new()));
+}
+
+#[test]
+fn a_new_secret_that_the_server_quotes_in_its_refusal_reaches_no_screen_or_journal() {
+    let lab = lab!(2);
+    let shop = Shop::install(&lab, HELM_3);
+    lab.write(
+        "chart/templates/more.yaml",
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: '{{ .Values.login }}'}}",
+    );
+    lab.write("values.yaml", "login: Open_Sesame");
+    let failed = shop.run(&format!("{START} -- ./chart -f values.yaml")).halted();
+    failed.says(r#"ConfigMap "(hidden)" is invalid"#).never_says("Open_Sesame");
+    shop.run("report helm/shop --full").done().says("is invalid").never_says("Open_Sesame");
 }

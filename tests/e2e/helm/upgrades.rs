@@ -139,3 +139,44 @@ fn configuration_alone_needs_no_approval_and_the_console_acts_on_the_whole_relea
     shop.db.settles_on("v2", 2);
     assert_eq!(shop.settings(), before);
 }
+
+#[test]
+fn an_interrupted_start_keeps_its_safeguards_and_its_restart_for_the_workloads_that_it_had_not_reached() {
+    let lab = lab!(2);
+    let shop = Shop::install(&lab, HELM_4);
+    let mut start = shop
+        .rollgate("start helm/shop --yes --soak 1h --restart --check true -- ./chart --set mode=native")
+        .spawn();
+    start.says("is soaking");
+    shop.rollgate("hold helm/shop --yes").by(User::Colleague).run().done();
+    start.finish().halted().says("held the");
+    shop.run("approve helm/shop --yes")
+        .refused()
+        .says("--restart has yet to reach StatefulSet/db, Deployment/web");
+    shop.run("start deploy/web --dry-run --restart").asks_to_accept("safeguard-dropped");
+
+    let first = shop.web.pods();
+    shop.run(&format!("{START} --check true")).done();
+    shop.run("approve helm/shop --yes --check true --to 1").done().says("waits at its gates");
+    shop.run("approve helm/shop --yes --check true").done().says("every workload");
+    shop.web.until("both pods to be new", |pods| {
+        pods.len() == 2 && pods.iter().all(|pod| first.iter().all(|old| old.name() != pod.name()))
+    });
+}
+
+#[test]
+fn an_abort_takes_back_the_settings_of_a_workload_that_kept_its_pods_and_an_image_that_was_set_by_hand() {
+    let lab = lab!(2);
+    let shop = Shop::install(&lab, HELM_3);
+    shop.helm("upgrade shop ./chart --set pace=0");
+    shop.agent.set_tag("patched");
+    shop.agent.settles_on("patched", 2);
+    let before = shop.settings();
+    shop.run(&format!("{START} -- ./chart --set pace=3 --history-max 1"))
+        .done()
+        .says("DaemonSet/agent: Replace 1 node");
+    assert_eq!(shop.web.settings()["progressDeadlineSeconds"], 900);
+    shop.run("abort helm/shop --yes").done();
+    shop.agent.settles_on("patched", 2);
+    assert_eq!(shop.settings(), before);
+}
