@@ -156,6 +156,9 @@ impl Handle {
         if kinds::release::is_release(&request.target) {
             return release::propose(self, request).await;
         }
+        if request.intent.verb() == Verb::Abort {
+            release::refuse_lone_abort(self, &request.target).await?;
+        }
         let mut proposal = self.propose_for_workload(request).await?;
         if proposal.verb == Verb::Start {
             release::point_to_release(self, &mut proposal).await;

@@ -7,7 +7,7 @@ use crate::{
 };
 
 /// How many rollouts under way are read in full. It bounds the number of watches.
-const MAX_IN_FULL: usize = 8;
+const MAX_IN_FULL: usize = 12;
 
 /// Keeps each kind's rows until what they were read from changes. It serves one scope.
 #[derive(Default)]

@@ -19,8 +19,6 @@ pub struct Changes {
     pub configuration: Vec<String>,
     /// Those that change, and are neither configuration nor a workload.
     pub others: Vec<String>,
-    /// The workloads whose replicas change.
-    pub scaled: Vec<String>,
     pub added: Vec<String>,
     pub removed: Vec<String>,
 }
@@ -57,9 +55,6 @@ impl Changes {
             match member.kind.as_str() {
                 kind if CONFIGURATION.contains(&kind) => changes.configuration.push(name(&member)),
                 kind if !MEMBER_KINDS.contains(&kind) => changes.others.push(name(&member)),
-                _ if before["spec"]["replicas"] != after["spec"]["replicas"] => {
-                    changes.scaled.push(name(&member))
-                }
                 _ => {}
             }
         }

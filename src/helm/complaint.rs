@@ -3,7 +3,9 @@
 use super::Secrets;
 use crate::model::text;
 
-const LONGEST_QUOTE: usize = 1200;
+/// How much is quoted from each end.
+const HEAD: usize = 300;
+const TAIL: usize = 500;
 
 /// No `Debug` or `Display`.
 pub enum Complaint {
@@ -25,6 +27,10 @@ impl Complaint {
         };
         let error = printed.split_once("Error: ").map_or(printed.as_str(), |(_, error)| error);
         let error = error.split_whitespace().collect::<Vec<_>>().join(" ");
-        format!("Helm says: {}", text::shortened(&text::printable(&error), LONGEST_QUOTE))
+        // A refused patch is quoted whole, with the cause after it.
+        let error = text::printable(&error);
+        let (head, rest) = error.split_at(error.floor_char_boundary(HEAD));
+        let tail = &rest[rest.floor_char_boundary(rest.len().saturating_sub(TAIL))..];
+        format!("Helm says: {head}{}{tail}", if tail.len() < rest.len() { " … " } else { "" })
     }
 }

@@ -93,8 +93,9 @@ impl StoredRevision {
         self.release["apply_method"] == "ssa"
     }
 
+    /// "cilium 1.19.6 #4".
     pub fn chart(&self) -> String {
-        chart_of(&self.release)
+        format!("{} #{}", chart_of(&self.release), self.number)
     }
 
     pub fn has_gates(&self) -> bool {

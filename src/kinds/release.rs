@@ -5,7 +5,7 @@ use std::fmt;
 use super::{ALL, Kind, Unavailable, shared::workload};
 use crate::{
     model::{Key, Reader, Scrutiny, text},
-    rollout::{Ability, MEMBER_KINDS, Member, Profile, Rollout, Summary, Target},
+    rollout::{Ability, MEMBER_KINDS, Member, Membership, Profile, Rollout, Summary, Target},
 };
 
 pub static PROFILE: Profile = Profile {
@@ -31,6 +31,10 @@ pub fn is_release(target: &Target) -> bool {
 }
 
 pub fn target(Key { namespace, name }: &Key) -> Target {
+    Target::new(&PROFILE, namespace, name)
+}
+
+pub fn target_with(Membership { namespace, name, .. }: &Membership) -> Target {
     Target::new(&PROFILE, namespace, name)
 }
 

@@ -105,7 +105,6 @@ fn record(kind: &dyn Kind, reader: &Reader, rollout: &Rollout, plan: &Plan) -> R
         record.previous = Settings::default();
     }
     record.serial = record.serial.saturating_add(1);
-    record.note = (rollout.profile().words.note)(&rollout.target.arguments());
     record.soak = soak(plan, rollout);
     record.ready_within = options.ready_within.unwrap_or(rollout.ready_within());
     record.in_place = plan.in_place;
@@ -114,6 +113,8 @@ fn record(kind: &dyn Kind, reader: &Reader, rollout: &Rollout, plan: &Plan) -> R
         Some(enlistment) => record.release = Some(enlistment.membership.clone()),
         None => record.approvals.add(plan.approval.clone()),
     }
+    let target = record.release.as_ref().map_or(rollout.target.clone(), kinds::release::target_with);
+    record.note = (rollout.profile().words.note)(&target.arguments());
     (record.held, record.approved_at) = (None, Some(plan.made_at));
     let sets_width = plan.is_canary_only() || plan.enlists_for_upgrade();
     if sets_width || record.width.is_none() {
@@ -133,6 +134,7 @@ fn record(kind: &dyn Kind, reader: &Reader, rollout: &Rollout, plan: &Plan) -> R
     } else {
         record.stage = match (plan.verb, record.stage) {
             (Verb::Abort, _) | (Verb::Hold | Verb::Replace, Stage::Aborting) => Stage::Aborting,
+            _ if record.release.as_ref().is_some_and(|release| release.aborting) => Stage::Aborting,
             (Verb::HandOff, _) => Stage::HandedOff,
             _ => Stage::Rolling,
         };

@@ -223,7 +223,8 @@ impl Record {
             self.check_failed = false;
             self.excused.clear();
             self.forget_canaries();
-            if self.stage == Stage::Aborting {
+            if self.stage == Stage::Aborting && !self.release.as_ref().is_some_and(|release| release.aborting)
+            {
                 self.stage = Stage::Rolling;
             }
         }

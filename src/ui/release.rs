@@ -12,7 +12,7 @@ use super::{
 use crate::{
     kinds::release,
     model::text,
-    rollout::{Phase, Rollout, Summary, Target, Verdict},
+    rollout::{ReleaseState, Rollout, Summary, Target, Verdict},
 };
 
 #[derive(Debug)]
@@ -41,6 +41,7 @@ pub fn with_releases(rows: &Arc<[Summary]>) -> Arc<[Summary]> {
             total: sum(|member| member.total),
             updated: sum(|member| member.updated),
             ready: sum(|member| member.ready),
+            verdict: worst_verdict(&members),
             image: Default::default(),
             budget: Some(None),
             situation: Some(format!("The Helm release of {names}.")),
@@ -49,6 +50,25 @@ pub fn with_releases(rows: &Arc<[Summary]>) -> Arc<[Summary]> {
         })
     };
     rows.iter().cloned().chain(releases.into_iter().filter_map(whole)).collect()
+}
+
+/// A release is healthy only if each workload that has pods left to replace is known to be.
+fn worst_verdict(members: &[&Summary]) -> Option<Verdict> {
+    let open = members
+        .iter()
+        .filter(|member| member.verdict != Some(Verdict::None) || member.updated < member.total);
+    let verdicts: Vec<_> = open.map(|member| member.verdict).collect();
+    let [failed, unclear, others @ ..] = [
+        Verdict::Failed,
+        Verdict::Unclear,
+        Verdict::Pending,
+        Verdict::Soaking,
+        Verdict::None,
+        Verdict::Healthy,
+    ]
+    .map(Some);
+    let mut worst_first = [failed, unclear, None].into_iter().chain(others);
+    worst_first.find(|verdict| verdicts.contains(verdict)).unwrap_or(Some(Verdict::None))
 }
 
 impl ReleaseScreen {
@@ -68,41 +88,43 @@ impl ReleaseScreen {
     }
 
     /// The situation, and the advice.
-    pub fn sentence(&self, data: ScreenData) -> (StyledText, StyledText) {
-        let find = |wanted: fn(&Rollout) -> bool| self.members.iter().find(|member| wanted(member));
-        let of = |member: &Rollout| format!("{}: {}", member.target, member.situation());
-        let is_ours = |member: &&Rollout| data.operation(&member.target).is_some();
-        let (situation, advice) = if let Some(failed) =
-            find(|member| matches!(member.phase, Phase::Failed | Phase::Blocked))
-        {
-            (
-                styled(Role::Danger, of(failed)),
-                "Press `U` to take the whole release back, or `enter` to look at a workload.",
-            )
-        } else if let Some(moving) =
-            self.members.iter().find(is_ours).or(find(|member| member.driver.is_some()))
-        {
-            (plain(of(moving)), "Press `p` to hold the whole release.")
-        } else if find(|member| member.membership().is_some_and(|it| it.aborting)).is_some() {
-            (
-                plain("The release is on its way back."),
-                "Press `U` to finish the abort, unless someone else is at it.",
-            )
-        } else if !self.is_under_way() {
-            let advice = format!("To gate one, run rollgate start {} -- CHART", self.target.short());
-            return (plain("No gated upgrade of this release is under way."), plain(advice));
-        } else if let Some(doubtful) = find(|member| {
-            member.membership().is_some()
-                && member.canary.verdict != Verdict::Healthy
-                && member.updated() < member.total
-        }) {
-            (plain(of(doubtful)), "Press `a` to see what approving the release takes, or `U` to abort it.")
-        } else {
-            (
-                plain("Every canary is healthy, and the gates are closed."),
-                "Press `a` to take the workloads on in this order, or `U` to abort the release.",
-            )
+    pub fn sentence(&self) -> (StyledText, StyledText) {
+        let state = ReleaseState::of(&self.members);
+        let advice = match state {
+            ReleaseState::Idle => {
+                let advice = format!("To gate one, run rollgate start {} -- CHART", self.target.short());
+                return (plain(state.to_string()), plain(advice));
+            }
+            ReleaseState::Troubled(_) => {
+                "Press `U` to take the whole release back, or `enter` to look at a workload."
+            }
+            ReleaseState::Driven(_) => "Press `p` to hold the whole release.",
+            ReleaseState::Aborting | ReleaseState::Unapplied => {
+                "Press `U` to take the release back, unless someone is at work on it."
+            }
+            ReleaseState::Doubtful(_) => {
+                "Press `a` to see what approving the release takes, or `U` to abort it."
+            }
+            ReleaseState::Healthy => {
+                "Press `a` to take the workloads on in this order, or `U` to abort the release."
+            }
         };
-        (situation, StyledText::highlight_keys(advice))
+        let role = if matches!(state, ReleaseState::Troubled(_)) { Role::Danger } else { Role::Text };
+        (styled(role, state.to_string()), StyledText::highlight_keys(advice))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rollout::fixtures::gated;
+
+    #[test]
+    fn a_release_is_not_healthy_while_one_workload_is_unread_or_has_no_canary() {
+        let row =
+            |verdict, updated| Summary { verdict, updated, total: 3, ..Summary::from(&gated(Vec::new())) };
+        let beside_healthy = |other| worst_verdict(&[&row(Some(Verdict::Healthy), 1), &other]);
+        let others = [row(None, 1), row(Some(Verdict::None), 0), row(Some(Verdict::None), 3)];
+        assert_eq!(others.map(beside_healthy), [None, Some(Verdict::None), Some(Verdict::Healthy)]);
     }
 }

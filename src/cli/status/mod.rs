@@ -74,7 +74,7 @@ async fn render(
         tell_hidden(hidden, rows.is_empty())?;
         return Ok((overview(&rows, true), overview(&rows, false)));
     }
-    let is_all = target.is_none();
+    let (is_all, release) = (target.is_none(), target.clone().filter(kinds::release::is_release));
     let (rollouts, hidden) = handle
         .query(move |reader| {
             (reader.with_scrutiny(scrutiny.clone(), || read(reader, target.as_ref(), &scope)), hidden(reader))
@@ -97,12 +97,11 @@ async fn render(
             canary.verdict
         )
     };
+    let labels = &options.columns.label_columns;
     let document = StatusJson::new(handle.context(), &rollouts);
     let page = match (options.output, options.watch) {
-        (None, _) => {
-            let pages = rollouts.iter().map(|rollout| plain(rollout, &options.columns.label_columns, handle));
-            pages.collect::<Vec<_>>().join("\n\n")
-        }
+        (None, _) if let Some(release) = release => text::release(&release, &rollouts, labels, handle),
+        (None, _) => rollouts.iter().map(|rollout| plain(rollout, labels, handle)).collect(),
         (Some(StatusFormat::Json), false) => serde_json::to_string_pretty(&document)?,
         (Some(StatusFormat::Json), true) => serde_json::to_string(&document)?,
         (Some(StatusFormat::Yaml), _) => format!("---\n{}", serde_saphyr::to_string(&document)?.trim_end()),

@@ -7,8 +7,8 @@ use crate::{
     },
     engine::Handle,
     kinds::release,
-    model::{Budget, Key, Name, text},
-    rollout::{Ability, Code, Gate, Phase, Rollout, Stage, Summary, Unit, Verdict},
+    model::{Budget, Name, text},
+    rollout::{Ability, Code, Gate, Phase, ReleaseState, Rollout, Stage, Summary, Target, Unit, Verdict},
 };
 
 /// Above this many, the table shows only canaries and unready, moving or cordoned units.
@@ -53,12 +53,32 @@ pub fn overview(rows: &[Summary], with_sentences: bool) -> String {
     format!("{rows_text}{}{sentences}", if sentences.is_empty() { "" } else { "\n" })
 }
 
+/// The release as a whole, with the one command that comes next, and then each workload.
+pub fn release(target: &Target, members: &[Rollout], labels: &[String], handle: &Handle) -> String {
+    let state = ReleaseState::of(members);
+    let verb = match state {
+        ReleaseState::Troubled(member) if member.is_reopened() => Some("hold"),
+        ReleaseState::Troubled(_) | ReleaseState::Aborting | ReleaseState::Unapplied => Some("abort"),
+        ReleaseState::Doubtful(member) if member.canary.verdict == Verdict::None => Some("start"),
+        ReleaseState::Doubtful(_) | ReleaseState::Healthy => Some("approve"),
+        ReleaseState::Driven(_) | ReleaseState::Idle => None,
+    };
+    let next = verb.map(|verb| field("next", format!("rollgate {verb} {}", target.arguments())));
+    let head: Vec<_> = [located(target), field("now", state.to_string())].into_iter().chain(next).collect();
+    let pages = members.iter().map(|member| page(member, None, labels, handle));
+    [head.join("\n")].into_iter().chain(pages).collect::<Vec<_>>().join("\n\n")
+}
+
 pub fn plain(rollout: &Rollout, labels: &[String], handle: &Handle) -> String {
+    page(rollout, next_command(rollout), labels, handle)
+}
+
+fn page(rollout: &Rollout, next: Option<String>, labels: &[String], handle: &Handle) -> String {
     let target = located(&rollout.target);
     let phase = rollout.phase;
     let mut lines = vec![format!("{target}: {phase}, {}/{} updated", rollout.updated(), rollout.total)];
     lines.push(field("now", rollout.situation()));
-    lines.extend(next_command(rollout).map(|command| field("next", command)));
+    lines.extend(next.map(|command| field("next", command)));
     lines.extend(rollout.object().map(|_| field("gate", rollout.gate_status().to_string())));
     for revision in rollout.revisions.iter().filter(|revision| revision.is_target || revision.units > 0) {
         let label = if revision.is_target { "new" } else { "old" };
@@ -99,9 +119,10 @@ pub fn plain(rollout: &Rollout, labels: &[String], handle: &Handle) -> String {
 }
 
 fn next_command(rollout: &Rollout) -> Option<String> {
-    let release = rollout.membership().map(|it| release::target(&Key::new(&it.namespace, &it.name)));
-    let command =
-        |verb: &str| format!("rollgate {verb} {}", release.as_ref().unwrap_or(&rollout.target).arguments());
+    if let Some(membership) = rollout.membership() {
+        return Some(format!("rollgate status {}", release::target_with(membership).arguments()));
+    }
+    let command = |verb: &str| format!("rollgate {verb} {}", rollout.target.arguments());
     let has = |code| rollout.findings.iter().any(|finding| finding.code == code);
     let is_retriable = |unit: &&Unit| rollout.profile().can(Ability::Exec) && unit.node.is_some();
     let unfinished = rollout.failed_units().find(is_retriable).or(rollout.abandoned_units().next());
@@ -118,7 +139,6 @@ fn next_command(rollout: &Rollout) -> Option<String> {
         _ if rollout.is_reopened() || has(Code::GateWeak) && !in_place => Some(command("hold")),
         _ if let Some(unit) = unfinished => Some(format!("{} {}{hooks}", command("replace"), unit.name)),
         _ if rollout.driver.is_some() || rollout.gate == Gate::Open => None,
-        _ if rollout.membership().is_some_and(|it| it.aborting) => Some(command("abort")),
         _ if rollout.stage() == Some(Stage::Aborting) => Some(command("abort")),
         (Phase::Failed, _) => (!rollout.is_one_way).then(|| command("abort")),
         (Phase::AwaitingApproval, Verdict::None) => Some(command("start")),

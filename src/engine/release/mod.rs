@@ -10,7 +10,7 @@ mod running;
 mod steps;
 mod upgrade_plan;
 
-pub use pointer::point_to_release;
+pub use pointer::{point_to_release, refuse_lone_abort};
 pub use proposing::propose;
 pub use running::{Turns, begin};
 

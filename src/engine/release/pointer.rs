@@ -1,12 +1,28 @@
-//! What `start` on one of Helm's workloads says of the release.
+//! What a command on one of Helm's workloads says of the release.
 
-use super::Handle;
+use super::{Error, Handle};
 use crate::{
     kinds::{self, GatePosition, release},
     model::{Reader, Scrutiny},
     plan::Proposal,
-    rollout::{Code, Finding, Member, Severity},
+    rollout::{Code, Finding, Member, Severity, Target},
 };
+
+/// One workload would then run the old image on the new configuration, in a release that Helm calls upgraded.
+pub async fn refuse_lone_abort(handle: &Handle, target: &Target) -> Result<(), Error> {
+    let member = target.clone();
+    let read = move |reader: &Reader| {
+        let rollout =
+            reader.with_scrutiny(Scrutiny::Skipped, || kinds::of(&member).read(reader, &member)).ok()?;
+        rollout.membership().map(release::target_with)
+    };
+    handle.query(read).await?.map_or(Ok(()), |release| {
+        Err(Error::Refused(format!(
+            "{target} goes back with its release; run `rollgate abort {}`",
+            release.arguments()
+        )))
+    })
+}
 
 /// Who owns a field only suggests what the chart names. The stored manifest tells, where it can be read.
 pub async fn point_to_release(handle: &Handle, proposal: &mut Proposal) -> Option<()> {

@@ -5,7 +5,7 @@ use futures::future::try_join_all;
 use super::{Error, Handle, upgrade_plan};
 use crate::{
     apply::Writer,
-    helm::{History, Manifest, StoredRevision},
+    helm::{self, Changes, History, Manifest, Secrets, StoredRevision},
     kinds::{Verb, release},
     model::{Resource, text},
     plan::{Intent, Proposal, ReleaseDraft, ReleaseSteps, ReleaseWork, Request},
@@ -26,6 +26,9 @@ pub async fn propose(handle: &Handle, request: Request) -> Result<Proposal, Erro
     let (target, verb) = (&request.target, request.intent.verb());
     request.intent.check_fits(target.kind).map_err(Error::Invalid)?;
     request.intent.check_options(&request.options).map_err(Error::Invalid)?;
+    if let Intent::Start { change, .. } = &request.intent {
+        helm::check_arguments(&change.chart).map_err(Error::Invalid)?;
+    }
     let listed = handle.members(target, &[]).await?;
     let writer = handle.writer.as_deref().ok_or(Error::Refused("this is read-only mode".into()))?;
     let user = writer.user().await.map_err(Error::Failed)?;
@@ -221,7 +224,7 @@ impl<'a> Standing<'a> {
             _ if working.is_empty() => "There is nothing to do.".to_owned(),
             true => format!("Give {count} the chart's own settings, and leave them to their controllers."),
             false => format!(
-                "Take {count} on, one after the other, and halt all at the first failure. Once every pod is new, restore the settings."
+                "Take {count} on, one after the other, and halt all at the first failure. If that leaves no pod old, restore the settings."
             ),
         };
         let has_work = !working.is_empty()
@@ -267,6 +270,14 @@ impl<'a> Standing<'a> {
             let message =
                 "the rollback runs that revision's rollback hooks, and undoes nothing that a hook has done";
             draft.findings.push(Finding::note(Code::NotGated, message));
+            let manifest = |revision: &StoredRevision| revision.manifest().map_err(Error::Invalid);
+            let (current, next) = (manifest(&self.latest)?, manifest(self.base().unwrap_or(&self.latest))?);
+            let changes = Changes::between(
+                &current,
+                &next,
+                &Secrets::default().and_those_in(&current).and_those_in(&next),
+            );
+            draft.findings.extend(upgrade_plan::not_gated(&changes, &[], &self.members, &next));
         }
         Ok(draft)
     }

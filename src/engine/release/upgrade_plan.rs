@@ -8,7 +8,7 @@ use super::{
     proposing::{Standing, workloads_in},
 };
 use crate::{
-    helm::{self, Changes, Manifest, Rendered, Secrets},
+    helm::{Changes, Manifest, Rendered, Secrets},
     kinds::{self, Change, release},
     model::{IntOrPercent, text},
     plan::{Canaries, CanaryChoice, ReleaseDraft, ReleaseSteps},
@@ -32,7 +32,6 @@ pub async fn draft(
             target.short()
         )));
     }
-    helm::check_arguments(&change.chart).map_err(Error::Invalid)?;
     let is_stuck =
         !has_chart || standing.latest.is_pending() || standing.membership().is_some_and(|it| it.aborting);
     if let Some(finding) = standing.unfit_to_go_on().filter(|_| is_stuck) {
@@ -103,7 +102,12 @@ pub async fn draft(
             format!("close the gates of {gated}, then run `helm upgrade`"),
             "take the gates out of the revision that Helm stores".into(),
         ];
-        draft.headline = Some(format!("{} → {}", standing.latest.chart(), rendered.chart));
+        draft.headline = Some(format!(
+            "{} → {} #{}",
+            standing.latest.chart(),
+            rendered.chart,
+            standing.latest.number.saturating_add(1)
+        ));
     }
     if moving.is_empty() && !changes.configuration.is_empty() {
         let message = format!(
@@ -112,7 +116,13 @@ pub async fn draft(
         );
         draft.findings.push(Finding::note(Code::ConfigOnly, message));
     }
-    draft.findings.extend(not_gated(&changes, &rendered.hooks));
+    if !changes.removed.is_empty() {
+        draft.summary += &format!(" Helm deletes {} at once.", text::names(&changes.removed));
+    }
+    draft
+        .findings
+        .extend(moving.iter().filter_map(|(member, _)| newly_recreated(member, &rendered.manifest)));
+    draft.findings.extend(not_gated(&changes, &rendered.hooks, &standing.members, &rendered.manifest));
     draft.difference =
         if changes.lines.is_empty() { Difference::None } else { Difference::Lines(changes.lines) };
     draft.work = standing.work(ReleaseSteps::Start { membership, chart: change.chart.clone(), canaries });
@@ -163,13 +173,32 @@ fn foresee(member: &Rollout, current: &Manifest, next: &Manifest, restart: bool)
     Some(Change { patch: Some(patch), restart, ..Change::default() })
 }
 
-fn not_gated(changes: &Changes, hooks: &[String]) -> Vec<Finding> {
+/// The canary is made under the live strategy, since the chart's comes only at the end.
+fn newly_recreated(member: &Rollout, next: &Manifest) -> Option<Finding> {
+    const STRATEGY: &str = "/spec/strategy/type";
+    let is_new = next.get(&Member::of(&member.target))?.pointer(STRATEGY)? == "Recreate"
+        && member.at(STRATEGY) != "Recreate";
+    let message = format!(
+        "{}: the new chart says Recreate, so its pods may not run beside the old ones, as a canary does",
+        member.target
+    );
+    is_new.then(|| Finding::confirm(Code::Recreate, message))
+}
+
+/// What happens at once when Helm applies `next`.
+pub fn not_gated(changes: &Changes, hooks: &[String], members: &[Rollout], next: &Manifest) -> Vec<Finding> {
+    let scaled = |member: &Rollout| {
+        let (live, wanted) =
+            (member.at("/spec/replicas"), next.get(&Member::of(&member.target))?.pointer("/spec/replicas")?);
+        (wanted.is_number() && live != wanted).then(|| format!("{} from {live} to {wanted}", member.target))
+    };
+    let scaled: Vec<_> = members.iter().filter_map(scaled).collect();
     let all = [
         (changes.configuration.as_slice(), "configuration changes at once, for old pods too"),
         (hooks, "hooks run once, before any canary, and an abort does not undo them"),
         (&changes.added, "new objects come at once, with all their pods"),
         (&changes.removed, "objects go at once"),
-        (&changes.scaled, "replicas change at once"),
+        (&scaled, "replicas change at once"),
         (&changes.others, "other objects change at once"),
     ];
     let note = |(names, what): (&[String], &str)| {

@@ -31,6 +31,17 @@ pub fn restore(context: StepContext, outcome: Outcome, waited: SignedDuration) -
                 "someone held the rollout or changed its template just as it finished; the gate stays closed",
             );
         }
+        // An abort of its release would take it back by this record. The last batch left the gate wide open.
+        if record.release.is_some() && matches!(plan.goal, Goal::Roll) && record.stage != Stage::Aborting {
+            let object = rollout.subject.editable();
+            let gate = kind.gate(rollout, GatePosition::Arm).unmet_in(&object);
+            if gate.is_empty() {
+                return Decision::Done(outcome);
+            }
+            kinds::borrow(rollout, &mut record, &gate, &object);
+            record.stage = Stage::Rolling;
+            return Decision::write(kinds::save(rollout, &gate, &record));
+        }
         if record.stage != Stage::Aborting {
             record.previous = Settings::default();
         }

@@ -207,14 +207,13 @@ fn conclude(
         } else {
             format!("done: {standing}")
         };
-        let restored = rollout.profile().words.finished;
+        let restored = match rollout.membership().filter(|_| !aborting) {
+            Some(release) => {
+                format!(", and its gate stays closed until all of helm/{} is done", release.name)
+            }
+            None => rollout.profile().words.finished.to_owned(),
+        };
         let tail = if unwell.is_empty() { String::new() } else { format!(". It went on without {unwell}") };
-        // Its record is what an abort of the release would take it back by.
-        if let Some(release) = rollout.membership().filter(|_| !aborting) {
-            let message =
-                format!("{head}{tail}. It keeps its gate until all of helm/{} is done", release.name);
-            return Some(Decision::Done(Outcome::new(Ending::Finished, message)));
-        }
         return Some(Decision::Restore(Outcome::new(Ending::Finished, format!("{head}{restored}{tail}"))));
     }
     let wanted_all = plan.reach.is_none() && plan.verb != Verb::Replace;

@@ -157,9 +157,8 @@ pub fn helm_stays(rollout: &Rollout) -> Option<Finding> {
     let by_label =
         (object.meta.labels.get("app.kubernetes.io/managed-by") == Some("Helm")).then_some("RELEASE");
     let release = managers::helm_release(object).or(by_label)?;
-    let way_back = if rollout.membership().is_some() { "abort helm/" } else { "helm rollback " };
     let message = format!(
-        "only this workload goes back: the Helm release and its ConfigMaps stay new until `{way_back}{release}`"
+        "only this workload goes back: the Helm release and its ConfigMaps stay new until `helm rollback {release}`"
     );
     Some(Finding::note(Code::HelmRelease, message))
 }

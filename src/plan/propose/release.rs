@@ -96,7 +96,9 @@ impl ReleaseDraft {
         }
         findings.sort_by_key(|finding| finding.severity);
         let working = || parts.iter().filter(|part| part.has_work());
-        calls.extend(working().map(|part| format!("{}: {}", part.target, part.summary)));
+        // What follows a workload's last pod is the release's to say.
+        let own_part = |part: &Proposal| part.summary.split(", then ").next().unwrap_or_default().to_owned();
+        calls.extend(working().map(|part| format!("{}: {}", part.target, own_part(part))));
         let mut plan = Plan::blank(request, lead, user, now);
         plan.earlier = Default::default();
         plan.approval.summary = summary.clone();

@@ -134,7 +134,11 @@ impl App {
             self.close_release();
             return self.set_filter(Filter::new(kind.name));
         } else {
-            let listed = self.summaries.iter().map(|summary| &summary.target);
+            let all = self.release.as_ref().map_or(&self.summaries, |release| &release.underneath.1);
+            let listed = all
+                .iter()
+                .chain(self.summaries.iter().filter(|_| all.is_empty()))
+                .map(|summary| &summary.target);
             let mut namesakes =
                 listed.filter(|target| target.kind.name == kind.name && target.key.name == name);
             let usual =

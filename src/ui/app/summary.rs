@@ -64,7 +64,7 @@ impl App {
             None if self.summaries.is_empty() => Default::default(),
             _ if !data.is_live() => (muted(data.loading()), StyledText::default()),
             Some(Some(rollout)) => status_line::sentence(rollout, data),
-            None if let Some(release) = &self.release => release.sentence(data),
+            None if let Some(release) = &self.release => release.sentence(),
             None => self.overview_sentence().unwrap_or_default(),
         }
     }

@@ -34,6 +34,14 @@ fn a_colleague_finishes_and_plain_helm_goes_on(shop: &Shop) {
     let rows = status["rollouts"].items().iter().map(|row| json!([row["name"], row["release"], row["gate"]]));
     assert_eq!(Vec::from_iter(rows), ["agent", "db", "web"].map(|name| json!([name, "shop", "closed"])));
 
+    shop.run("abort deploy/web --yes").refused().says("abort helm/shop");
+    for finished in ["sts/db", "deploy/web"] {
+        shop.run(&format!("approve {finished} --yes --width 100%")).done().says("its gate stays closed");
+        let status = shop.lab.run(&format!("status {finished} -o json")).done().never_says("gate-weak");
+        assert_eq!(status.rollout()["gate"], "closed");
+    }
+    assert_eq!(shop.web.settings()["paused"], true);
+    shop.run("status helm/shop").done().says("Every canary is healthy").says("rollgate approve helm/shop");
     shop.lab.rollgate("approve helm/shop --yes").by(User::Colleague).env("PATH", "").run().done();
     shop.settles_on("v2");
     let [agent, _, web] = shop.settings();

@@ -107,6 +107,10 @@ async fn write(link: &mut Link, request: &Request, reply: Reply, shared: &Shared
         }
     }
     link.write_all(format!("{text}\r\n").as_bytes()).await?;
+    // Helm's cache of discovery gets this answer, which has no body.
+    if head.status == http::StatusCode::NOT_MODIFIED {
+        return Ok(link.flush().await?);
+    }
     let mut between_events = true;
     loop {
         link.flush().await?;
