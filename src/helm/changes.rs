@@ -39,7 +39,7 @@ impl Changes {
                 continue;
             };
             let [mut shown_before, mut shown_after] = [before, after].map(without_versions);
-            if shown_before == shown_after {
+            if Difference::between(&shown_before, &shown_after) == Difference::None {
                 continue;
             }
             if member.kind == "Secret" {
@@ -74,6 +74,10 @@ fn without_versions(object: &Value) -> Value {
     let mut object = object.clone();
     if let Some(labels) = object.pointer_mut("/metadata/labels").and_then(Value::as_object_mut) {
         labels.retain(|key, _| !VERSION_LABELS.contains(&key.as_str()));
+    }
+    // Helm 4 drops an empty one when it runs a post-renderer.
+    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+        metadata.retain(|_, field| field.as_object().is_none_or(|pairs| !pairs.is_empty()));
     }
     object
 }

@@ -59,9 +59,9 @@ pub struct ReleaseDraft {
     pub work: Option<ReleaseWork>,
 }
 
-/// What a workload's own plan says of Helm, which is untrue when the release is the target.
-const OF_ONE_WORKLOAD: [Code; 4] =
-    [Code::HelmRelease, Code::ManifestOwnsGate, Code::ApplyConflict, Code::NothingToDo];
+/// What a workload's own plan says that is untrue, or beside the point, when the release is the target.
+const OF_ONE_WORKLOAD: [Code; 5] =
+    [Code::HelmRelease, Code::ManifestOwnsGate, Code::ApplyConflict, Code::NothingToDo, Code::UndoHangs];
 
 impl ReleaseDraft {
     pub fn saying(summary: impl Into<String>) -> Self {

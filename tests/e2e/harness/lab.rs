@@ -175,6 +175,8 @@ impl Drop for Lab {
             "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations",
             "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings",
             "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies",
+            "/apis/admissionregistration.k8s.io/v1beta1/mutatingadmissionpolicybindings",
+            "/apis/admissionregistration.k8s.io/v1beta1/mutatingadmissionpolicies",
         ];
         let namespaced = namespaced.map(|(version, plural)| self.path(version, plural));
         let labelled = labelled.map(|collection| format!("{collection}?labelSelector={}", self.selector()));

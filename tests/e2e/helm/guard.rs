@@ -1,6 +1,10 @@
 //! `guard`'s policies, on the real API server.
 
-use crate::harness::{Json, Lab, Outcome, Value, eventually, json};
+use crate::{
+    groups::served::Served,
+    harness::{Json, Lab, Outcome, Value, eventually, json},
+    machines::fleet::Fleet,
+};
 
 /// Applies the policies to the lab's namespace alone, since other tests open gates on purpose.
 fn guard(lab: &Lab, flag: &str) {
@@ -15,7 +19,10 @@ fn guard(lab: &Lab, flag: &str) {
         } else {
             json!({"policyName": name, "matchResources": own})
         };
-        json_patch::merge(object, &json!({"metadata": {"name": name}, "spec": spec}));
+        json_patch::merge(
+            object,
+            &json!({"metadata": {"name": name, "labels": {"lab": lab.namespace}}, "spec": spec}),
+        );
     }
     lab.kubectl("apply -f -", &json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string())
         .done();
@@ -73,4 +80,52 @@ fn the_mutating_guard_lets_the_write_in_and_keeps_the_gate() {
             write(verb).done();
         }
     });
+}
+
+fn keeps_the_gates_of_custom_resources(lab: &Lab, flag: &str) {
+    let _owners = (Served::new(lab, 2), Fleet::new(lab, 2));
+    guard(lab, flag);
+    let openings = [
+        (
+            "lws/llm",
+            "leaderworkersets/llm",
+            json!({"rolloutStrategy": {"rollingUpdateConfiguration": {"partition": 0}}}),
+        ),
+        (
+            "md/workers",
+            "machinedeployments.v1beta2.cluster.x-k8s.io/workers",
+            json!({"rollout": {"strategy": {"type": "RollingUpdate"}}}),
+        ),
+    ];
+    for (target, object, spec) in openings {
+        lab.run(&format!("start {target} --yes")).done();
+        let gated = lab.kubectl(&format!("get {object} -o json"), "").done().json()["spec"].take();
+        let open = |how: &str| {
+            lab.kubectl(
+                &format!("patch {object} -o json --type merge -p '{}' {how}", json!({"spec": spec})),
+                "",
+            )
+        };
+        let is_kept = |outcome: &Outcome| {
+            outcome.mentions("rollgate has gated")
+                || outcome.code == Some(0) && outcome.json()["spec"] == gated
+        };
+        eventually("the policy to act", || {
+            let outcome = open("--dry-run=server");
+            if is_kept(&outcome) { Ok(()) } else { Err(outcome.stdout + &outcome.stderr) }
+        });
+        assert!(is_kept(&open("")));
+        assert_eq!(lab.status(target)["gate"], "closed");
+        lab.run(&format!("release {target} --yes")).done();
+    }
+}
+
+#[test]
+fn the_validating_guard_covers_groups_and_machines() {
+    keeps_the_gates_of_custom_resources(&lab!(2), "--validating");
+}
+
+#[test]
+fn the_mutating_guard_covers_groups_and_machines() {
+    keeps_the_gates_of_custom_resources(&lab!(2), "--mutating");
 }
