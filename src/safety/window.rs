@@ -43,6 +43,17 @@ pub fn has_time(now: Timestamp, until: Timestamp, pace: Option<SignedDuration>) 
     until.duration_since(now) > pace.unwrap_or_default()
 }
 
+/// For several rollouts in a row, which may each fit where all do not.
+pub fn review_whole(now: Timestamp, until: Timestamp, needed: Option<SignedDuration>) -> Option<Finding> {
+    review(now, until, 0, 1, None).or_else(|| {
+        let left = until.duration_since(now);
+        let [needed, left] = [needed.filter(|needed| *needed > left)?, left].map(text::duration);
+        let message =
+            format!("this takes about {needed} and the window has {left} left; a greater --width may fit");
+        Some(Finding::note(Code::WindowShort, message))
+    })
+}
+
 pub fn review(
     now: Timestamp,
     until: Timestamp,

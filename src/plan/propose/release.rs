@@ -6,10 +6,11 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Proposal;
 use crate::{
-    kinds::{Verb, release::HelmArguments},
+    kinds::release::HelmArguments,
     model::{IntOrPercent, Name},
     plan::{CanaryChoice, Plan, Request},
-    rollout::{Code, Difference, Finding, Membership, Rollout, Target},
+    rollout::{Code, Difference, Finding, Membership, Rollout, Severity, SignalVerdict, Target},
+    safety::window,
 };
 
 /// What an approval of a release binds.
@@ -94,7 +95,6 @@ impl ReleaseDraft {
                 );
             }
         }
-        findings.sort_by_key(|finding| finding.severity);
         let working = || parts.iter().filter(|part| part.has_work());
         // What follows a workload's last pod is the release's to say.
         let own_part = |part: &Proposal| part.summary.split(", then ").next().unwrap_or_default().to_owned();
@@ -107,11 +107,18 @@ impl ReleaseDraft {
         if let Some((from, to)) = headline.as_deref().and_then(|headline| headline.split_once(" → ")) {
             (plan.approval.from, plan.approval.to) = (vec![from.into()], vec![to.into()]);
         }
-        let is_blocked = findings.iter().any(|finding| finding.severity == crate::rollout::Severity::Block);
+        let estimate = working().filter_map(|part| part.estimate).reduce(SignedDuration::saturating_add);
+        if let Some(until) = plan.until.filter(|_| work.is_some() && plan.verb.brings_new_units()) {
+            findings.retain(|finding| !matches!(finding.code, Code::WindowClosed | Code::WindowShort));
+            findings.extend(window::review_whole(now, until, estimate));
+        }
+        findings.sort_by_key(|finding| finding.severity);
+        let is_blocked = findings.iter().any(|finding| finding.severity == Severity::Block);
         let signals = parts.iter().flat_map(|part| {
-            let notable = part.signals.iter().filter(|signal| {
-                signal.is_binding() || signal.reading.verdict != crate::rollout::SignalVerdict::Fine
-            });
+            let notable = part
+                .signals
+                .iter()
+                .filter(|signal| signal.is_binding() || signal.reading.verdict != SignalVerdict::Fine);
             notable.cloned().map(|mut signal| {
                 signal.remark = format!("{}: {}", part.target.key.name, signal.remark);
                 signal
@@ -138,10 +145,7 @@ impl ReleaseDraft {
             signals: signals.collect(),
             trials: trials.collect(),
             calls: if is_blocked { Vec::new() } else { calls },
-            estimate: working()
-                .filter_map(|part| part.estimate)
-                .reduce(SignedDuration::saturating_add)
-                .filter(|_| plan.verb != Verb::Start),
+            estimate,
             destroys: false,
             plan: work.as_ref().filter(|_| !is_blocked).map(|_| plan),
             release: work.map(Arc::new),

@@ -15,6 +15,7 @@ fn each_mistake_names_its_cause_and_changes_nothing() {
     start("-- ./nowhere").run().exits(1).says("Helm says").says("nowhere");
     start("-- ./chart --set opensesame").run().exits(1).says("Helm says").never_says("opensesame");
     start("--order ds/other -- ./chart").run().exits(1).says("it has ds/agent, sts/db, deploy/web");
+    start("--until 2020-01-01T00:00:00Z -- ./chart --set mode=native").run().refused().says("window-closed");
     start("").run().exits(1).says("name the chart");
     start("--image main=a -- ./chart").run().exits(2).says("--image does not apply");
     shop.run("start helm/shoe --yes -- ./chart").exits(1).says("no Helm release shoe");

@@ -156,6 +156,11 @@ fn an_interrupted_start_keeps_its_safeguards_and_its_restart_for_the_workloads_t
         .rollgate("start helm/shop --yes --soak 1h --restart --check true -- ./chart --set mode=native")
         .spawn();
     start.says("is soaking");
+    shop.rollgate("abort helm/shop --yes")
+        .by(User::Colleague)
+        .run()
+        .refused()
+        .says("is driving this release");
     shop.rollgate("hold helm/shop --yes").by(User::Colleague).run().done();
     start.finish().halted().says("held the");
     shop.run("approve helm/shop --yes")
@@ -187,4 +192,16 @@ fn an_abort_takes_back_the_settings_of_a_workload_that_kept_its_pods_and_an_imag
     shop.run("abort helm/shop --yes").done();
     shop.agent.settles_on("patched", 2);
     assert_eq!(shop.settings(), before);
+}
+
+#[test]
+fn an_analysis_is_kept_for_every_workload_and_judges_each() {
+    let lab = lab!(2);
+    let shop = Shop::install(&lab, HELM_3);
+    lab.write("health.yaml", "metrics: [{name: warnings}]\nwarmUp: 0s\ninterval: 1s");
+    shop.run("start helm/shop --soak 4s --yes --analysis health.yaml -- ./chart --set db=v2,web=v2").done();
+    lab.post_event(&shop.web.pods_tagged("v2")[0], "Warning", "Unhealthy", "the probe timed out");
+    let approve = shop.rollgate("approve helm/shop --yes").by(User::Colleague).run();
+    approve.refused().says("Deployment/web: the canary").says("warnings are worse");
+    shop.db.rests_at(&[("v1", 1), ("v2", 1)]);
 }
