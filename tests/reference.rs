@@ -122,7 +122,7 @@ fn examples_use_flags_and_codes_that_exist() {
             let known = flags.get(&words[1]).unwrap_or(&flags[CONSOLE]);
             let unknown = words
                 .iter()
-                .take_while(|word| *word != "--")
+                .take_while(|word| !["--", "|"].contains(&word.as_str()))
                 .find(|word| word.starts_with('-') && !known.contains(*word));
             assert_eq!(unknown, None, "in {}: {example}", page.display());
         }

@@ -1,4 +1,5 @@
-//! A DaemonSet's canary on a good image, and on each kind of bad one.
+//! A DaemonSet's canary on a good image, and on each kind of bad one. A test that goes on past its canary has the
+//! nodes to itself, since the others' crashing pods would be that canary's neighbours.
 
 use std::time::{Duration, Instant};
 
@@ -77,7 +78,7 @@ fn fails_at_once(lab: &Lab, pod_spec: Value, words: &str) {
 
 #[test]
 fn a_good_image_stops_at_one_node_and_then_serves_on_all() {
-    let lab = lab!();
+    let lab = lab!(alone);
     let agent = agent(&lab);
     let (settings, history) = (agent.settings(), agent.follow_pods());
     let served = || NODES.map(|node| requests::get(requests::pod_address(&agent.pod_on(node)), "/").unwrap());
@@ -98,7 +99,7 @@ fn an_image_that_exits_at_once_fails_with_its_exit_code() {
 
 #[test]
 fn an_exit_after_the_soak_is_unclear_though_the_canary_is_ready_again() {
-    let lab = lab!();
+    let lab = lab!(alone);
     let agent = agent(&lab);
     lab.run(&start(&lab, image("v2"), "")).done();
     // It dies before it can answer.
@@ -159,7 +160,7 @@ fn a_missing_config_key_is_a_wait_that_fails_at_the_deadline() {
 
 #[test]
 fn a_missing_config_key_that_is_added_in_time_fails_nothing() {
-    let lab = lab!();
+    let lab = lab!(alone);
     agent(&lab);
     let driver = lab.spawn(&start(&lab, missing_key(&lab), NO_DEADLINE));
     assert_waits_for(&lab, "couldn't find key colour");
