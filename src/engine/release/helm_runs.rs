@@ -100,7 +100,8 @@ impl Run {
         Ok(result)
     }
 
-    async fn catch_up(&self) -> Step {
+    /// Waits until the watches show each workload as it is, and its controller has acted on that.
+    pub async fn catch_up(&self) -> Step {
         let mut written = Vec::new();
         for member in self.members().await? {
             let object =
@@ -131,7 +132,7 @@ impl Run {
                 None => return Ok(()),
                 Some(member) if is_late => {
                     return Err(Outcome::halted(format!(
-                        "the watch of {} does not show what Helm did; the gates are closed",
+                        "the watch of {} is behind; the gates are closed",
                         member.target
                     )));
                 }

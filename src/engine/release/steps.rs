@@ -142,6 +142,7 @@ impl Run {
                 "released: the chart's settings are in place, and rollgate has let go",
             ));
         }
+        self.catch_up().await?;
         let members = self.members().await?;
         if let Some(halt) = lookout.trouble(&members, &self.plan.target) {
             return Err(halt);
