@@ -7,6 +7,7 @@ mod apply;
 mod cli;
 #[doc(hidden)]
 pub mod cluster;
+mod conductor;
 #[doc(hidden)]
 pub mod demo;
 mod engine;
@@ -16,6 +17,7 @@ mod kinds;
 #[doc(hidden)]
 pub mod model;
 mod plan;
+mod playbook;
 mod rollout;
 mod safety;
 #[cfg(test)]

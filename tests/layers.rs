@@ -2,11 +2,24 @@
 
 use std::{fs, path::Path};
 
-const LAYERS: [&str; 13] = [
-    "model", "files", "rollout", "safety", "write", "kinds", "plan", "cluster", "helm", "apply", "engine",
-    "ui", "cli",
+const LAYERS: [&str; 15] = [
+    "model",
+    "files",
+    "rollout",
+    "safety",
+    "write",
+    "kinds",
+    "plan",
+    "playbook",
+    "cluster",
+    "helm",
+    "apply",
+    "engine",
+    "conductor",
+    "ui",
+    "cli",
 ];
-const PURE: [&str; 6] = ["model", "rollout", "safety", "write", "kinds", "plan"];
+const PURE: [&str; 7] = ["model", "rollout", "safety", "write", "kinds", "plan", "playbook"];
 
 /// Each source file's path and its code, without its tests.
 fn sources(path: &Path) -> Vec<(String, String)> {

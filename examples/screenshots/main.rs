@@ -3,7 +3,8 @@
 //!     cargo run --example screenshots
 //!     cargo run --example screenshots -- 80x24 light '[live]' ⏎ rollout.png a dialog.png
 //!
-//! The second form follows steps of your own; see `Session::step`. A step that ends in `.png` takes a picture.
+//! The second form follows steps of your own; see `Session::step`. A step that ends in `.png` takes a picture,
+//! and one that begins with `--` is a flag of `rollgate demo`.
 
 mod animation;
 mod picture;
@@ -24,7 +25,7 @@ const TALL: (u16, u16) = (120, 34);
 const SHORT: (u16, u16) = (120, 28);
 
 #[rustfmt::skip]
-const SCENES: [((u16, u16), &Palette, &[&str]); 3] = [
+const SCENES: [((u16, u16), &Palette, &[&str]); 4] = [
     (TALL, &DARK, &[
         "[live]", ":guide⏎", "overview.png",
         ":ds node-agent⏎", "[healthy]", "daemonset.png", "a", "[API calls]", "approve.png", "⎋",
@@ -38,6 +39,10 @@ const SCENES: [((u16, u16), &Palette, &[&str]); 3] = [
         ":lws llm-server⏎", "[live]", "⏎", "groups.png",
         ":helm mesh⏎", "[Every canary]", "release.png",
         ":md search⏎", "[live]", "m", "[fits]", "machines.png",
+    ]),
+    (SHORT, &DARK, &[
+        "--playbook", "[live]", "s", "[y confirm]", "y", "[2 done]", "[all before stage]",
+        "a", "[to accept]", " ", "[y confirm]", "y", "[waits at its gate]", "k", "j", "playbook.png",
     ]),
     ((80, 24), &LIGHT, &["[live]", ":guide⏎", ":sts postgres⏎", "[live]", ":label role⏎", "light.png"]),
 ];
@@ -86,8 +91,10 @@ fn photograph(
     steps: &[impl AsRef<str>],
     folder: &Path,
 ) -> Result<()> {
-    let mut session = Session::start(binary, size, palette)?;
-    for step in steps.iter().map(AsRef::as_ref) {
+    let (flags, steps): (Vec<_>, Vec<_>) =
+        steps.iter().map(AsRef::as_ref).partition(|step| step.starts_with("--"));
+    let mut session = Session::start(binary, &flags, size, palette)?;
+    for step in steps {
         if step.ends_with(".png") {
             session.watch(Duration::from_millis(500))?;
             fs::write(folder.join(step), picture::png(session.screen(), None, palette)?)?;
@@ -101,7 +108,7 @@ fn photograph(
 /// A canary rollout from start to finish, with its waits at four times their speed.
 fn film(binary: &Path) -> Result<Vec<u8>> {
     const BETWEEN_FRAMES: Duration = Duration::from_millis(1800);
-    let mut session = Session::start(binary, (120, 30), &DARK)?;
+    let mut session = Session::start(binary, &[], (120, 30), &DARK)?;
     // The demo's own canary is undone first, so that the film starts from rest.
     for step in ["[live]", ":guide⏎", ":ds node-agent⏎", "[healthy]", "U", "[y confirm]", "y", "[s start]"]
     {

@@ -13,7 +13,7 @@ use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system}
 
 use crate::picture::Palette;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const PATIENCE: Duration = Duration::from_secs(120);
 const BACKGROUND_QUESTION: &[u8] = b"\x1b]11;?";
 
 pub struct Session {
@@ -27,11 +27,17 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn start(binary: &Path, (cols, rows): (u16, u16), palette: &'static Palette) -> Result<Self> {
+    pub fn start(
+        binary: &Path,
+        flags: &[&str],
+        (cols, rows): (u16, u16),
+        palette: &'static Palette,
+    ) -> Result<Self> {
         let pty = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() })?;
         let home = tempfile::tempdir()?;
         let mut command = CommandBuilder::new(binary);
         command.arg("demo");
+        command.args(flags);
         command.env_clear();
         command.env("HOME", home.path());
         command.env("TERM", "xterm-256color");

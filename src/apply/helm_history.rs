@@ -12,15 +12,7 @@ use crate::{
 
 impl Writer {
     pub async fn helm_history(&self, release: &Key) -> Result<History, String> {
-        let reply = self.call_with_retries(Call::get(History::path(release))).await?;
-        match reply.code {
-            200 => History::parse(&reply.body),
-            403 => Err(format!(
-                "Helm keeps a release in Secrets, and {}; docs/rbac/helm.yaml has a role that may",
-                reply.status().message
-            )),
-            _ => Err(reply.status().message),
-        }
+        History::in_reply(&self.call_with_retries(Call::get(History::path(release))).await?)
     }
 
     /// One write of the whole Secret, guarded by its resource version, so Helm can always read it.

@@ -5,6 +5,7 @@ use std::{collections::VecDeque, fs::File, io, os::unix::fs::FileExt, process::S
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{io::AsyncWriteExt, process::Command};
 
+use super::Workplace;
 use crate::{
     model::text,
     write::{Hook, WriteError},
@@ -21,28 +22,33 @@ const MAX_BYTES_PER_POLL: u64 = 64 << 10;
 /// The result, and its last lines.
 pub async fn run(
     hook: &Hook,
+    workplace: Workplace<'_>,
     output: impl Fn(String) + Send + Sync,
 ) -> (Result<(), WriteError>, Vec<String>) {
-    let (result, lines) =
-        shell(&hook.command, &hook.environment, b"", hook.timeout.unsigned_abs(), output).await;
+    let mut sh = workplace.shell();
+    sh.envs(hook.environment.iter().cloned());
+    let (result, lines) = match workplace.choose_context(&mut sh) {
+        Ok(_kubeconfig) => shell(sh, &hook.command, b"", hook.timeout.unsigned_abs(), output).await,
+        Err(error) => (Err(format!("could not be told its context: {error}")), Vec::new()),
+    };
     (result.map_err(|cause| WriteError::Final(format!("{} {cause}", hook.kind))), lines)
 }
 
 /// The program that a command begins with, if this machine has no such thing. One that needs expanding gets the
 /// benefit of the doubt.
-pub async fn missing_program(command: &str) -> Option<String> {
+pub async fn missing_program(command: &str, workplace: Workplace<'_>) -> Option<String> {
     let is_plain = |word: &&str| word.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
     let program = command.split_whitespace().next().filter(is_plain)?;
     let test =
         if program.contains('/') { r#"test -f "$1" && test -x "$1""# } else { r#"command -v -- "$1""# };
     let found =
-        Command::new("sh").args(["-c", test, "sh", program]).stdin(Stdio::null()).output().await.ok()?;
+        workplace.shell().args(["-c", test, "sh", program]).stdin(Stdio::null()).output().await.ok()?;
     (!found.status.success()).then(|| program.to_owned())
 }
 
 pub async fn notify(command: &str, message: &serde_json::Value) -> Result<(), String> {
     let input = format!("{message}\n");
-    shell(command, &[], input.as_bytes(), NOTIFY_TIMEOUT, |_| {})
+    shell(Command::new("sh"), command, input.as_bytes(), NOTIFY_TIMEOUT, |_| {})
         .await
         .0
         .map_err(|cause| format!("--notify {cause}"))
@@ -60,16 +66,15 @@ impl Drop for ProcessGroup {
 }
 
 async fn shell(
+    mut shell: Command,
     command: &str,
-    environment: &[(&'static str, String)],
     input: &[u8],
     timeout: Duration,
     output: impl Fn(String) + Send + Sync,
 ) -> (Result<(), String>, Vec<String>) {
-    let start = || {
+    let mut start = || {
         let (output_file, file) = OutputFile::create()?;
-        let mut shell = Command::new("sh");
-        shell.args(["-c", command]).envs(environment.iter().cloned()).process_group(0);
+        shell.args(["-c", command]).process_group(0);
         io::Result::Ok((
             shell.stdin(Stdio::piped()).stdout(file.try_clone()?).stderr(file).spawn()?,
             output_file,
@@ -149,7 +154,9 @@ mod tests {
     use super::*;
 
     async fn sh(command: &str, timeout: Duration) -> Result<(), String> {
-        shell(command, &[("NAME", "$(exit 9); x".into())], b"", timeout, |_| {}).await.0
+        let mut sh = Command::new("sh");
+        sh.env("NAME", "$(exit 9); x");
+        shell(sh, command, b"", timeout, |_| {}).await.0
     }
 
     #[tokio::test]

@@ -16,7 +16,7 @@ use crate::{
     kinds::Verb,
     model::{Key, Name},
     plan::{Ending, Plan},
-    rollout::{Approval, Approvals, Finding},
+    rollout::{Approval, Approvals, Finding, Target},
 };
 
 const VERSION: u32 = 1;
@@ -248,18 +248,18 @@ pub struct JournalWriter {
 }
 
 impl JournalWriter {
-    pub fn new(journal: &Journal, clusters: &Clusters, plan: &Plan) -> Self {
+    pub fn new(journal: &Journal, clusters: &Clusters, target: &Target, user: &str) -> Self {
         let at = clusters.now();
         let blank = JournalEntry {
             version: VERSION,
             at,
             context: clusters.context().into(),
             server: clusters.server().into(),
-            user: plan.user.clone(),
+            user: user.to_owned(),
             operation: format!("{:x}-{}", at.as_microsecond(), std::process::id()),
-            kind: plan.target.kind.name.into(),
-            namespace: plan.target.key.namespace.clone(),
-            name: plan.target.key.name.clone(),
+            kind: target.kind.name.into(),
+            namespace: target.key.namespace.clone(),
+            name: target.key.name.clone(),
             release: None,
             fact: JournalEvent::UnitDone { unit: Name::default() },
         };

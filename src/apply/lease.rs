@@ -7,7 +7,7 @@ use std::{
 
 use http::Method;
 use jiff::{SignedDuration, Timestamp};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::Writer;
@@ -42,7 +42,39 @@ enum LeaseState {
     Unreached(String),
 }
 
+/// What becomes of a playbook's Lease once no one drives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Vacancy {
+    Deleted,
+    /// It stays with no holder, to say when the work here last went on.
+    Dated,
+}
+
 impl Writer {
+    /// Takes a Lease from whoever has it, who stops on finding that. Returns that driver, if there was a live one.
+    pub async fn vacate_lease(&self, target: &Target, vacancy: Vacancy) -> Result<Option<Driver>, String> {
+        const TRIES: usize = 3;
+        let key = lease_key(target);
+        for _ in 0..TRIES {
+            let Some(lease) = self.read_now(Resource::LEASES, &key).await? else { return Ok(None) };
+            let (now, path) = (self.clusters.now(), Resource::LEASES.path(&key));
+            let driver = Driver::of(&lease, now);
+            let call = match vacancy {
+                Vacancy::Deleted => Call::json(Method::DELETE, path, &json!({})),
+                Vacancy::Dated if driver.is_none() => return Ok(None),
+                Vacancy::Dated => {
+                    Call::json(Method::PUT, path, &vacant(&key, &lease.meta.resource_version, now))
+                }
+            };
+            match self.call_with_retries(call).await? {
+                reply if reply.is_success() || reply.is_object_missing() => return Ok(driver),
+                reply if reply.code != 409 => return Err(reply.status().message),
+                _ => {}
+            }
+        }
+        Err(format!("Lease {key} keeps changing"))
+    }
+
     /// The lease renews itself until it is dropped.
     pub async fn take_lease(&self, target: &Target, user: &str) -> Result<Arc<Lease>, WriteError> {
         const TRIES: u32 = 5;
@@ -77,6 +109,17 @@ impl Writer {
     }
 }
 
+fn manifest(key: &Key, spec: Value) -> Value {
+    let metadata = json!({"name": key.name, "labels": {"app.kubernetes.io/managed-by": "rollgate"}});
+    json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": spec})
+}
+
+fn vacant(key: &Key, resource_version: &str, now: Timestamp) -> Value {
+    let mut lease = manifest(key, json!({"renewTime": format!("{now:.6}")}));
+    lease["metadata"]["resourceVersion"] = resource_version.into();
+    lease
+}
+
 /// Gives a renewal that is overdue time to arrive. It does not keep the lease from being released meanwhile.
 pub async fn writable_within(lease: &Weak<Lease>, max_wait: Duration) -> Result<(), WriteError> {
     let deadline = Instant::now() + max_wait;
@@ -96,14 +139,10 @@ async fn keep_renewing(lease: Weak<LeaseClient>, clusters: Clusters) {
         let _ = tokio::time::timeout(RENEW_EVERY, clusters.sleep().ends(epoch)).await;
         epoch = clusters.sleep().epoch();
         let Some(lease) = lease.upgrade() else { return };
-        let _turn = lease.turn.lock().await;
         if !matches!(lease.state(), LeaseState::Held { .. }) {
             return;
         }
-        match lease.acquire_or_renew().await {
-            LeaseState::Unreached(cause) => tracing::warn!("could not renew Lease {}: {cause}", lease.key),
-            state => lease.set(state),
-        }
+        lease.renew().await;
     }
 }
 
@@ -114,7 +153,16 @@ impl Lease {
 
     /// Deletes the Lease, so that the next driver need not wait. If this fails, the Lease expires.
     pub async fn release(self) {
-        self.0.release().await;
+        self.leave(Vacancy::Deleted).await;
+    }
+
+    pub async fn leave(&self, vacancy: Vacancy) {
+        self.0.release(vacancy).await;
+    }
+
+    /// Finds out now whether it is still held.
+    pub async fn renew(&self) {
+        self.0.renew().await;
     }
 }
 
@@ -132,15 +180,28 @@ impl LeaseClient {
         }
     }
 
-    async fn release(&self) {
+    async fn renew(&self) {
+        let _turn = self.turn.lock().await;
+        if matches!(self.state(), LeaseState::Held { .. }) {
+            match self.acquire_or_renew().await {
+                LeaseState::Unreached(cause) => tracing::warn!("could not renew Lease {}: {cause}", self.key),
+                state => self.set(state),
+            }
+        }
+    }
+
+    async fn release(&self, vacancy: Vacancy) {
         let _turn = self.turn.lock().await;
         let LeaseState::Held { resource_version, .. } = self.state() else { return };
         self.set(LeaseState::Unreached("released".into()));
-        let guard = json!({"preconditions": {"resourceVersion": resource_version}});
-        let delete = self
-            .clusters
-            .send(&ClusterRef::Current, Call::json(Method::DELETE, Resource::LEASES.path(&self.key), &guard));
-        let _ = tokio::time::timeout(REQUEST_TIMEOUT, delete).await;
+        let (method, body) = match vacancy {
+            Vacancy::Deleted => {
+                (Method::DELETE, json!({"preconditions": {"resourceVersion": resource_version}}))
+            }
+            Vacancy::Dated => (Method::PUT, vacant(&self.key, &resource_version, self.clusters.now())),
+        };
+        let call = Call::json(method, Resource::LEASES.path(&self.key), &body);
+        let _ = tokio::time::timeout(REQUEST_TIMEOUT, self.clusters.send(&ClusterRef::Current, call)).await;
     }
 
     /// Takes or renews it, unless someone else holds it. The resource version decides a race.
@@ -157,12 +218,8 @@ impl LeaseClient {
             let found = send(Call::get(&path)).await?;
             // Read after the GET: following a sleep, the server's clock is wrong until a reply corrects it.
             let now = self.clusters.now();
-            let mut lease = json!({
-                "apiVersion": "coordination.k8s.io/v1",
-                "kind": "Lease",
-                "metadata": {"name": self.key.name, "labels": {"app.kubernetes.io/managed-by": "rollgate"}},
-                "spec": {"holderIdentity": self.holder, "leaseDurationSeconds": LEASE_DURATION_SECONDS, "renewTime": format!("{now:.6}")},
-            });
+            let spec = json!({"holderIdentity": self.holder, "leaseDurationSeconds": LEASE_DURATION_SECONDS, "renewTime": format!("{now:.6}")});
+            let mut lease = manifest(&self.key, spec);
             // Whoever had it in the meantime may have held the rollout, or approved something else.
             let is_renewal = matches!(self.state(), LeaseState::Held { .. });
             let lost = || Ok(LeaseState::Taken("it lapsed, and someone else has had it since".into()));

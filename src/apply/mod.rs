@@ -9,17 +9,19 @@ mod journal;
 mod lease;
 #[cfg(test)]
 mod tests;
+mod workplace;
 
 use std::{sync::Weak, time::Duration};
 
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
 pub use calls::is_admission_denial;
+pub use events::{APPROVAL_EVENTS, Announcement, approval_in};
 pub use helm_history::journaled;
-pub use hook::missing_program;
-pub use hook::notify;
+pub use hook::{missing_program, notify, run as run_hook};
 pub use journal::{Journal, JournalEntry, JournalEvent, JournalWriter};
-pub use lease::Lease;
+pub use lease::{Lease, Vacancy};
+pub use workplace::Workplace;
 
 use crate::{
     cluster::{Call, Clusters, Reply, RequestError, StartupGrace, WakeEpoch},
@@ -68,7 +70,7 @@ impl Writer {
             .record(JournalEvent::Sending { write: summary.clone(), units: units.clone() })
             .map_err(WriteError::Final)?;
         let (result, printed) = match &write.action {
-            Action::Run(hook) => hook::run(hook, output).await,
+            Action::Run(hook) => hook::run(hook, Workplace(&self.clusters), output).await,
             action => (self.send(epoch, action).await, Vec::new()),
         };
         drop(slot);

@@ -30,6 +30,7 @@ const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
 /// The codes that can be a `confirm`. A test holds this to the reference.
 const ACCEPTABLE: &[Code] = &[
     Code::ApiUnavailable,
+    Code::Bake,
     Code::BudgetNever,
     Code::BudgetUncomputable,
     Code::BudgetUnknown,
@@ -50,6 +51,7 @@ const ACCEPTABLE: &[Code] = &[
     Code::NowhereToGo,
     Code::OldUnitsLeft,
     Code::OrderOnly,
+    Code::OtherChange,
     Code::PlacementChange,
     Code::Recreate,
     Code::ReleaseState,
@@ -57,6 +59,7 @@ const ACCEPTABLE: &[Code] = &[
     Code::SafeguardDropped,
     Code::ServiceGap,
     Code::SingleReplica,
+    Code::StepUnhealthy,
     Code::SurgeAtRisk,
     Code::TrafficUnknown,
     Code::Unapproved,
@@ -158,7 +161,7 @@ fn offer(typed: &OsStr, words: impl IntoIterator<Item = impl ToString>) -> Vec<C
 fn look_up(read: impl AsyncFnOnce(&CommandLine, &Handle) -> anyhow::Result<Vec<Name>>) -> Vec<Name> {
     let line = CommandLine::read();
     let names = async {
-        let setup = Setup { readonly: true, journal: Journal::in_memory(), notify: None };
+        let setup = Setup { readonly: true, journal: Journal::in_memory(), notify: None, window: None };
         let handle = engine::spawn(Clusters::connect_quietly(&line.global.access()).await?, setup);
         read(&line, &handle).await
     };

@@ -55,7 +55,7 @@ const ENVIRONMENT: &[(&str, &str)] = &[
     ),
     ("TZ", "The zone of a clock time given to --until, and of the times in progress lines."),
     (
-        "ROLLGATE_UNIT, ROLLGATE_NODE, ROLLGATE_POD, ROLLGATE_NAMESPACE",
+        "ROLLGATE_CONTEXT, ROLLGATE_VERSION, ROLLGATE_UNIT, ROLLGATE_NODE, ROLLGATE_POD, ROLLGATE_NAMESPACE",
         "Set by rollgate for --check and --exec. One that does not apply is empty.",
     ),
 ];
@@ -64,7 +64,7 @@ const FILES: &[(&str, &str)] = &[
     ("~/.kube/config", "The kubeconfig, unless --kubeconfig or KUBECONFIG names another."),
     (
         "~/.config/rollgate/config.toml",
-        "Optional defaults, for every context or for some: readonly, soak, width, colour, theme and ascii.",
+        "Optional defaults, for every context or for some: readonly, soak, width, window, prometheus, colour, theme and ascii.",
     ),
     ("~/.config/rollgate/themes/NAME.toml", "A theme of your own."),
     (

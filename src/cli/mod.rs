@@ -7,6 +7,7 @@ mod man;
 mod output;
 mod parse;
 mod plan_text;
+mod playbook;
 mod preflight;
 mod progress;
 mod report;
@@ -109,8 +110,23 @@ async fn run(
     shutdown: Shutdown,
 ) -> anyhow::Result<Exit> {
     match command {
+        None if let Some(file) = console.playbook.file.clone() => {
+            playbook::console::open(&global, &file, console, shutdown).await?
+        }
+        Some(Command::Demo(flags)) if flags.playbook => {
+            playbook::console::demo(&global, flags.display, demo, shutdown).await?
+        }
+        Some(Command::Status(flags)) if let Some(file) = flags.playbook.file.clone() => {
+            playbook::status::run(&global, &file, flags, &shutdown).await?
+        }
+        Some(Command::Preflight(flags)) if let Some(file) = flags.playbook.file.clone() => {
+            return playbook::preflight::run(&global, &file, flags, &shutdown).await;
+        }
+        Some(Command::Report(flags)) if let Some(file) = flags.playbook.file.clone() => {
+            playbook::report::run(&global, &file, flags, &shutdown).await?
+        }
         None => session::console(&global, console, shutdown).await?,
-        Some(Command::Demo(display)) => session::demo(&global, display, demo(), shutdown).await?,
+        Some(Command::Demo(flags)) => session::demo(&global, flags.display, demo(), shutdown).await?,
         Some(Command::Status(options)) => status::run(&global, options).await?,
         Some(Command::Preflight(flags)) => return preflight::run(&global, flags).await,
         Some(Command::Report(options)) => report::run(&global, options).await?,

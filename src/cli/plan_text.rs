@@ -21,6 +21,14 @@ pub fn describe(proposal: &Proposal, handle: &Handle, accepted: &[Code]) -> Stri
     let title = format!("{} {subject}, on {} ({})", proposal.verb, handle.context(), handle.server());
     let mut lines = vec![text::printable(&title).into(), field("plan", &proposal.summary)];
     lines.extend(evidence(&proposal.signals));
+    lines.extend(details(proposal));
+    lines.extend(proposal.findings.iter().map(|one| finding(one, accepted)));
+    lines.join("\n")
+}
+
+/// The change, its units and its calls.
+pub fn details(proposal: &Proposal) -> Vec<String> {
+    let mut lines = Vec::new();
     lines.extend(proposal.headline.iter().map(|headline| field("revision", headline)));
     match &proposal.difference {
         Difference::None => {}
@@ -54,8 +62,7 @@ pub fn describe(proposal: &Proposal, handle: &Handle, accepted: &[Code]) -> Stri
     );
     lines.extend(labelled("calls", &proposal.calls));
     lines.extend(labelled("queries", Trial::in_words(&proposal.trials)));
-    lines.extend(proposal.findings.iter().map(|one| finding(one, accepted)));
-    lines.join("\n")
+    lines
 }
 
 /// A row for each signal.
@@ -69,7 +76,7 @@ pub fn evidence(signals: &[Signal]) -> Vec<String> {
     labelled("evidence", table(&rows).lines().filter(|_| !signals.is_empty()))
 }
 
-fn labelled(label: &str, lines: impl IntoIterator<Item = impl std::fmt::Display>) -> Vec<String> {
+pub fn labelled(label: &str, lines: impl IntoIterator<Item = impl std::fmt::Display>) -> Vec<String> {
     lines.into_iter().enumerate().map(|(at, line)| field(if at == 0 { label } else { "" }, line)).collect()
 }
 

@@ -1,5 +1,7 @@
 //! `preflight`: what would stop an upgrade, as text or JSON.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::{
@@ -12,14 +14,14 @@ use crate::{
     engine::Handle,
     model::{text, version::parse_version},
     plan::{Preflight, PreflightReport, Section},
-    rollout::{Ability, Code, Severity},
+    rollout::{Ability, Code, Finding, Severity},
     safety::Capacity,
 };
 
 const SCHEMA: u32 = 1;
 
 pub async fn run(global: &Global, flags: PreflightFlags) -> anyhow::Result<Exit> {
-    let PreflightFlags { target, version, width, surge, accept, output } = flags;
+    let PreflightFlags { target, version, width, surge, accept, output, .. } = flags;
     if let Some(version) = target.as_deref().filter(|word| parse_version(word).is_ok()) {
         return Err(Usage(format!("{version} is not a target; give it as --version {version}")).into());
     }
@@ -43,7 +45,13 @@ pub async fn run(global: &Global, flags: PreflightFlags) -> anyhow::Result<Exit>
         None => to_text(&report, &what, &handle, &accept),
     });
 
-    let refusals = report.refusals(&accept);
+    Ok(verdict(report.findings(), &accept))
+}
+
+/// Says what stands in the way, if anything does.
+pub fn verdict<'a>(findings: impl Iterator<Item = &'a Finding>, accepted: &[Code]) -> Exit {
+    let refusals: BTreeSet<_> =
+        findings.filter(|it| it.refuses(accepted)).map(|it| (it.severity, it.code)).collect();
     let codes = |wanted| {
         let codes =
             refusals.iter().filter(|(severity, _)| *severity == wanted).map(|(_, code)| code.to_string());
@@ -53,7 +61,7 @@ pub async fn run(global: &Global, flags: PreflightFlags) -> anyhow::Result<Exit>
         .iter()
         .for_each(|codes| warn(&format!("blocked by {codes}, which must be mended")));
     codes(Severity::Confirm).iter().for_each(|codes| warn(&format!("needs mending, or --accept {codes}")));
-    Ok(if refusals.is_empty() { Exit::Reached } else { Exit::Refused })
+    if refusals.is_empty() { Exit::Reached } else { Exit::Refused }
 }
 
 fn to_json(report: &PreflightReport, handle: &Handle) -> Value {

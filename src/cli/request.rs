@@ -1,12 +1,12 @@
 //! From a writing command's flags to a request.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use super::{
     Usage,
     args::{
-        Consent, DrainFlags, EvidenceFlags, Global, NodeArgs, Pace, StartFlags, TargetArgs, Window,
-        WriteCommand,
+        Consent, DrainFlags, EvidenceFlags, Global, NodeArgs, Pace, PlaybookFlag, StartFlags, SubjectArgs,
+        TargetArgs, Window, WriteCommand,
     },
 };
 use crate::{
@@ -20,6 +20,8 @@ use crate::{
 pub struct WriteArgs {
     /// As typed.
     pub target: String,
+    /// In place of the target.
+    pub playbook: Option<PathBuf>,
     pub intent: Intent,
     pub pace: Pace,
     pub consent: Consent,
@@ -58,11 +60,8 @@ pub fn options(pace: Pace, window: &Window) -> Result<Options, files::Error> {
     Ok(Options {
         soak,
         width,
-        default_soak: None,
-        default_width: None,
         analysis: evidence.analysis()?,
         ready_within,
-        timeout: None,
         until: window.until,
         settle,
         by_zone,
@@ -71,28 +70,34 @@ pub fn options(pace: Pace, window: &Window) -> Result<Options, files::Error> {
         exec,
         surge,
         abort_on_failure,
-        reason: None,
+        ..Options::default()
     })
 }
 
 pub fn read(command: WriteCommand, global: &Global) -> anyhow::Result<WriteArgs> {
-    let about = |TargetArgs { target, consent }, intent, pace| WriteArgs {
-        target,
+    let about = |SubjectArgs { target, playbook, consent }, intent, pace| WriteArgs {
+        target: target.unwrap_or_default(),
+        playbook: playbook.file,
         intent,
         pace,
         consent,
         reason: None,
     };
+    let named = |TargetArgs { target, consent }| SubjectArgs {
+        target: Some(target),
+        playbook: PlaybookFlag { file: None },
+        consent,
+    };
     let pool =
-        |consent, intent, pace| WriteArgs { target: "nodes".into(), intent, pace, consent, reason: None };
+        |consent, intent, pace| about(named(TargetArgs { target: "nodes".into(), consent }), intent, pace);
     Ok(match command {
         WriteCommand::Start { on, start, pace } => about(on, starting(*start)?, pace),
         WriteCommand::Approve { on, hand_off: true, pace, .. } => about(on, Intent::HandOff, pace),
         WriteCommand::Approve { on, to, pace, .. } => about(on, Intent::Approve { reach: to }, pace),
-        WriteCommand::Replace { on, units, pace } => about(on, Intent::Replace(units), pace),
+        WriteCommand::Replace { on, units, pace } => about(named(on), Intent::Replace(units), pace),
         WriteCommand::Hold { on, reason } => WriteArgs { reason, ..about(on, Intent::Hold, Pace::default()) },
         WriteCommand::Abort { on, width } => about(on, Intent::Abort, Pace { width, ..Pace::default() }),
-        WriteCommand::Release(on) => about(on, Intent::Release, Pace::default()),
+        WriteCommand::Release(on) => about(named(on), Intent::Release, Pace::default()),
         WriteCommand::Uncordon(NodeArgs { names, consent }) => {
             pool(consent, Intent::Uncordon(nodes(names, global)?), Pace::default())
         }
@@ -134,6 +139,7 @@ fn starting(start: StartFlags) -> anyhow::Result<Intent> {
             images: image,
             patch,
             restart,
+            restart_for: None,
             to_revision,
             version,
             os_image,

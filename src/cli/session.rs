@@ -40,6 +40,7 @@ impl Global {
                 .map(|timeout| timeout.unsigned_abs()),
             workload_kubeconfig: self.workload_kubeconfig.clone(),
             workload_context: self.workload_context.clone(),
+            folder: None,
         }
     }
 
@@ -57,7 +58,7 @@ impl Global {
         ))
     }
 
-    fn start_engine(
+    pub fn start_engine(
         &self,
         clusters: Clusters,
         config: &Config,
@@ -68,6 +69,7 @@ impl Global {
             readonly: self.readonly || defaults.readonly,
             journal: Journal::in_state_folder(),
             notify,
+            window: defaults.window.clone(),
         };
         (engine::spawn(clusters.with_prometheus(defaults.prometheus.clone().at(prometheus)), setup), defaults)
     }
@@ -98,7 +100,7 @@ impl Global {
 }
 
 impl DisplayFlags {
-    fn over(&self, defaults: Defaults) -> Defaults {
+    pub fn over(&self, defaults: Defaults) -> Defaults {
         Defaults {
             theme: self.theme.clone().or(defaults.theme),
             ascii: self.ascii || defaults.ascii,
@@ -109,7 +111,7 @@ impl DisplayFlags {
 
 pub async fn console(
     global: &Global,
-    Console { target, display, pace, window }: Console,
+    Console { target, display, pace, window, .. }: Console,
     shutdown: Shutdown,
 ) -> anyhow::Result<()> {
     // A pool is chosen by label, and no label is sure to hold a node's name.
@@ -154,8 +156,18 @@ pub async fn console(
     let target = target.map(|target| global.target(&target, &handle)).transpose()?;
     let namespace = global.scope(&handle);
     let contexts = Some((access.contexts().unwrap_or_default(), connect));
-    let launch =
-        ui::Launch { handle, defaults, target, filter, namespace, labels, options, contexts, guide: false };
+    let launch = ui::Launch {
+        handle,
+        defaults,
+        target,
+        filter,
+        namespace,
+        labels,
+        options,
+        contexts,
+        guide: false,
+        playbook: None,
+    };
     ui::run(launch, shutdown).await
 }
 
@@ -166,7 +178,8 @@ pub async fn demo(
     shutdown: Shutdown,
 ) -> anyhow::Result<()> {
     const SOAK: jiff::SignedDuration = jiff::SignedDuration::from_secs(10);
-    let setup = Setup { readonly: global.readonly, journal: Journal::in_memory(), notify: None };
+    let setup =
+        Setup { readonly: global.readonly, journal: Journal::in_memory(), notify: None, window: None };
     let handle = engine::spawn(Clusters::from_client(client, "demo", "in-process"), setup);
     let defaults = display.over(Defaults { soak: Some(SOAK), ..Config::load()?.for_context("demo") });
     let options = crate::plan::Options { default_soak: defaults.soak, ..Default::default() };
@@ -182,6 +195,7 @@ pub async fn demo(
         options,
         contexts: None,
         guide: true,
+        playbook: None,
     };
     ui::run(launch, shutdown).await
 }

@@ -4,7 +4,7 @@ use std::io::{BufRead, IsTerminal, Write};
 
 use super::{
     Exit, REFUSED, Usage,
-    args::{Global, WriteCommand},
+    args::{Consent, Global, WriteCommand},
     output::{say, warn},
     plan_text,
     progress::Progress,
@@ -18,10 +18,14 @@ use crate::{
     write::HookKind,
 };
 
-const FORCED: &str = "a second signal ended it at once, and killed any running --exec partway; `status` shows what is left in flight";
+pub const FORCED: &str = "a second signal ended it at once, and killed any running --exec partway; `status` shows what is left in flight";
 
 pub async fn run(global: &Global, command: WriteCommand, shutdown: &Shutdown) -> anyhow::Result<Exit> {
-    let WriteArgs { target, intent, pace, consent, reason } = request::read(command, global)?;
+    let arguments = request::read(command, global)?;
+    if let Some(file) = arguments.playbook.clone() {
+        return super::playbook::write::run(global, &file, arguments, shutdown).await;
+    }
+    let WriteArgs { target, intent, pace, consent, reason, .. } = arguments;
     let prometheus = pace.evidence.prometheus()?;
     let asked = request::options(pace, &consent.window)?;
     let asked = Options { timeout: consent.timeout, reason, ..asked };
@@ -42,29 +46,41 @@ pub async fn run(global: &Global, command: WriteCommand, shutdown: &Shutdown) ->
     let options = Options { default_soak: defaults.soak, default_width: defaults.width, ..asked };
     let proposal = handle.propose(Request { target, intent, options }).await?;
     say(&plan_text::describe(&proposal, &handle, &consent.accept));
-    if let Some(refusal) = refusal(&proposal, &consent.accept) {
-        warn(&refusal);
-        return Ok(Exit::Refused);
+    if let Some(exit) = withheld(&proposal, &consent).await? {
+        return Ok(exit);
     }
     let Some(approved) = proposal.approve(&consent.accept) else { return Ok(Exit::Reached) };
+    Ok(conclude(&run_with_progress(&handle, approved, shutdown).await?))
+}
+
+/// How the command ends, unless this plan has work and the operator's consent.
+pub async fn withheld(proposal: &Proposal, consent: &Consent) -> anyhow::Result<Option<Exit>> {
+    if let Some(refusal) = refusal(proposal, &consent.accept) {
+        warn(&refusal);
+        return Ok(Some(Exit::Refused));
+    }
+    if !proposal.has_work() {
+        return Ok(Some(Exit::Reached));
+    }
     if consent.dry_run {
         warn("dry run: nothing was changed");
-        return Ok(Exit::Reached);
+        return Ok(Some(Exit::Reached));
     }
-    if !consent.yes && !agrees(&proposal).await? {
-        return Ok(Exit::Refused);
-    }
-    let outcome = run_with_progress(&handle, approved, shutdown).await?;
+    Ok((!consent.yes && !agrees(proposal).await?).then_some(Exit::Refused))
+}
+
+/// Says how it ended.
+pub fn conclude(outcome: &Outcome) -> Exit {
     let (prefix, exit) = match outcome.ending {
         Ending::Finished | Ending::Gated => {
             say(&outcome.message());
-            return Ok(Exit::Reached);
+            return Exit::Reached;
         }
         Ending::Refused => (REFUSED, Exit::Refused),
         Ending::UnitFailed | Ending::Halted | Ending::Stopped => ("halted", Exit::Halted),
     };
     warn(&format!("{prefix}: {}", outcome.message()));
-    Ok(exit)
+    exit
 }
 
 fn refusal(proposal: &Proposal, accepted: &[Code]) -> Option<String> {

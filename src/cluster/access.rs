@@ -14,6 +14,8 @@ pub struct Access {
     pub request_timeout: Option<Duration>,
     pub workload_kubeconfig: Option<PathBuf>,
     pub workload_context: Option<String>,
+    /// A playbook's folder, in which its commands and Helm run.
+    pub folder: Option<PathBuf>,
 }
 
 /// Why there is no client. None of these holds a credential.
@@ -38,6 +40,11 @@ impl Access {
         Ok(self.read()?.context_names())
     }
 
+    /// The one that is named, or else the kubeconfig's current one.
+    pub fn context_name(&self) -> Result<String, ConnectError> {
+        Ok(self.resolve()?.context)
+    }
+
     pub(super) fn resolve(&self) -> Result<ResolvedContext, ConnectError> {
         let resolved = self.read().and_then(|kubeconfig| kubeconfig.resolve(self.context.as_deref()));
         let mut resolved = match resolved {
@@ -53,6 +60,15 @@ impl Access {
     /// A pipe gives its text only once.
     pub fn can_be_read_again(&self) -> bool {
         self.paths().iter().all(|path| path.is_file() || !path.exists())
+    }
+
+    /// The kubeconfig's files, as they are found from any folder.
+    pub fn absolute_paths(&self) -> Vec<PathBuf> {
+        self.paths()
+            .iter()
+            .filter(|path| path.is_file())
+            .filter_map(|path| std::path::absolute(path).ok())
+            .collect()
     }
 
     pub(super) fn workload(&self) -> Option<Self> {

@@ -17,10 +17,12 @@ use super::{
     proposing, query::Query, release,
 };
 use crate::{
-    apply::{Journal, JournalEntry, Writer},
+    apply::{self, Journal, JournalEntry, JournalWriter, Workplace, Writer},
     cluster::{Call, Clusters, LogRequest},
     kinds::{self, Verb},
-    model::{ClusterRef, DynamicObject, Freshness, Name, Reader, Resource, Scrutiny, WatchKey},
+    model::{
+        ClusterRef, DynamicObject, Freshness, Name, Reader, RecurringWindow, Resource, Scrutiny, WatchKey,
+    },
     plan::{self, Approved, Outcome, Preflight, PreflightReport, Proposal, Request},
     rollout::Target,
 };
@@ -33,6 +35,7 @@ pub struct Handle {
     pub(super) journal: Journal,
     /// `--notify`.
     pub(super) notify: Option<Arc<str>>,
+    pub(super) window: Option<RecurringWindow>,
     pub(super) messages: mpsc::UnboundedSender<EngineMessage>,
     pub(super) views: watch::Receiver<Arc<View>>,
     pub(super) notices: broadcast::Sender<Notice>,
@@ -72,6 +75,32 @@ impl Handle {
 
     pub fn is_readonly(&self) -> bool {
         self.writer.is_none()
+    }
+
+    pub fn window(&self) -> Option<&RecurringWindow> {
+        self.window.as_ref()
+    }
+
+    pub(super) fn writer(&self) -> Result<&Writer, Error> {
+        self.writer.as_deref().ok_or(Error::Refused("this is read-only mode".into()))
+    }
+
+    /// Who the API server takes the operator to be.
+    pub async fn user(&self) -> Result<&str, Error> {
+        self.writer()?.user().await.map_err(Error::Failed)
+    }
+
+    pub(super) fn journal_for(&self, target: &Target, user: &str) -> JournalWriter {
+        JournalWriter::new(&self.journal, &self.clusters, target, user)
+    }
+
+    pub async fn missing_program(&self, command: &str) -> Option<String> {
+        apply::missing_program(command, Workplace(&self.clusters)).await
+    }
+
+    /// Closes the watches of pods and Events that nothing reads any more, which otherwise stay for a while.
+    pub fn forget_pods(&self) {
+        self.send(EngineMessage::ForgetPods);
     }
 
     /// The API server's time.
@@ -152,7 +181,8 @@ impl Handle {
     }
 
     /// Works out what a request would do. It changes nothing.
-    pub async fn propose(&self, request: Request) -> Result<Proposal, Error> {
+    pub async fn propose(&self, mut request: Request) -> Result<Proposal, Error> {
+        request.options.windows.extend(self.window.clone());
         if kinds::release::is_release(&request.target) {
             return release::propose(self, request).await;
         }
@@ -189,11 +219,10 @@ impl Handle {
             .any(|served| served["name"] == resource.plural))
     }
 
-    pub(super) fn tell(&self, target: &Target, kind: NoticeKind, text: &str) {
+    pub fn tell(&self, target: &Target, kind: NoticeKind, text: &str) {
         tracing::info!("{target}: {text}");
         drop(self.notices.send(Notice {
             at: self.now(),
-
             target: target.clone(),
             kind,
             text: text.to_owned(),
@@ -233,7 +262,7 @@ impl Handle {
         let _ = self.unfinished.subscribe().wait_for(|count| *count == 0).await;
     }
 
-    pub(super) fn is_shutting_down(&self) -> bool {
+    pub fn is_shutting_down(&self) -> bool {
         self.is_shutting_down.load(Ordering::SeqCst)
     }
 

@@ -14,7 +14,8 @@ use crate::{
     apply::{self, JournalEvent, JournalWriter, Lease, Writer},
     kinds::Verb,
     model::Key,
-    plan::{Approved, Ending, Intent, Options, Outcome, Plan, Request},
+    plan::{Alerting, Approved, Ending, Intent, Options, Outcome, Plan, Request},
+    rollout::Target,
     write::WriteError,
 };
 
@@ -77,7 +78,7 @@ pub fn begin(handle: Handle, approved: Approved, role: Role) -> BoxFuture<'stati
             release(lease).await;
             return Err(shutting_down());
         }
-        let own = JournalWriter::new(&handle.journal, &handle.clusters, &plan);
+        let own = handle.journal_for(&plan.target, &plan.user);
         let journal = match &role {
             Role::Whole => own,
             Role::Member(release) => own.within(release),
@@ -88,8 +89,6 @@ pub fn begin(handle: Handle, approved: Approved, role: Role) -> BoxFuture<'stati
             return Err(Error::Failed(cause));
         }
 
-        let announcement =
-            format!("{} approved {} with rollgate: {}", plan.user, plan.verb, approved.summary);
         let (ended, outcome) = oneshot::channel();
         let (report, reported) = oneshot::channel();
         handle.send(EngineMessage::Begin(Box::new(Begin {
@@ -107,7 +106,7 @@ pub fn begin(handle: Handle, approved: Approved, role: Role) -> BoxFuture<'stati
         tokio::spawn(async move {
             let announce = async {
                 if !matches!(role, Role::Chore(_)) {
-                    writer.create_approval_event(&plan, &announcement).await;
+                    writer.create_approval_event((&plan).into()).await;
                 }
             };
             let ((), outcome) = tokio::join!(announce, outcome);
@@ -142,44 +141,54 @@ pub async fn release(lease: Option<Arc<Lease>>) {
     }
 }
 
+impl Handle {
+    /// Tells the operator how their approval has ended, on the screen and through `--notify`.
+    pub async fn alert(&self, target: &Target, verb: Verb, user: &str, outcome: &Outcome) {
+        let alert = match outcome.ending {
+            Ending::Gated if verb != Verb::Hold => Alert::ApprovalNeeded,
+            Ending::Gated | Ending::Finished => Alert::Finished,
+            Ending::UnitFailed => Alert::UnitFailed,
+            Ending::Refused | Ending::Halted | Ending::Stopped => Alert::Halted,
+        };
+        let kind =
+            if outcome.ending == Ending::Stopped { NoticeKind::Stopped } else { NoticeKind::Alert(alert) };
+        self.tell(target, kind, &outcome.message());
+        let message = json!({
+            "schema": 1, "event": alert, "message": outcome.message(), "at": self.now(), "context": self.context(),
+            "user": user, "verb": verb, "kind": target.kind.name, "namespace": target.key.namespace, "name": target.key.name,
+        });
+        if let Some(command) = &self.notify
+            && let Err(cause) = apply::notify(command, &message).await
+        {
+            self.tell(target, NoticeKind::Wait, &cause);
+        }
+    }
+}
+
 pub async fn conclude(handle: &Handle, writer: &Writer, plan: &Plan, outcome: Outcome) -> Outcome {
-    let alert = match outcome.ending {
-        Ending::Gated if plan.verb != Verb::Hold => Alert::ApprovalNeeded,
-        Ending::Gated | Ending::Finished => Alert::Finished,
-        Ending::UnitFailed => Alert::UnitFailed,
-        Ending::Refused | Ending::Halted | Ending::Stopped => Alert::Halted,
-    };
-    let tell = |kind, text: &str| handle.tell(&plan.target, kind, text);
-    let kind = if outcome.ending == Ending::Stopped { NoticeKind::Stopped } else { NoticeKind::Alert(alert) };
-    tell(kind, &outcome.message());
+    let has_failed = outcome.ending == Ending::UnitFailed;
     let event = async {
-        if alert == Alert::UnitFailed {
-            let message = format!("rollgate halted: {}", outcome.message());
-            writer.create_failure_event(plan, &message).await;
+        if has_failed {
+            writer.create_failure_event(plan.into(), &outcome.message()).await;
         }
     };
     let notify = async {
-        let key = &plan.target.key;
-        let message = json!({
-            "schema": 1, "event": alert, "message": outcome.message(), "at": handle.now(), "context": handle.context(),
-            "user": plan.user, "verb": plan.verb, "kind": plan.target.kind.name, "namespace": key.namespace, "name": key.name,
-        });
-        if let Some(command) = &handle.notify
-            && let Err(cause) = apply::notify(command, &message).await
-        {
-            tell(NoticeKind::Wait, &cause);
+        if plan.options.alerting == Alerting::Itself {
+            handle.alert(&plan.target, plan.verb, &plan.user, &outcome).await;
         }
     };
     let abort = async {
-        let wanted = alert == Alert::UnitFailed
-            && plan.options.abort_on_failure == Some(true)
-            && plan.verb != Verb::Abort;
+        let wanted = has_failed && plan.options.abort_on_failure == Some(true) && plan.verb != Verb::Abort;
         wanted.then(|| {
-            tell(NoticeKind::Step, "a unit failed, so --abort-on-failure is taking the rollout back")
+            handle.tell(
+                &plan.target,
+                NoticeKind::Step,
+                "a unit failed, so --abort-on-failure is taking the rollout back",
+            )
         })?;
         Some(abort(handle, plan).await)
     };
-    if let ((), (), Some(result)) = tokio::join!(event, notify, abort) {
+    if let ((), (), Some(result)) = tokio::join!(notify, event, abort) {
         let aborted = result.unwrap_or_else(|error| format!("could not abort: {error}"));
         return Outcome::new(outcome.ending, format!("{}. --abort-on-failure: {aborted}", outcome.cause));
     }
@@ -188,7 +197,8 @@ pub async fn conclude(handle: &Handle, writer: &Writer, plan: &Plan, outcome: Ou
 
 /// The operator approved this with `--abort-on-failure`, and the findings that they accepted carry over.
 async fn abort(handle: &Handle, plan: &Plan) -> Result<String, Error> {
-    let options = Options { width: plan.options.width, timeout: plan.options.timeout, ..Options::default() };
+    let Options { width, timeout, ref origin, alerting, .. } = plan.options;
+    let options = Options { width, timeout, origin: origin.clone(), alerting, ..Options::default() };
     let proposal =
         handle.propose(Request { target: plan.target.clone(), intent: Intent::Abort, options }).await?;
     let refusal = || {

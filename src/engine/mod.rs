@@ -1,6 +1,7 @@
 //! One task that owns the store, runs operations, takes messages and publishes views. It never awaits
 //! I/O: watches and writes are spawned, and report back as messages.
 
+mod chores;
 mod dependencies;
 mod handle;
 mod lifecycle;
@@ -13,6 +14,7 @@ mod screen;
 mod shutdown;
 #[cfg(test)]
 mod tests;
+mod trials;
 mod view;
 mod watches;
 
@@ -23,7 +25,9 @@ use tokio::{
     time::Instant,
 };
 
+pub use chores::Errand;
 pub use handle::{Error, Handle};
+pub use lifecycle::Unfinished;
 pub use overview::Overview;
 pub use shutdown::{EngineGuard, Shutdown};
 pub use view::{Alert, Focus, Notice, NoticeKind, OperationId, OperationView, RolloutView, Screen, View};
@@ -37,7 +41,7 @@ use self::{
 use crate::{
     apply::{Journal, Writer},
     cluster::Clusters,
-    model::{Name, Scrutiny, Store, Update, WatchKey},
+    model::{Name, RecurringWindow, Resource, Scrutiny, Store, Update, WatchKey},
     plan::Permit,
     write::WriteError,
 };
@@ -49,6 +53,8 @@ pub struct Setup {
     pub readonly: bool,
     pub journal: Journal,
     pub notify: Option<String>,
+    /// The config's, for this context.
+    pub window: Option<RecurringWindow>,
 }
 
 enum EngineMessage {
@@ -58,6 +64,7 @@ enum EngineMessage {
     Scrutiny(Scrutiny),
     Mark(Vec<Name>),
     Query(Query),
+    ForgetPods,
     Submission(Box<Submission>),
     Begin(Box<Begin>),
     /// For one operation, or for all.
@@ -86,6 +93,7 @@ pub fn spawn(clusters: Clusters, setup: Setup) -> Handle {
         clusters,
         journal: setup.journal,
         notify: setup.notify.map(Into::into),
+        window: setup.window,
         messages,
         views,
         notices,
@@ -143,6 +151,9 @@ impl Engine {
             EngineMessage::Focus(focus) => self.panels.focus(focus),
             EngineMessage::Scrutiny(scrutiny) => self.panels.scrutinise(scrutiny),
             EngineMessage::Mark(units) => self.panels.mark(units),
+            EngineMessage::ForgetPods => {
+                self.watches.drop_unneeded(&[Resource::PODS, Resource::EVENTS], &mut self.store)
+            }
             EngineMessage::Query(query) => self.queries.push(query),
             EngineMessage::Submission(submission) => self.operations.submit(*submission),
             EngineMessage::Begin(begin) => self.operations.begin(*begin),

@@ -18,9 +18,7 @@ const MAX_WAIT: Duration = Duration::from_secs(30);
 pub async fn propose(handle: &Handle, request: Request) -> Result<Proposal, Error> {
     let mut facts = ServerAnswers::default();
     for (kind, command) in request.options.commands() {
-        facts
-            .missing_programs
-            .extend(crate::apply::missing_program(command).await.map(|program| (kind, program)));
+        facts.missing_programs.extend(handle.missing_program(command).await.map(|program| (kind, program)));
     }
     let mut waited = Duration::ZERO;
     // Read first: a failed list gives the clearest error for an unreachable cluster.

@@ -13,8 +13,10 @@ fn nodes(reader: &Reader) -> (usize, Freshness) {
 #[tokio::test(start_paused = true)]
 async fn the_first_reading_after_a_sleep_is_stale_and_writes_wait_for_a_new_list() {
     let clusters = Clusters::from_client(crate::demo::start(), "demo", "in-process");
-    let handle =
-        spawn(clusters.clone(), Setup { readonly: true, journal: Journal::in_memory(), notify: None });
+    let handle = spawn(
+        clusters.clone(),
+        Setup { readonly: true, journal: Journal::in_memory(), notify: None, window: None },
+    );
     let (count, freshness) = handle.query(nodes).await.unwrap();
     assert_eq!(freshness, Freshness::Live);
 

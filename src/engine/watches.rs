@@ -7,7 +7,7 @@ use tokio::{sync::mpsc::UnboundedSender, time::Instant};
 use super::EngineMessage;
 use crate::{
     cluster::{Clusters, RequestError, WakeEpoch, WatchGuard},
-    model::{Freshness, Store, Update, WatchKey},
+    model::{Freshness, Resource, Store, Update, WatchKey},
 };
 
 /// Going back to the last screen, or from a plan to its operation, should not cost another list.
@@ -91,6 +91,14 @@ impl Watches {
         let expired =
             self.open.extract_if(|_, watch| watch.unneeded_since.is_some_and(|since| now >= since + LINGER));
         expired.for_each(|(watch_key, _)| store.forget(&watch_key));
+    }
+
+    /// Does not let those of these resources linger.
+    pub fn drop_unneeded(&mut self, resources: &[Resource], store: &mut Store) {
+        let unneeded = self.open.extract_if(|watch_key, watch| {
+            watch.unneeded_since.is_some() && resources.contains(&watch_key.resource)
+        });
+        unneeded.for_each(|(watch_key, _)| store.forget(&watch_key));
     }
 
     fn open(&mut self, watch_key: &WatchKey) {

@@ -6,8 +6,8 @@ use jiff::SignedDuration;
 use serde::{Deserialize, Deserializer, de::Error as _};
 use toml::Spanned;
 
-use super::{Error, PrometheusConfig, config_dir, line_of, read_text};
-use crate::model::{IntOrPercent, text::parse_duration};
+use super::{Error, PrometheusConfig, config_dir, line_of, read_text, window::WindowDocument};
+use crate::model::{IntOrPercent, RecurringWindow, text::parse_duration};
 
 const VERSION: i64 = 1;
 
@@ -21,6 +21,7 @@ pub struct Defaults {
     pub theme: Option<String>,
     pub ascii: bool,
     pub prometheus: PrometheusConfig,
+    pub window: Option<RecurringWindow>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -42,6 +43,8 @@ struct Table {
     theme: Option<String>,
     ascii: Option<bool>,
     prometheus: Option<PrometheusConfig>,
+    #[serde(deserialize_with = "window")]
+    window: Option<RecurringWindow>,
     contexts: BTreeMap<Spanned<String>, Table>,
 }
 
@@ -105,6 +108,7 @@ impl Config {
             theme: table.theme.clone().or(under.theme),
             ascii: table.ascii.unwrap_or(under.ascii),
             prometheus: table.prometheus.clone().map_or(under.prometheus, |own| own.within(&folder)),
+            window: table.window.clone().or(under.window),
         })
     }
 }
@@ -127,6 +131,10 @@ fn typed<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error>
 
 fn soak<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SignedDuration>, D::Error> {
     parse_duration(&typed(deserializer)?).map(Some).map_err(D::Error::custom)
+}
+
+fn window<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<RecurringWindow>, D::Error> {
+    WindowDocument::deserialize(deserializer)?.try_into().map(Some).map_err(D::Error::custom)
 }
 
 fn width<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<IntOrPercent>, D::Error> {
@@ -209,6 +217,10 @@ mod tests {
             ("soak =\u{a0}'5m'", "line 1: "),
             ("soak = 5m", "in `soak = 5m`"),
             ("\nwidth = 0", "line 2: must be at least 1, or 1%, in `width = 0`"),
+            (
+                "[contexts.a]\nwindow = {from = '2:00', to = '4:00', zone = 'Europe/Berln'}",
+                "line 2: zone: \"Europe/Berln\" is not a time zone; give a name such as Europe/Berlin",
+            ),
             ("readonly = 'yes'", "line 1: invalid type"),
             ("[contexts.a]\nversion = 1", "belong at the top"),
         ];

@@ -1,10 +1,12 @@
-//! Files on the operator's machine: text as editors save it, patches, analyses, and rollgate's own config.
+//! Files on the operator's machine: text as editors save it, patches, analyses, playbooks and rollgate's own config.
 
 mod analysis;
 mod config;
 mod patch;
+pub mod playbook;
 mod prometheus;
 mod text;
+mod window;
 mod yaml;
 
 use std::{
@@ -33,11 +35,11 @@ pub struct Error {
 }
 
 impl Error {
-    fn new(path: &Path, cause: impl fmt::Display) -> Self {
+    pub fn new(path: &Path, cause: impl fmt::Display) -> Self {
         Self { path: path.to_owned(), line: None, cause: cause.to_string(), missing: false }
     }
 
-    fn at(self, line: Option<u64>) -> Self {
+    pub fn at(self, line: Option<u64>) -> Self {
         Self { line: line.filter(|line| *line > 0), ..self }
     }
 

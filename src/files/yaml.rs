@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
-use serde_saphyr::{Budget, DuplicateKeyPolicy, Options, budget::BudgetBreach};
+use serde_saphyr::{Budget, DuplicateKeyPolicy, Location, Options, budget::BudgetBreach};
 
 use super::Error;
+use crate::model::text;
 
 const MAX_DEPTH: usize = 64;
 
@@ -35,8 +36,33 @@ fn parse<T: DeserializeOwned>(
     options.legacy_octal_numbers = true;
     match serde_saphyr::from_multiple_with_options::<Option<T>>(text, options) {
         Ok(documents) => Ok(documents.into_iter().flatten().collect()),
-        Err(error) => Err(Error::new(path, cause(&error))),
+        Err(serde_saphyr::Error::SerdeUnknownField { field, expected, location }) => {
+            let way_out = match text::nearest(&field, expected.iter().copied()) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None => format!("the keys here are {}", expected.join(", ")),
+            };
+            let cause = format!("unknown field `{}`; {way_out}", text::shortened(&field, 60));
+            Err(Error::new(path, cause).at(Some(location.line())))
+        }
+        Err(error) => {
+            let key = error
+                .location()
+                .filter(|_| matches!(duplicates, DuplicateKeyPolicy::Error))
+                .and_then(|at| key_before(text, at));
+            Err(Error::new(
+                path,
+                format!("{}{}", key.map(|key| format!("{key}: ")).unwrap_or_default(), cause(&error)),
+            ))
+        }
     }
+}
+
+/// The key whose value begins there, if that is on the same line.
+fn key_before(text: &str, at: Location) -> Option<String> {
+    let line = text.lines().nth(usize::try_from(at.line()).ok()?.checked_sub(1)?)?;
+    let before: String = line.chars().take(usize::try_from(at.column()).ok()?.checked_sub(1)?).collect();
+    let key = before.trim_end().strip_suffix(':')?.rsplit([' ', '{', ',']).next()?;
+    key.chars().all(|c| c.is_ascii_alphabetic() || c == '-').then(|| key.to_owned())
 }
 
 /// The parser's message, which has the line and column. Its own for a limit is a `Debug` dump.

@@ -5,18 +5,22 @@ use std::{
     ffi::OsString,
     fs,
     io::{self, Read, Seek},
-    path::Path,
+    path::{Path, PathBuf},
     process::Stdio,
 };
 
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::{Complaint, Gates, Manifest, RENDER_COMMAND, Secrets, arguments::passed_on, stored::chart_of};
+use super::{
+    Complaint, Gates, Manifest, RENDER_COMMAND, Secrets,
+    arguments::passed_on,
+    stored::{chart_of, inputs_of},
+};
 use crate::{
     cluster::Access,
     kinds::release::HelmArguments,
-    model::{Key, text},
+    model::{Key, Name, text},
 };
 
 const PLUGIN: &str = "rollgate-gates";
@@ -33,6 +37,8 @@ pub struct Helm {
     major: Major,
     release: Key,
     connection: Vec<OsString>,
+    /// A playbook's folder, and the `KUBECONFIG` that holds there.
+    workplace: Option<(PathBuf, OsString)>,
 }
 
 /// What an upgrade would apply.
@@ -41,6 +47,8 @@ pub struct Rendered {
     pub manifest: Manifest,
     /// The names of the hooks that it would run.
     pub hooks: Vec<String>,
+    /// A digest of the chart and the values.
+    pub inputs: Name,
 }
 
 impl Helm {
@@ -68,15 +76,16 @@ impl Helm {
                 ));
             }
         };
+        let workplace = access.folder.clone().zip(env::join_paths(access.absolute_paths()).ok());
         let given = [
-            ("--kubeconfig", access.kubeconfig.clone().map(OsString::from)),
+            ("--kubeconfig", access.kubeconfig.clone().filter(|_| workplace.is_none()).map(OsString::from)),
             ("--kube-context", access.context.clone().map(Into::into)),
             ("--kube-as-user", access.impersonate.clone().map(Into::into)),
         ];
         let groups = access.impersonate_groups.iter().map(|group| ("--kube-as-group", Some(group.into())));
         let connection =
             given.into_iter().chain(groups).filter_map(|(flag, value)| Some([flag.into(), value?]));
-        Ok(Self { major, release: release.clone(), connection: connection.flatten().collect() })
+        Ok(Self { major, release: release.clone(), connection: connection.flatten().collect(), workplace })
     }
 
     /// Renders the chart as the upgrade would. It changes nothing, and runs no hook.
@@ -101,6 +110,7 @@ impl Helm {
         let hooks = release["hooks"].as_array().into_iter().flatten().filter(is_run).filter(|_| has_hooks);
         Ok(Rendered {
             chart: chart_of(&release),
+            inputs: inputs_of(&release, arguments),
             manifest: Manifest::parse(
                 release["manifest"].as_str().unwrap_or_default(),
                 &self.release.namespace,
@@ -138,6 +148,9 @@ impl Helm {
             .args([verb, "--namespace", &self.release.namespace])
             .args(&self.connection)
             .arg(&self.release.name);
+        if let Some((folder, kubeconfig)) = &self.workplace {
+            command.current_dir(folder).env("KUBECONFIG", kubeconfig);
+        }
         // These would lead Helm to another cluster, or have it print the manifest.
         let misleading = env::vars_os()
             .map(|(name, _)| name)

@@ -1,15 +1,20 @@
 //! The revisions of a release, as Helm keeps them in Secrets.
 
-use std::io::{Read, Write};
+use std::{
+    collections::BTreeMap,
+    io::{Read, Write},
+};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Gates, Manifest};
 use crate::{
-    model::{Key, Resource},
-    rollout::CHART_ANNOTATION,
+    cluster::Reply,
+    kinds::release::HelmArguments,
+    model::{Key, Name, Resource},
+    rollout::{CHART_ANNOTATION, fingerprint},
 };
 
 /// A Secret holds 1 MiB, and no chart packs tighter than this.
@@ -31,7 +36,18 @@ impl History {
         format!("{}?labelSelector=owner%3Dhelm,name%3D{name}", Resource::SECRETS.collection_path(namespace))
     }
 
-    pub fn parse(list: &[u8]) -> Result<Self, String> {
+    pub fn in_reply(reply: &Reply) -> Result<Self, String> {
+        match reply.code {
+            200 => Self::parse(&reply.body),
+            403 => Err(format!(
+                "Helm keeps a release in Secrets, and {}; docs/rbac/helm.yaml has a role that may",
+                reply.status().message
+            )),
+            _ => Err(reply.status().message),
+        }
+    }
+
+    fn parse(list: &[u8]) -> Result<Self, String> {
         let mut list: Value =
             serde_json::from_slice(list).map_err(|_| "the list of its Secrets is not JSON")?;
         let secrets =
@@ -98,6 +114,10 @@ impl StoredRevision {
         format!("{} #{}", chart_of(&self.release), self.number)
     }
 
+    pub fn inputs(&self, arguments: &HelmArguments) -> Name {
+        inputs_of(&self.release, arguments)
+    }
+
     pub fn has_gates(&self) -> bool {
         self.text().contains(CHART_ANNOTATION)
     }
@@ -128,6 +148,25 @@ impl StoredRevision {
             STANDARD.encode(STANDARD.encode(packed.map_err(|error| error.to_string())?)).into();
         Ok(secret)
     }
+}
+
+/// A digest of what a release was made from. Its manifest would not do, since a chart may draw random keys.
+pub(super) fn inputs_of(release: &Value, HelmArguments(words): &HelmArguments) -> Name {
+    let chart = &release["chart"];
+    let contents = |list: &str| -> BTreeMap<_, _> {
+        chart[list]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|file| (file["name"].to_string(), &file["data"]))
+            .collect()
+    };
+    // That flag puts the last revision's values in the place of the chart's own.
+    let reuses_values =
+        words.iter().any(|word| matches!(word.as_str(), "--reuse-values" | "--reuse-values=true"));
+    let defaults = Some(&chart["values"]).filter(|_| !reuses_values);
+    let given = release["config"].as_object().cloned().unwrap_or_default();
+    fingerprint(&json!([chart_of(release), contents("templates"), defaults, given]).to_string().into())
 }
 
 /// "cilium 1.19.6".

@@ -47,11 +47,16 @@ pub static ALL: [&dyn Kind; 8] = [
     &machines::watched::MACHINE_POOL,
 ];
 
+pub static KUBEADM_CONTROL_PLANE: &dyn Kind = &machines::watched::CONTROL_PLANE;
+
 pub trait Kind: Sync {
     fn profile(&self) -> &'static Profile;
 
     /// The overview's rows, from each controller's status.
     fn list(&self, reader: &Reader, namespace: &str) -> Vec<Summary>;
+
+    /// Its template and its record, which take no list of pods. Nothing else in it may be relied on.
+    fn open(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable>;
 
     /// One rollout in full. The error means nothing until the reader is live.
     fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable>;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{ALL, Kind, Unavailable, shared::workload};
 use crate::{
-    model::{Key, Reader, Scrutiny, text},
+    model::{Key, Name, Reader, Scrutiny, text},
     rollout::{Ability, MEMBER_KINDS, Member, Membership, Profile, Rollout, Summary, Target},
 };
 
@@ -24,6 +24,29 @@ impl fmt::Debug for HelmArguments {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("HelmArguments")
     }
+}
+
+/// How a release's latest revision compares with a chart and its values.
+#[derive(Clone, Debug)]
+pub struct ChartTrial {
+    pub revision: u32,
+    pub status: RevisionStatus,
+    /// The revision's, as in "cilium 1.19.6 #4".
+    pub chart: String,
+    /// A digest of the chart and the values that were tried.
+    pub inputs: Name,
+    /// Whether the revision was made from them.
+    pub has_chart: bool,
+    /// Those in the revision, each with its images.
+    pub workloads: Vec<(Target, Vec<Name>)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum RevisionStatus {
+    Deployed,
+    Pending,
+    Failed,
 }
 
 pub fn is_release(target: &Target) -> bool {

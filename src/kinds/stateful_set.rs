@@ -72,6 +72,10 @@ impl Kind for StatefulSet {
         })
     }
 
+    fn open(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
+        Ok(workload::open(reader, target, RESOURCE, &LAYOUT)?.0)
+    }
+
     fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
         let (mut rollout, object) = workload::open(reader, target, RESOURCE, &LAYOUT)?;
         let nodes = workload::nodes(reader, &mut rollout);

@@ -30,6 +30,10 @@ impl Verb {
     pub fn brings_new_units(self) -> bool {
         matches!(self, Self::Start | Self::Approve | Self::HandOff | Self::Replace)
     }
+
+    pub fn needs_window(self) -> bool {
+        self.brings_new_units() || self == Self::Drain
+    }
 }
 
 /// Where the gate should stand.

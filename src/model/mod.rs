@@ -19,6 +19,7 @@ mod store;
 pub mod text;
 pub mod version;
 mod watch_key;
+mod window;
 pub mod wire;
 
 pub use analysis::{Analysis, BuiltIn, Direction, Document as AnalysisDocument, Metric};
@@ -38,3 +39,4 @@ pub use scheduling::{Effect, Placement, Taint, Toleration};
 pub use selector::{Operator, Requirement, Selector};
 pub use store::{Freshness, Object, Store, Update};
 pub use watch_key::{ClusterRef, Resource, WatchKey};
+pub use window::{RecurringWindow, WEEK};

@@ -4,6 +4,8 @@ use std::{borrow::Cow, fmt::Display};
 
 use jiff::SignedDuration;
 
+use super::IntOrPercent;
+
 /// How many names a list gives before it counts the rest.
 const NAMED: usize = 5;
 
@@ -67,6 +69,21 @@ pub fn parse_duration(text: &str) -> Result<SignedDuration, String> {
     parse_at_least(text, SignedDuration::ZERO)
 }
 
+pub fn parse_namespace(text: &str) -> Result<String, String> {
+    let is_label =
+        !text.is_empty() && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    if is_label {
+        Ok(text.into())
+    } else {
+        Err("a namespace has lower-case letters, digits and dashes".into())
+    }
+}
+
+pub fn parse_positive(text: &str) -> Result<IntOrPercent, String> {
+    let amount: IntOrPercent = text.parse()?;
+    if amount.of(1) > 0 { Ok(amount) } else { Err("it must be above 0".into()) }
+}
+
 /// Reads a time limit, which nothing could meet if it were zero.
 pub fn parse_limit(text: &str) -> Result<SignedDuration, String> {
     parse_at_least(text, SignedDuration::from_secs(1))
@@ -88,6 +105,15 @@ pub fn shortened(text: &str, most: usize) -> String {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
     }
+}
+
+/// The candidate that `wanted` is most likely a slip for, if any is.
+pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let wanted = shortened(wanted, 60).to_lowercase();
+    let likeness =
+        |candidate: &str| strsim::normalized_damerau_levenshtein(&wanted, &candidate.to_lowercase());
+    let best = candidates.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    best.filter(|candidate| likeness(candidate) >= 0.6)
 }
 
 /// The candidates that look like `wanted`, nearest first; or the first few, when none does.

@@ -131,7 +131,7 @@ impl Plan {
             user: user.to_owned(),
             options: safeguards::inherited(options, rollout, verb),
             accepted: Vec::new(),
-            until: options.until.map(|until| until.resolve(now)),
+            until: options.deadline(verb, now),
             width: width.of(rollout.total).clamp(1, MAX_WIDTH),
             picks: Vec::new(),
             planned: 0,
@@ -141,6 +141,7 @@ impl Plan {
                 by: user.to_owned(),
                 at: now,
                 verb: verb.to_string(),
+                origin: options.origin.clone(),
                 ..Approval::default()
             },
             earlier: rollout.record.as_ref().map(|record| record.approvals.clone()).unwrap_or_default(),

@@ -39,7 +39,7 @@ pub fn check_fits(change: &Change, profile: &Profile) -> Result<(), String> {
     let asked = [
         (!change.images.is_empty(), Ability::Image, "--image"),
         (change.patch.is_some(), Ability::PatchFile, "--patch-file"),
-        (change.restart, Ability::Restart, "--restart"),
+        (change.restart || change.restart_for.is_some(), Ability::Restart, "--restart"),
         (change.to_revision.is_some(), Ability::ToRevision, "--to-revision"),
         (change.version.is_some(), Ability::Version, "--version"),
         (change.os_image.is_some(), Ability::Exec, "--os-image"),

@@ -20,14 +20,14 @@ mod verdicts;
 
 pub use approval::{Approved, Plan};
 use approval::{Goal, Pick, ShownState};
-pub use change::DryRunPatch;
+pub use change::{DryRunPatch, between as change_between, draft as draft_patch};
 pub use execute::{CHECK_TIMEOUT, Next, OperationState, Permit, next};
 pub use outcome::{Ending, Outcome};
 pub use pick::suggestible;
-pub use preflight::{Preflight, PreflightReport, Section, preflight};
+pub use preflight::{Preflight, PreflightReport, Section, preflight, review_removed_apis, tally};
 pub use propose::{
     Canaries, DryRun, Proposal, Proposed, ReleaseDraft, ReleaseSteps, ReleaseWork, ServerAnswers,
-    ServerQuery, propose,
+    ServerQuery, few_of_each, missing_program, propose,
 };
 pub use remedy::Remedy;
-pub use request::{CanaryChoice, DrainOptions, Enlistment, Intent, Options, Request, Until};
+pub use request::{Alerting, CanaryChoice, DrainOptions, Enlistment, Intent, Options, Request, Until};

@@ -101,6 +101,16 @@ fn record(kind: &dyn Kind, reader: &Reader, rollout: &Rollout, plan: &Plan) -> R
     if plan.changes_template() || record.stage == Stage::Armed {
         (record.started_by, record.started_at) = (plan.user.clone(), now);
     }
+    if plan.changes_template()
+        || plan.enlists_for_upgrade()
+        || plan.is_canary_only() && options.origin.is_some()
+    {
+        record.playbook = options
+            .origin
+            .as_ref()
+            .map(|origin| origin.playbook.clone())
+            .or(record.playbook.filter(|_| plan.verb == Verb::Abort));
+    }
     if record.stage == Stage::Restored || previous::saved(kind, rollout).is_none() {
         record.previous = Settings::default();
     }

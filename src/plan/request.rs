@@ -6,8 +6,8 @@ use jiff::{SignedDuration, Timestamp, Zoned};
 
 use crate::{
     kinds::{Change, Verb},
-    model::{Analysis, IntOrPercent, Name, Scrutiny, text},
-    rollout::{Ability, Membership, Profile, Target},
+    model::{Analysis, IntOrPercent, Name, RecurringWindow, Scrutiny, text},
+    rollout::{Ability, Membership, Origin, Profile, Target},
     safety::Capacity,
     write::HookKind,
 };
@@ -88,9 +88,31 @@ pub struct Options {
     pub abort_on_failure: Option<bool>,
     /// Why a hold was made, for whoever resumes.
     pub reason: Option<String>,
+    /// Those of the context and of a playbook's stage. Units begin only while all are open.
+    pub windows: Vec<RecurringWindow>,
+    pub origin: Option<Origin>,
+    pub alerting: Alerting,
+}
+
+/// Who tells the operator that an operation has ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Alerting {
+    #[default]
+    Itself,
+    /// A playbook, once its whole stretch has.
+    Playbook,
 }
 
 impl Options {
+    /// `--until`, or the end of a window that is open, whichever comes first. Going back needs no window.
+    pub fn deadline(&self, verb: Verb, now: Timestamp) -> Option<Timestamp> {
+        let windows = self.windows.iter().filter(|_| verb.needs_window());
+        windows
+            .filter_map(|window| window.open_until(now))
+            .chain(self.until.map(|until| until.resolve(now)))
+            .min()
+    }
+
     pub fn capacity(&self) -> Capacity {
         if self.surge.is_some() { Capacity::AddedFirst } else { Capacity::AsItIs }
     }
@@ -153,6 +175,7 @@ impl Intent {
         }
         let paced_by_rollgate = [
             ("--until", options.until.is_some()),
+            ("a window", !options.windows.is_empty()),
             ("--check", options.check.is_some()),
             ("--by-zone", options.by_zone == Some(true)),
             ("--settle", options.settle.is_some()),

@@ -30,6 +30,27 @@ pub struct Approval {
     pub verdict: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub signals: Vec<Reading>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+}
+
+/// The playbook that an approval was given through.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Origin {
+    pub playbook: Name,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ticket: Option<Name>,
+    /// A digest of the step's target and change.
+    pub step: Name,
+}
+
+/// "playbook spring, ticket CHG-1234".
+impl std::fmt::Display for Origin {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "playbook {}", self.playbook)?;
+        self.ticket.iter().try_for_each(|ticket| write!(f, ", ticket {ticket}"))
+    }
 }
 
 /// Oldest first.

@@ -18,10 +18,15 @@ const POOL_NAMESPACE: &str = "default";
 
 pub fn lease_key(target: &Target) -> Key {
     let Key { namespace, name } = &target.key;
-    let plain = !namespace.is_empty() && name.len() <= 200;
+    let plain = !namespace.is_empty() && name.len() <= 200 && name.split('.').all(is_dns_label);
     let suffix = if plain { name.clone() } else { fingerprint(&name.as_str().into()) };
     let namespace = if namespace.is_empty() { POOL_NAMESPACE } else { namespace };
     Key::new(namespace, &format!("rollgate-{}-{suffix}", target.kind.short_name()))
+}
+
+fn is_dns_label(label: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    label.starts_with(is_plain) && label.ends_with(is_plain) && label.chars().all(|c| is_plain(c) || c == '-')
 }
 
 impl Target {
@@ -47,6 +52,13 @@ impl Driver {
     pub fn wait_for(reader: &Reader, target: &Target) -> Option<Self> {
         reader.prefetch(lease_source(&lease_key(target).namespace));
         Self::read(reader, target)
+    }
+
+    /// When the target's Lease was last renewed, if it is still there. Its driver is alive, or died, or left it so.
+    pub fn last_seen(reader: &Reader, target: &Target) -> Option<Timestamp> {
+        let key = lease_key(target);
+        let leases = reader.list::<DynamicObject>(lease_source(&key.namespace)).ok()?;
+        leases.get(&key.namespace, &key.name)?.time("/spec/renewTime")
     }
 
     /// The name and the holder of each live Lease of rollgate's. `None` if they cannot be listed.

@@ -73,6 +73,14 @@ pub enum Code {
     ReleaseState,
     ConfigOnly,
     NotGated,
+    // A playbook.
+    Unreachable,
+    StepUnfit,
+    StepDone,
+    StepFailed,
+    StepUnhealthy,
+    OtherChange,
+    Bake,
     // Budgets.
     BudgetUnknown,
     BudgetUncomputable,

@@ -29,7 +29,7 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 
-pub use approvals::{Approval, Approvals};
+pub use approvals::{Approval, Approvals, Origin};
 pub use baseline::{NodeBaseline, PodReport, system_owner};
 pub use canary::{Canary, Concern, Doubt, Gap, Verdict};
 pub use chart_settings::{CHART_ANNOTATION, ChartSettings};

@@ -91,6 +91,9 @@ pub struct Record {
     pub pool: Option<Pool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub release: Option<Membership>,
+    /// The name of the playbook that made the change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub playbook: Option<Name>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
-    model::text,
+    model::{RecurringWindow, text},
     rollout::{Code, Finding, Rollout, Successor},
 };
 
@@ -41,6 +41,12 @@ pub fn estimate(units: usize, width: usize, pace: SignedDuration) -> SignedDurat
 /// Whether a unit that starts now would be done by `until`.
 pub fn has_time(now: Timestamp, until: Timestamp, pace: Option<SignedDuration>) -> bool {
     until.duration_since(now) > pace.unwrap_or_default()
+}
+
+pub fn review_recurring(windows: &[RecurringWindow], now: Timestamp) -> Option<Finding> {
+    let closed = windows.iter().find(|window| window.open_until(now).is_none())?;
+    let message = format!("the window ({closed}) is closed; it opens {}", closed.next_in_words(now));
+    Some(Finding::block(Code::WindowClosed, message))
 }
 
 /// For several rollouts in a row, which may each fit where all do not.

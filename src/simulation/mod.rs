@@ -3,7 +3,7 @@
 //!
 //! A seed makes a `scenario`. In it `operators` give commands, each of which is a `process` with its own
 //! `watches` and the real `planner`, while `faults` strike. `schedule` keeps the clock, and has `promises`
-//! judge each step from a `census` of the cluster.
+//! judge each step from a `census` of the cluster. `playbook` runs a playbook over several such clusters.
 
 mod api;
 mod census;
@@ -12,6 +12,7 @@ mod command;
 mod faults;
 mod operators;
 mod planner;
+mod playbook;
 mod process;
 mod promises;
 mod scenario;

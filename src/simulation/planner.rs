@@ -92,13 +92,31 @@ impl Operation {
 }
 
 pub fn propose(command: &Command, holder: &str, watches: &mut Watches, cluster: &Cluster) -> Planned {
-    let request = request(command, intent(command, cluster));
-    let proposal = match draft(&request, command.user, holder, watches, cluster) {
+    let overruled = if command.insists { &VERDICT_CODES[..] } else { &[] };
+    propose_request(
+        &request(command, intent(command, cluster)),
+        overruled,
+        command.user,
+        holder,
+        watches,
+        cluster,
+    )
+}
+
+pub fn propose_request(
+    request: &Request,
+    overruled: &[Code],
+    user: &str,
+    holder: &str,
+    watches: &mut Watches,
+    cluster: &Cluster,
+) -> Planned {
+    let proposal = match draft(request, user, holder, watches, cluster) {
         Ok(Some(proposal)) => proposal,
         Ok(None) => return Planned::NotYet,
         Err(cause) => return Planned::Refused(cause),
     };
-    let accepted = consent(&proposal, if command.insists { &VERDICT_CODES } else { &[] });
+    let accepted = consent(&proposal, overruled);
     if let Some(refusal) = first_refusal(&proposal, &accepted) {
         return Planned::Refused(refusal);
     }
@@ -246,7 +264,7 @@ fn reference(resource: Resource, key: &Key) -> Reference {
     Reference { plural: resource.plural, namespace: key.namespace.to_string(), name: key.name.to_string() }
 }
 
-fn target(workload: Workload) -> Target {
+pub fn target(workload: Workload) -> Target {
     let typed = workload.to_string();
     let (name, selector) = typed.split_once(" -l ").map_or((&*typed, None), |(name, it)| (name, Some(it)));
     kinds::parse_target(name, NAMESPACE, selector).unwrap()

@@ -24,7 +24,7 @@ const ONCE_FAILED: &[u64] = &[
 ];
 
 /// `ROLLGATE_SEEDS` lists seeds and ranges, such as `17` or `0..1000,4711`.
-fn chosen_seeds() -> Option<Vec<u64>> {
+pub fn chosen_seeds() -> Option<Vec<u64>> {
     let number = |text: &str| text.parse::<u64>().expect("ROLLGATE_SEEDS is like 17 or 0..1000,4711");
     let range = |text: &str| match text.split_once("..") {
         Some((first, end)) => number(first)..number(end),

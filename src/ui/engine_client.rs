@@ -8,16 +8,23 @@ use std::{
 };
 
 use anyhow::Context;
-use futures::StreamExt;
+use futures::{StreamExt, future::OptionFuture};
 use jiff::Timestamp;
 use tokio::{
     sync::{broadcast, mpsc, watch},
     task::{AbortHandle, spawn_blocking},
 };
 
-use super::{Connect, app::Message, screen_data::Session};
+use super::{
+    Connect,
+    app::Message,
+    keys::KeyAction,
+    playbook_client::{self, PlaybookClient, PlaybookCommand, Visit},
+    screen_data::Session,
+};
 use crate::{
     cluster::LogRequest,
+    conductor::Conductor,
     engine::{EngineGuard, Focus, Handle, Notice, OperationId, Shutdown, View},
     files::{self, Defaults},
     model::{ClusterRef, Name},
@@ -66,18 +73,23 @@ pub enum EngineCommand {
     ReadHistory,
     Preflight(RequestId, Box<Preflight>),
     Connect(String),
+    /// Turns to the cluster of that leg of the playbook, and then presses the key.
+    Visit(usize, KeyAction),
+    Playbook(PlaybookCommand),
 }
 
 enum TaskResult {
     Message(Message),
     Connected(Box<(Handle, Defaults)>),
+    Visited(Box<(Handle, Defaults, Visit)>),
 }
 
-/// Dropping it shuts its engine down.
+/// Dropping it shuts its engine down, unless that is a playbook's.
 pub struct EngineClient {
     handle: Handle,
     shutdown: Shutdown,
-    _guard: EngineGuard,
+    _guard: Option<EngineGuard>,
+    playbook: Option<PlaybookClient>,
     connect: Option<Connect>,
     views: watch::Receiver<Arc<View>>,
     notices: broadcast::Receiver<Notice>,
@@ -89,15 +101,23 @@ pub struct EngineClient {
 
 impl EngineClient {
     pub fn new(handle: Handle, connect: Option<Connect>, shutdown: Shutdown) -> Self {
+        Self { _guard: Some(shutdown.guard(&handle)), connect, ..Self::unguarded(handle, shutdown) }
+    }
+
+    pub fn of_playbook(handle: Handle, conductor: Arc<Conductor>, shutdown: Shutdown) -> Self {
+        Self { playbook: Some(PlaybookClient::new(conductor)), ..Self::unguarded(handle, shutdown) }
+    }
+
+    fn unguarded(handle: Handle, shutdown: Shutdown) -> Self {
         let (sender, replies) = mpsc::channel(MAX_REPLIES);
         let views = handle.views();
         let notices = handle.notices();
-        let _guard = shutdown.guard(&handle);
         Self {
             handle,
             shutdown,
-            _guard,
-            connect,
+            _guard: None,
+            playbook: None,
+            connect: None,
             views,
             notices,
             sender,
@@ -112,16 +132,19 @@ impl EngineClient {
     }
 
     pub async fn next(&mut self) -> anyhow::Result<Message> {
+        let has_playbook = self.playbook.is_some();
         tokio::select! {
+            Some(message) = OptionFuture::from(self.playbook.as_mut().map(PlaybookClient::next)) => Ok(message),
             changed = self.views.changed() => {
                 changed.context("the engine has stopped")?;
                 Ok(Message::View(self.views.borrow_and_update().clone()))
             }
             // Notices that were missed in a flood are still in the journal.
-            notice = self.notices.recv() => Ok(notice.map_or(Message::Nothing, Message::Notice)),
+            notice = self.notices.recv(), if !has_playbook => Ok(notice.map_or(Message::Nothing, Message::Notice)),
             Some(reply) = self.replies.recv() => Ok(match reply {
                 TaskResult::Message(message) => message,
                 TaskResult::Connected(connection) => self.adopt(connection.0, &connection.1),
+                TaskResult::Visited(visited) => self.visit(visited.0, &visited.1, visited.2),
             }),
         }
     }
@@ -133,6 +156,20 @@ impl EngineClient {
                 self.send(EngineCommand::Follow(None));
                 *self = Self::new(handle, self.connect.clone(), self.shutdown.clone());
                 Message::Connected(Box::new(session))
+            }
+            Err(error) => Message::Error(format!("{error:#}")),
+        }
+    }
+
+    /// The engine that it leaves goes on with its work, and only stops drawing for the console.
+    fn visit(&mut self, handle: Handle, defaults: &Defaults, visit: Visit) -> Message {
+        match Session::of(&handle, defaults, Default::default()) {
+            Ok(session) => {
+                self.send(EngineCommand::Follow(None));
+                self.handle.focus(Focus::Nothing);
+                *self =
+                    Self { playbook: self.playbook.take(), ..Self::unguarded(handle, self.shutdown.clone()) };
+                Message::Visited(Box::new((session, visit)))
             }
             Err(error) => Message::Error(format!("{error:#}")),
         }
@@ -186,6 +223,29 @@ impl EngineClient {
                     handle.preflight(*request).await.map_err(|error| error.to_string()),
                 )
             })),
+            EngineCommand::Playbook(command) => {
+                let Some(conductor) = self.playbook.as_ref().map(|playbook| playbook.conductor.clone())
+                else {
+                    return;
+                };
+                let is_proposal = matches!(command, PlaybookCommand::Propose(..));
+                let task = self.answer(playbook_client::carry_out(conductor, command));
+                if is_proposal {
+                    self.proposing.replace(task).iter().for_each(AbortHandle::abort);
+                }
+            }
+            EngineCommand::Visit(leg, action) => {
+                let (Some(playbook), sender) = (&self.playbook, self.sender.clone()) else { return };
+                let conductor = playbook.conductor.clone();
+                tokio::spawn(async move {
+                    let visited = playbook_client::visit(&conductor, leg, action).await;
+                    let reply = visited.map_or_else(
+                        |cause| TaskResult::Message(Message::Error(cause)),
+                        |it| TaskResult::Visited(Box::new(it)),
+                    );
+                    let _ = sender.send(reply).await;
+                });
+            }
             EngineCommand::Connect(context) => {
                 let (Some(connect), sender) = (self.connect.clone(), self.sender.clone()) else { return };
                 tokio::spawn(async move {

@@ -6,7 +6,7 @@ use super::{
     appearance::Appearance,
     canvas::{Canvas, cells, take_left},
     display, fit,
-    screen_data::ScreenData,
+    screen_data::{ScreenData, Session},
     styled_text::{StyledText, muted, plain, strong, styled},
     theme::Role,
 };
@@ -42,7 +42,7 @@ pub fn draw(
     let room = usize::from(line.width);
     let context =
         fit::middle(&data.session.context, room.saturating_sub(fit::width(&place) + 5).max(room / 3));
-    badge(canvas, &mut line, &context, data, appearance);
+    badge(canvas, &mut line, &context, data.session, appearance);
     let room = usize::from(line.width).saturating_sub(3);
     let namespace = if fit::width(namespace) + fit::width(&place) + 3 <= room { namespace } else { "" };
     let rest = StyledText::joined([plain(namespace), strong(Role::Text, fit::middle(&place, room))], BETWEEN);
@@ -50,24 +50,22 @@ pub fn draw(
 }
 
 /// Writes the context's name, in its colour if the config gives it one.
-fn badge(canvas: &mut Canvas, line: &mut Rect, context: &str, data: ScreenData, appearance: &Appearance) {
-    let name = strong(
-        Role::Text,
-        if data.session.colour.is_some() { format!(" {context} ") } else { context.into() },
-    );
+fn badge(canvas: &mut Canvas, line: &mut Rect, context: &str, session: &Session, appearance: &Appearance) {
+    let name =
+        strong(Role::Text, if session.colour.is_some() { format!(" {context} ") } else { context.into() });
     let place = take_left(line, cells(name.width()));
     canvas.line(place, &name);
-    if let Some(colour) = data.session.colour {
+    if let Some(colour) = session.colour {
         canvas.buffer.set_style(place, appearance.badge(colour));
     }
 }
 
 /// Names the cluster that a dialog would write to.
-pub fn draw_cluster(canvas: &mut Canvas, mut line: Rect, data: ScreenData, appearance: &Appearance) {
-    let context = fit::middle(&data.session.context, usize::from(line.width) / 2);
-    badge(canvas, &mut line, &context, data, appearance);
+pub fn draw_cluster(canvas: &mut Canvas, mut line: Rect, session: &Session, appearance: &Appearance) {
+    let context = fit::middle(&session.context, usize::from(line.width) / 2);
+    badge(canvas, &mut line, &context, session, appearance);
     take_left(&mut line, 2);
-    canvas.line(line, &muted(fit::middle(&data.session.server, line.width.into())));
+    canvas.line(line, &muted(fit::middle(&session.server, line.width.into())));
 }
 
 fn freshness(data: ScreenData) -> StyledText {

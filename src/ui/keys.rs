@@ -9,6 +9,8 @@ use super::widgets::Motion;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KeyAction {
     Go(Motion),
+    Left,
+    Right,
     Open,
     Cancel,
     Back,
@@ -122,6 +124,8 @@ pub static BINDINGS: &[Binding] = {
         bind(Look, &[Char('c')], Output, "output", "output of --exec and --check"),
         bind(Move, &[Char('j'), Named(Code::Down, "down")], Go(Motion::Down), "down", "down"),
         bind(Move, &[Char('k'), Named(Code::Up, "up")], Go(Motion::Up), "up", "up"),
+        bind(Move, &[Named(Code::Left, "left")], Left, "step before", "a playbook's step before"),
+        bind(Move, &[Named(Code::Right, "right")], Right, "next step", "a playbook's next step"),
         bind(Move, &[Ctrl('f'), Named(Code::PageDown, "pgdn")], Go(Motion::PageDown), "page down", "a page down"),
         bind(Move, &[Ctrl('b'), Named(Code::PageUp, "pgup")], Go(Motion::PageUp), "page up", "a page up"),
         bind(Move, &[Char('g'), Named(Code::Home, "home")], Go(Motion::Top), "top", "to the top"),

@@ -21,6 +21,8 @@ mod modal;
 mod overview;
 mod page;
 mod panes;
+mod playbook;
+mod playbook_client;
 mod release;
 mod rollout;
 mod run;
@@ -38,7 +40,9 @@ use futures::future::BoxFuture;
 pub use run::run;
 pub use terminal::leave_raw_mode;
 
-use crate::{engine::Handle, files::Defaults, model::Name, plan::Options, rollout::Target};
+use crate::{
+    conductor::Conductor, engine::Handle, files::Defaults, model::Name, plan::Options, rollout::Target,
+};
 
 /// Makes an engine for another context. It may not touch the terminal.
 pub type Connect =
@@ -62,4 +66,6 @@ pub struct Launch {
     pub contexts: Option<(Vec<String>, Connect)>,
     /// Whether to guide a newcomer through the demo's scenarios.
     pub guide: bool,
+    /// A playbook, whose grid takes the overview's place. `handle` is then one of its engines.
+    pub playbook: Option<Arc<Conductor>>,
 }

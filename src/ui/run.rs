@@ -24,7 +24,8 @@ use crate::engine::Shutdown;
 const BUSY_FRAME: Duration = Duration::from_millis(30);
 
 pub async fn run(launch: Launch, shutdown: Shutdown) -> anyhow::Result<()> {
-    let Launch { handle, defaults, target, filter, namespace, labels, options, contexts, guide } = launch;
+    let Launch { handle, defaults, target, filter, namespace, labels, options, contexts, guide, playbook } =
+        launch;
     let ascii = defaults.ascii || ascii::locale_needs_it();
     let appearance =
         Appearance::new(Catalog::on_this_machine(), Depth::detect(), defaults.theme.clone(), ascii)?;
@@ -38,9 +39,13 @@ pub async fn run(launch: Launch, shutdown: Shutdown) -> anyhow::Result<()> {
     let mut app =
         App::new(session, appearance, DisplayClock::new(handle.now(), TimeZone::system()), target, guide);
     filter.into_iter().for_each(|text| app.set_filter(Filter::new(&text)));
+    playbook.iter().for_each(|conductor| app.show_playbook(conductor.playbook().clone()));
     own_log::collect();
 
-    let mut client = EngineClient::new(handle, connect, shutdown.clone());
+    let mut client = match playbook {
+        Some(conductor) => EngineClient::of_playbook(handle, conductor, shutdown.clone()),
+        None => EngineClient::new(handle, connect, shutdown.clone()),
+    };
     shutdown.listen()?;
     let mut terminal = Terminal::open()?;
     let mut inputs = Input::listen()?;

@@ -10,6 +10,7 @@ use super::{
     theme::parse_color,
 };
 use crate::{
+    conductor::Board,
     engine::{Handle, OperationView, Screen, View},
     files::Defaults,
     model::{Freshness, Name, text},
@@ -63,6 +64,7 @@ impl Session {
 pub struct ScreenData<'a> {
     pub session: &'a Session,
     pub view: &'a View,
+    pub board: &'a Board,
     /// Whether `view` is for the screen that is open, and not for the one before it.
     pub matches_focus: bool,
     pub clock: &'a DisplayClock,
@@ -78,6 +80,11 @@ impl<'a> ScreenData<'a> {
 
     pub fn running(self) -> impl Iterator<Item = &'a OperationView> {
         self.view.operations.iter().filter(|operation| operation.outcome.is_none())
+    }
+
+    /// Whether this console is running anything, in any context.
+    pub fn is_busy(self) -> bool {
+        self.running().next().is_some() || self.board.is_driving || !self.board.operations.is_empty()
     }
 
     /// The operation that this console is running on a rollout.

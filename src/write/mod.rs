@@ -92,6 +92,17 @@ pub enum HookKind {
     Surge,
 }
 
+impl HookKind {
+    /// As a playbook's step has it.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Check => "check",
+            Self::Exec => "exec",
+            Self::Surge => "surge",
+        }
+    }
+}
+
 impl Action {
     pub fn side(&self) -> &ClusterRef {
         if let Self::Patch { side, .. } = self { side } else { &ClusterRef::Current }

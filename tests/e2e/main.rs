@@ -15,6 +15,7 @@ mod helm;
 mod judgment;
 mod machines;
 mod nodes;
+mod playbooks;
 mod promises;
 mod self_test;
 mod shell;

@@ -9,7 +9,9 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use clap_complete::ArgValueCompleter;
 use jiff::SignedDuration;
 
-pub use writes::{Consent, DrainFlags, NodeArgs, Pace, StartFlags, TargetArgs, Window, WriteCommand};
+pub use writes::{
+    Consent, DrainFlags, NodeArgs, Pace, StartFlags, SubjectArgs, TargetArgs, Window, WriteCommand,
+};
 
 use super::completion;
 use crate::{
@@ -26,6 +28,7 @@ use crate::{
   rollgate start ds/agent --image agent=agent:1.9   one canary, then wait
   rollgate approve ds/agent                         the rest, 10% at a time
   rollgate abort ds/agent                           put it all back
+  rollgate -f upgrade.yaml                          a playbook, over several clusters
 
 Exit codes: 0 reached, 1 error, 2 usage, 3 refused (nothing changed), 4 halted.")]
 pub struct Arguments {
@@ -79,10 +82,28 @@ pub struct Global {
 }
 
 #[derive(Args)]
+pub struct PlaybookFlag {
+    /// A playbook, in place of TARGET: one change, in steps, over stages of clusters
+    #[arg(short, long, value_name = "FILE", conflicts_with = "target")]
+    pub file: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Demo {
+    /// Open on a playbook, over two such clusters
+    #[arg(long)]
+    pub playbook: bool,
+    #[command(flatten)]
+    pub display: DisplayFlags,
+}
+
+#[derive(Args)]
 pub struct Console {
     /// The rollout to open: KIND/NAME (ds, deploy, sts, lws, md, kcp, mp), `nodes` with -l, or node/NAME
     #[arg(add = ArgValueCompleter::new(completion::targets))]
     pub target: Option<String>,
+    #[command(flatten)]
+    pub playbook: PlaybookFlag,
     #[command(flatten)]
     pub display: DisplayFlags,
     #[command(flatten)]
@@ -135,8 +156,8 @@ pub struct GuardFlags {
 #[derive(Subcommand)]
 pub enum Command {
     /// Open the console on a built-in cluster; no kubeconfig is read
-    #[command(after_help = "Example:\n  rollgate demo --theme light")]
-    Demo(DisplayFlags),
+    #[command(after_help = "Examples:\n  rollgate demo --theme light\n  rollgate demo --playbook")]
+    Demo(Demo),
     /// Print how rollouts stand; never writes
     #[command(after_help = "Examples:\n  rollgate status -A\n  rollgate status ds/agent -o json --watch")]
     Status(Status),
@@ -170,6 +191,8 @@ pub struct Status {
     /// One rollout, in place of all in scope
     #[arg(add = ArgValueCompleter::new(completion::targets))]
     pub target: Option<String>,
+    #[command(flatten)]
+    pub playbook: PlaybookFlag,
     /// The format
     #[arg(short, long, value_name = "FORMAT")]
     pub output: Option<StatusFormat>,
@@ -193,6 +216,8 @@ pub struct PreflightFlags {
     /// One pool or rollout, in place of the control plane and every node
     #[arg(add = ArgValueCompleter::new(completion::targets))]
     pub target: Option<String>,
+    #[command(flatten)]
+    pub playbook: PlaybookFlag,
     /// The Kubernetes version to go to
     #[arg(long, value_name = "V")]
     pub version: Option<String>,
@@ -216,10 +241,12 @@ pub struct Report {
     /// One rollout, in place of all on this cluster
     #[arg(add = ArgValueCompleter::new(completion::targets))]
     pub target: Option<String>,
+    #[command(flatten)]
+    pub playbook: PlaybookFlag,
     /// The format
     #[arg(short, long, value_name = "FORMAT", default_value = "markdown")]
     pub output: ReportFormat,
-    /// How far back to go
+    /// How far back to go; a playbook's report has all of its own
     #[arg(long, value_name = "D", value_parser = parse_duration, default_value = "24h")]
     pub since: SignedDuration,
     /// List every unit and every write, as the JSON does

@@ -7,7 +7,7 @@ use clap_complete::ArgValueCompleter;
 use jiff::SignedDuration;
 
 use super::{
-    EvidenceFlags,
+    EvidenceFlags, PlaybookFlag,
     values::{code, image, positive},
 };
 use crate::{
@@ -33,11 +33,12 @@ Examples:
   rollgate start sts/db --restart --gates 25%,50%
   rollgate start deploy/edge --patch-file edge.yaml --traffic-safe
   rollgate start helm/cilium -- cilium/cilium --version 1.19.6 --reuse-values
-  rollgate start nodes -l pool=a --version v1.34.3 --exec ./upgrade-node"
+  rollgate start nodes -l pool=a --version v1.34.3 --exec ./upgrade-node
+  rollgate start -f upgrade.yaml"
     )]
     Start {
         #[command(flatten)]
-        on: TargetArgs,
+        on: SubjectArgs,
         #[command(flatten)]
         start: Box<StartFlags>,
         #[command(flatten)]
@@ -49,7 +50,7 @@ Examples:
     )]
     Approve {
         #[command(flatten)]
-        on: TargetArgs,
+        on: SubjectArgs,
         /// Stop once this many units are new, canaries included
         #[arg(long, value_name = "N|P%", value_parser = positive, help_heading = "Reach")]
         to: Option<IntOrPercent>,
@@ -75,7 +76,7 @@ Examples:
     #[command(after_help = "Example:\n  rollgate hold ds/agent --reason 'errors on the dashboard' --yes")]
     Hold {
         #[command(flatten)]
-        on: TargetArgs,
+        on: SubjectArgs,
         /// Say why; whoever resumes is shown this
         #[arg(long, value_name = "TEXT", help_heading = "Hold")]
         reason: Option<String>,
@@ -84,7 +85,7 @@ Examples:
     #[command(after_help = "Example:\n  rollgate abort ds/agent")]
     Abort {
         #[command(flatten)]
-        on: TargetArgs,
+        on: SubjectArgs,
         /// How many units go back at once
         #[arg(long, value_name = "N|P%", value_parser = positive, help_heading = "Pace")]
         width: Option<IntOrPercent>,
@@ -105,6 +106,17 @@ Examples:
     /// Lift a cordon that rollgate set
     #[command(after_help = "Example:\n  rollgate uncordon node-3 node-7")]
     Uncordon(NodeArgs),
+}
+
+#[derive(Args)]
+pub struct SubjectArgs {
+    /// KIND/NAME, or `nodes` with -l
+    #[arg(required_unless_present = "file", add = ArgValueCompleter::new(completion::targets))]
+    pub target: Option<String>,
+    #[command(flatten)]
+    pub playbook: PlaybookFlag,
+    #[command(flatten)]
+    pub consent: Consent,
 }
 
 #[derive(Args)]

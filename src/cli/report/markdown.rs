@@ -27,12 +27,12 @@ pub enum Detail {
 }
 
 /// Text from the cluster stays text: no links, images, HTML or table cells of its own.
-fn escape(text: &str) -> String {
+pub fn escape(text: &str) -> String {
     let escaped = |c: char| "\\`*_[]<>|~#!&".contains(c).then_some('\\').into_iter().chain([c]);
     text::printable(text).chars().flat_map(escaped).collect()
 }
 
-fn stamp(at: Timestamp) -> String {
+pub fn stamp(at: Timestamp) -> String {
     at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
 }
 
@@ -41,7 +41,7 @@ fn title(kind: &str, namespace: &str, name: &str) -> String {
     escape(&parts.join(" / "))
 }
 
-pub fn write(
+pub(super) fn write(
     out: &mut impl Write,
     report: ChangeReport,
     context: &str,
@@ -155,7 +155,7 @@ fn write_section(out: &mut impl Write, heading: &str, facts: &[(&str, String)]) 
 }
 
 /// Images that the two have in common are left out.
-fn versions(from: &[Name], to: &[Name]) -> String {
+pub fn versions(from: &[Name], to: &[Name]) -> String {
     let only_in = |ours: &[Name], theirs: &[Name]| {
         ours.iter().filter(|image| !theirs.contains(image)).map(Name::as_str).collect::<Vec<_>>().join(", ")
     };
@@ -165,7 +165,7 @@ fn versions(from: &[Name], to: &[Name]) -> String {
     }
 }
 
-fn evidence(verdict: Option<&str>, signals: &[Reading]) -> String {
+pub fn evidence(verdict: Option<&str>, signals: &[Reading]) -> String {
     let verdict = verdict.map(|verdict| format!("the canary's verdict was {verdict}"));
     verdict.into_iter().chain(signals.iter().map(Reading::to_string)).collect::<Vec<_>>().join("; ")
 }

@@ -4,7 +4,7 @@
 //! operation as its last entry goes by.
 
 mod left_changed;
-mod markdown;
+pub mod markdown;
 mod operation;
 mod printer;
 mod survey;

@@ -11,7 +11,7 @@ mod steps;
 mod upgrade_plan;
 
 pub use pointer::{point_to_release, refuse_lone_abort};
-pub use proposing::propose;
+pub use proposing::{propose, workloads_in};
 pub use running::{Turns, begin};
 
 use super::{Error, Handle};
@@ -30,7 +30,7 @@ impl Handle {
             .map_err(|cause: Unavailable| Error::Refused(format!("{cause}; docs/rbac has a role that may")))
     }
 
-    async fn helm(&self, release: &Target) -> Result<Helm, Error> {
+    pub(super) async fn helm(&self, release: &Target) -> Result<Helm, Error> {
         let access =
             self.clusters.access().ok_or(Error::Invalid("Helm cannot reach the demo's cluster".into()))?;
         Helm::find(access, &release.key).await.map_err(Error::Invalid)

@@ -30,8 +30,7 @@ pub async fn propose(handle: &Handle, request: Request) -> Result<Proposal, Erro
         helm::check_arguments(&change.chart).map_err(Error::Invalid)?;
     }
     let listed = handle.members(target, &[]).await?;
-    let writer = handle.writer.as_deref().ok_or(Error::Refused("this is read-only mode".into()))?;
-    let user = writer.user().await.map_err(Error::Failed)?;
+    let (writer, user) = (handle.writer()?, handle.user().await?);
     // A hold must work with no Helm, and no right to Secrets.
     let (mut draft, members) = if verb == Verb::Hold {
         (hold(handle, &request, &listed).await?, listed)

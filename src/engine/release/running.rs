@@ -67,7 +67,7 @@ pub async fn begin(handle: Handle, approved: Approved, work: Arc<ReleaseWork>) -
     let claims = turn.claims.subscribe();
     let its_turn = turn.lock.clone().lock_owned().await;
     let lease = lifecycle::take_lease(&writer, &plan).await?;
-    let journal = JournalWriter::new(&handle.journal, &handle.clusters, &plan);
+    let journal = handle.journal_for(&plan.target, &plan.user);
     if let Err(cause) =
         journal.record(JournalEvent::approval(&plan, approved.summary.clone(), &approved.raised))
     {

@@ -51,7 +51,12 @@ pub async fn draft(
         true => handle.helm(&target).await?.render(&change.chart).await.map_err(|complaint| {
             Error::Invalid(complaint.without(&secrets.clone().and_those_given(&change.chart)))
         })?,
-        false => Rendered { chart: standing.latest.chart(), manifest: current.clone(), hooks: Vec::new() },
+        false => Rendered {
+            chart: standing.latest.chart(),
+            manifest: current.clone(),
+            hooks: Vec::new(),
+            inputs: Default::default(),
+        },
     };
     standing.include(workloads_in(&rendered.manifest)).await?;
     put_in_order(standing, &change.order)?;

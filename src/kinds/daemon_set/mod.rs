@@ -67,6 +67,10 @@ impl Kind for DaemonSet {
         })
     }
 
+    fn open(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
+        Ok(workload::open(reader, target, RESOURCE, &LAYOUT)?.0)
+    }
+
     fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
         read(reader, target, None)
     }

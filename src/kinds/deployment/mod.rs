@@ -91,6 +91,10 @@ impl Kind for Deployment {
         })
     }
 
+    fn open(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
+        Ok(workload::open(reader, target, RESOURCE, &LAYOUT)?.0)
+    }
+
     fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
         let (mut rollout, object) = workload::open(reader, target, RESOURCE, &LAYOUT)?;
         rollout.gate = gate_of(&object, rollout.record.as_ref());

@@ -87,6 +87,11 @@ impl Kind for MachineDeployment {
             .collect()
     }
 
+    fn open(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
+        let api = Api::served(reader, &target.key.namespace);
+        Ok(workload::open(reader, target, api.deployments(), &api.layout)?.0)
+    }
+
     fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
         let api = Api::served(reader, &target.key.namespace);
         let (mut rollout, object) = workload::open(reader, target, api.deployments(), &api.layout)?;

@@ -100,6 +100,10 @@ impl Kind for Watched {
         all.iter().map(row).collect()
     }
 
+    fn open(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
+        Ok(workload::open(reader, target, self.resource(), self.layout)?.0)
+    }
+
     fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
         let (mut rollout, object) = workload::open(reader, target, self.resource(), self.layout)?;
         let wanted = self.version_of(&object);

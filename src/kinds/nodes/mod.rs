@@ -81,6 +81,10 @@ impl Kind for Nodes {
         rollouts.map(|rollout| Summary::from(&rollout)).collect()
     }
 
+    fn open(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
+        units::read(reader, target, None)
+    }
+
     fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
         units::read(reader, target, Some(&NodePods::read(reader, &ClusterRef::Current)))
     }

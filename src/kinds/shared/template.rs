@@ -17,6 +17,8 @@ pub struct Change {
     /// As `kubectl patch` takes it, or a whole manifest.
     pub patch: Option<Value>,
     pub restart: bool,
+    /// A restart that happens once, however often it is asked for, under this name.
+    pub restart_for: Option<String>,
     pub to_revision: Option<i64>,
     pub version: Option<String>,
     pub os_image: Option<String>,
@@ -136,9 +138,13 @@ impl Layout {
         if let Some(version) = &change.version {
             settings = settings.with(&format!("{}/version", self.base), parse_version(version)?.as_str());
         }
-        if change.restart {
-            let stamp = now.strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
-            let annotation = annotation_pointer("kubectl.kubernetes.io/restartedAt");
+        let restart = change
+            .restart
+            .then(|| ("kubectl.kubernetes.io/restartedAt", now.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()));
+        if let Some((annotation, stamp)) =
+            restart.or(change.restart_for.clone().map(|name| ("rollgate/restarted-for", name)))
+        {
+            let annotation = annotation_pointer(annotation);
             let pods = self
                 .pods
                 .iter()

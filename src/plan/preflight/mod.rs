@@ -5,7 +5,8 @@ mod removed_apis;
 mod report;
 mod versions;
 
-pub use report::{PreflightReport, Section};
+pub use removed_apis::review as review_removed_apis;
+pub use report::{PreflightReport, Section, tally};
 
 use super::pick;
 use crate::{

@@ -74,13 +74,18 @@ impl PreflightReport {
         (shown, (!rest.is_empty()).then_some(more))
     }
 
-    /// "1 to mend, 2 to mend or accept, 3 notes".
     pub fn tally(&self) -> String {
-        let count = |severity| self.findings().filter(|finding| finding.severity == severity).count();
-        let notes = text::count(count(Severity::Note), "note");
-        match (count(Severity::Block), count(Severity::Confirm)) {
-            (0, 0) => format!("nothing stands in the way; {notes}"),
-            (blocks, confirms) => format!("{blocks} to mend, {confirms} to mend or accept, {notes}"),
-        }
+        tally(self.findings())
+    }
+}
+
+/// "1 to mend, 2 to mend or accept, 3 notes".
+pub fn tally<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
+    let severities: Vec<_> = findings.into_iter().map(|finding| finding.severity).collect();
+    let count = |wanted| severities.iter().filter(|severity| **severity == wanted).count();
+    let notes = text::count(count(Severity::Note), "note");
+    match (count(Severity::Block), count(Severity::Confirm)) {
+        (0, 0) => format!("nothing stands in the way; {notes}"),
+        (blocks, confirms) => format!("{blocks} to mend, {confirms} to mend or accept, {notes}"),
     }
 }

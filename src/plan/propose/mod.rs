@@ -14,6 +14,7 @@ mod workload;
 
 use serde_json::Value;
 
+pub use checks::{few_of_each, missing_program};
 pub use proposal::Proposal;
 pub use release::{Canaries, ReleaseDraft, ReleaseSteps, ReleaseWork};
 
@@ -157,6 +158,13 @@ impl<'a> Proposer<'a> {
                 }
             }
             self.review_safeguards();
+            // Last, so that a plan made the day before has been through every other check.
+            if self.has_work
+                && self.plan.verb.needs_window()
+                && matches!(self.plan.goal, Goal::Roll | Goal::Drain(_))
+            {
+                self.findings.extend(window::review_recurring(&self.plan.options.windows, self.reader.now));
+            }
         }
         self.findings.sort_by_key(|finding| finding.severity);
         self.findings.dedup();
@@ -200,6 +208,7 @@ impl<'a> Proposer<'a> {
             destroys: self.rollout.profile().can(Ability::Destroys) && !self.units.is_empty(),
             plan: works.then_some(self.plan),
             release: None,
+            stands_for_work: false,
         })
     }
 

@@ -37,11 +37,40 @@ pub struct Proposal {
     /// `None` when there is nothing to do, or something blocks it.
     pub(super) plan: Option<Plan>,
     pub(super) release: Option<Arc<ReleaseWork>>,
+    /// It only describes work, which has its own plans or will get them.
+    pub(super) stands_for_work: bool,
 }
 
 impl Proposal {
+    /// One to show, which nothing can approve.
+    pub fn outline(target: &Target, verb: Verb, summary: impl Into<String>) -> Self {
+        Self {
+            target: target.clone(),
+            verb,
+            summary: summary.into(),
+            units: Vec::new(),
+            headline: None,
+            difference: Difference::None,
+            findings: Vec::new(),
+            signals: Vec::new(),
+            trials: Vec::new(),
+            calls: Vec::new(),
+            estimate: None,
+            destroys: false,
+            plan: None,
+            release: None,
+            stands_for_work: true,
+        }
+    }
+
+    /// An outline of no work, with the reason.
+    pub fn nothing_to_do(target: &Target, verb: Verb, why: &str) -> Self {
+        let findings = vec![Finding::note(Code::NothingToDo, format!("nothing to do: {why}"))];
+        Self { findings, stands_for_work: false, ..Self::outline(target, verb, "There is nothing to do.") }
+    }
+
     pub fn has_work(&self) -> bool {
-        self.plan.is_some()
+        self.plan.is_some() || self.stands_for_work
     }
 
     /// The findings that stand in the way.

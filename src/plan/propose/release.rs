@@ -108,9 +108,10 @@ impl ReleaseDraft {
             (plan.approval.from, plan.approval.to) = (vec![from.into()], vec![to.into()]);
         }
         let estimate = working().filter_map(|part| part.estimate).reduce(SignedDuration::saturating_add);
-        if let Some(until) = plan.until.filter(|_| work.is_some() && plan.verb.brings_new_units()) {
+        if work.is_some() && plan.verb.needs_window() {
             findings.retain(|finding| !matches!(finding.code, Code::WindowClosed | Code::WindowShort));
-            findings.extend(window::review_whole(now, until, estimate));
+            findings.extend(window::review_recurring(&plan.options.windows, now));
+            findings.extend(plan.until.and_then(|until| window::review_whole(now, until, estimate)));
         }
         findings.sort_by_key(|finding| finding.severity);
         let is_blocked = findings.iter().any(|finding| finding.severity == Severity::Block);
@@ -149,6 +150,7 @@ impl ReleaseDraft {
             destroys: false,
             plan: work.as_ref().filter(|_| !is_blocked).map(|_| plan),
             release: work.map(Arc::new),
+            stands_for_work: false,
         }
     }
 }

@@ -44,13 +44,11 @@ impl App {
 
     fn draw_all(&mut self, canvas: &mut Canvas, mut area: Rect) {
         let open = self.open_target().filter(|_| !matches!(self.pane, Some(Pane::Budgets(_))));
-        header::draw(
-            canvas,
-            padded(take_top(&mut area, 1)),
-            self.shared.screen_data(),
-            open,
-            &self.appearance,
-        );
+        let (top, data) = (padded(take_top(&mut area, 1)), self.shared.screen_data());
+        match self.grid().filter(|_| self.pane.as_ref().is_none_or(|pane| !pane.concerns_a_cluster())) {
+            Some(playbook) => playbook.draw_header(canvas, top, data),
+            None => header::draw(canvas, top, data, open, &self.appearance),
+        }
         let mut below_header = area;
         self.draw_summary_lines(canvas, &mut area);
         let last_line = padded(take_bottom(&mut area, 1));
@@ -106,6 +104,9 @@ impl App {
             (None, Some(_)) => {
                 let inside = canvas.panel(area, "", StyledText::default());
                 canvas.centred(padded(inside), &nothing);
+            }
+            (None, None) if let (Some(playbook), None) = (&mut self.playbook, &self.release) => {
+                playbook.draw(canvas, area, data)
             }
             (None, None) => {
                 let driven: Vec<_> = data.running().map(|operation| &operation.target).collect();

@@ -18,6 +18,9 @@ impl App {
             (None, None) if let Some(release) = &self.release => {
                 (release.available_actions(self.shared.screen_data()), KeyAction::Cancel)
             }
+            (None, None) if let Some(playbook) = self.grid() => {
+                (playbook.available_actions(self.shared.screen_data()), KeyAction::Back)
+            }
             (None, None) => {
                 let open = self.overview.table.cursor.selected().map(|_| KeyAction::Open);
                 let always = [

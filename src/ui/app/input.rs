@@ -14,6 +14,7 @@ use crate::ui::{
         prompt::{Prompt, PromptKind},
         question::Question,
     },
+    playbook_client::PlaybookCommand,
     widgets::{Filter, Motion},
 };
 
@@ -115,6 +116,11 @@ impl App {
                 false
             }
             (Hit::Row(row), _, None, Some(screen)) => screen.units.click(row),
+            (Hit::Row(leg), _, None, None)
+                if let (Some(screen), None) = (&mut self.playbook, &self.release) =>
+            {
+                screen.click(leg)
+            }
             (Hit::Row(row), _, None, None) => self.overview.table.cursor.click(row),
             (Hit::Unit(unit), _, _, screen) => {
                 screen.iter_mut().for_each(|screen| screen.units.select(unit.clone()));
@@ -159,7 +165,13 @@ impl App {
                 self.send(EngineCommand::SetWidth(operation, width))
             }
             Some(Modal::Write(mut dialog)) => {
-                if let Some(approved) = dialog.take_approval() {
+                if let Some((itinerary, accepted)) = dialog.take_itinerary() {
+                    self.send(EngineCommand::Playbook(PlaybookCommand::Execute(
+                        dialog.request_id,
+                        Box::new(itinerary),
+                        accepted,
+                    )));
+                } else if let Some(approved) = dialog.take_approval() {
                     self.send(EngineCommand::Execute(dialog.request_id, Box::new(approved)));
                 }
                 self.modal = Some(Modal::Write(dialog));

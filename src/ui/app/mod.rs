@@ -6,6 +6,7 @@ mod flash;
 mod hints;
 mod input;
 mod navigate;
+mod playbook;
 mod summary;
 mod updates;
 mod writes;
@@ -26,6 +27,8 @@ use super::{
     modal::Modal,
     overview::OverviewScreen,
     panes::{Logs, Pane, TextPane, Topic},
+    playbook::PlaybookScreen,
+    playbook_client::Visit,
     release::ReleaseScreen,
     rollout::RolloutScreen,
     screen_data::{ScreenData, Session},
@@ -35,11 +38,12 @@ use super::{
 use crate::{
     apply::JournalEntry,
     cluster::LogRequest,
-    engine::{Focus, Notice, View},
+    conductor::{Board, Itinerary, PlaybookPreflight},
+    engine::{Focus, Notice, OperationView, View},
     kinds::Verb,
     model::{Freshness, Name},
-    plan::PreflightReport,
-    plan::Proposal,
+    plan::{PreflightReport, Proposal},
+    playbook::Playbook,
     rollout::{Summary, Target},
 };
 
@@ -60,6 +64,12 @@ pub enum Message {
     LogLine(RequestId, String),
     LogEnded(RequestId, Result<(), String>),
     Connected(Box<Session>),
+    Board(Arc<Board>),
+    /// From the playbook's context with that index.
+    NoticeIn(usize, Notice),
+    Itinerary(RequestId, Box<Itinerary>),
+    PlaybookPreflight(RequestId, Box<(Playbook, PlaybookPreflight)>),
+    Visited(Box<(Session, Visit)>),
     Error(String),
 }
 
@@ -85,17 +95,20 @@ pub struct SharedState {
     pub session: Session,
     pub clock: DisplayClock,
     view: Arc<View>,
+    /// Empty with no playbook.
+    board: Arc<Board>,
     activity: Activity,
     subscriptions: Subscriptions,
 }
 
-/// With a `release` open, `overview` lists its workloads. `rollout` covers that list, `pane` covers `rollout`, and `modal` covers them all.
+/// A `playbook` takes the place of `overview`. With a `release` open, `overview` lists its workloads. `rollout` covers that list, `pane` covers `rollout`, and `modal` covers them all.
 #[derive(Debug)]
 pub struct App {
     pub shared: SharedState,
     appearance: Appearance,
     summaries: Arc<[Summary]>,
     overview: OverviewScreen,
+    playbook: Option<PlaybookScreen>,
     release: Option<ReleaseScreen>,
     rollout: Option<RolloutScreen>,
     pane: Option<Pane>,
@@ -115,6 +128,7 @@ impl SharedState {
         ScreenData {
             session: &self.session,
             view: &self.view,
+            board: &self.board,
             matches_focus,
             clock: &self.clock,
             activity: &self.activity,
@@ -135,12 +149,14 @@ impl App {
                 session,
                 clock,
                 view: Arc::default(),
+                board: Arc::default(),
                 activity: Activity::default(),
                 subscriptions: Subscriptions::default(),
             },
             appearance,
             summaries: Arc::default(),
             overview: OverviewScreen::new(),
+            playbook: None,
             release: None,
             rollout: None,
             pane: None,
@@ -153,6 +169,11 @@ impl App {
         };
         target.into_iter().for_each(|target| app.open(target));
         app
+    }
+
+    pub fn show_playbook(&mut self, playbook: Playbook) {
+        self.shared.board = Arc::new(Board::loading(&playbook));
+        self.playbook = Some(PlaybookScreen::new(playbook));
     }
 
     pub fn update(&mut self, message: Message) -> Vec<Effect> {
@@ -195,6 +216,23 @@ impl App {
                 self.logs(request_id).into_iter().for_each(|logs| logs.end(how.clone()))
             }
             Message::Connected(session) => self.on_connected(*session),
+            Message::Board(board) => self.shared.board = board,
+            Message::NoticeIn(context, notice) => self.on_notice_in(context, notice),
+            Message::Itinerary(request_id, itinerary) => {
+                if let Some(dialog) = self.dialog(request_id) {
+                    dialog.receive_itinerary(*itinerary);
+                }
+            }
+            Message::PlaybookPreflight(request_id, report) => {
+                if let Some(Pane::TextPane(TextPane {
+                    topic: Topic::PlaybookPreflight(asked, shown), ..
+                })) = &mut self.pane
+                    && *asked == request_id
+                {
+                    *shown = Some(report);
+                }
+            }
+            Message::Visited(visited) => self.on_visit(visited.0, visited.1),
             Message::Error(cause) => self.flash_error(&cause),
         }
         self.sync_subscriptions();
@@ -204,17 +242,23 @@ impl App {
     /// Whether the operator is waiting for the engine's next update, which should then be drawn at once.
     pub fn is_waiting(&self) -> bool {
         let data = self.shared.screen_data();
-        let loading = !data.matches_focus || data.view.freshness == Freshness::Syncing;
+        let loading =
+            self.grid().is_none() && (!data.matches_focus || data.view.freshness == Freshness::Syncing);
         let planning = matches!(&self.modal, Some(Modal::Write(dialog)) if dialog.is_waiting());
         loading || planning
     }
 
     /// What quitting leaves behind, for the shell's scrollback.
     pub fn exit_messages(&self) -> Vec<String> {
-        let running = self.shared.screen_data().running();
-        running
-            .map(|it| format!("Stopped the {} of {}. {}", it.verb, it.target, display::titled(it.if_stopped)))
-            .collect()
+        let data = self.shared.screen_data();
+        let stopped = |it: &OperationView| {
+            format!("Stopped the {} of {}. {}", it.verb, it.target, display::titled(it.if_stopped))
+        };
+        let playbook = data
+            .board
+            .is_driving
+            .then(|| "Stopped the playbook. Every gate stays closed, and `approve` resumes it.".to_owned());
+        data.running().map(stopped).chain(playbook).collect()
     }
 
     fn send(&mut self, command: EngineCommand) {
@@ -243,6 +287,7 @@ impl App {
             (_, None) if let Some(release) = &self.release => {
                 (Focus::Rollout(release.target.clone()), &[][..])
             }
+            (_, None) if self.playbook.is_some() => (Focus::Nothing, &[][..]),
             (_, None) => (Focus::Overview(namespace.clone()), &[][..]),
         };
         let subscriptions = &mut self.shared.subscriptions;

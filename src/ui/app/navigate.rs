@@ -24,7 +24,13 @@ use crate::{
 
 impl App {
     pub(super) fn act(&mut self, action: KeyAction) {
-        let running = self.shared.screen_data().running().next().is_some();
+        if !self.act_on_grid(action) {
+            self.act_anywhere(action);
+        }
+    }
+
+    pub(super) fn act_anywhere(&mut self, action: KeyAction) {
+        let running = self.shared.screen_data().is_busy();
         match action {
             KeyAction::Cancel if self.filter().is_some_and(|filter| !filter.is_empty()) => {
                 self.set_filter(Filter::default())
@@ -172,7 +178,7 @@ impl App {
         match (&self.pane, &self.rollout) {
             (Some(pane), _) => pane.filter(),
             (None, Some(screen)) => Some(&screen.units.filter),
-            (None, None) => Some(&self.overview.filter),
+            (None, None) => self.grid().is_none().then_some(&self.overview.filter),
         }
     }
 

@@ -25,14 +25,17 @@ impl App {
             (_, Some(screen)) => screen.rollout().is_some(),
             (_, None) => !self.summaries.is_empty(),
         };
-        let (situation, advice) = match header::staleness(self.shared.screen_data(), has_data) {
-            Some(stale) => (stale, StyledText::default()),
-            None if self.pane.as_ref().is_some_and(|pane| !pane.concerns_a_rollout()) => return,
-            None => self.sentence(),
-        };
+        let is_of_one_cluster = self.grid().is_none() || matches!(self.pane, Some(Pane::Budgets(_)));
+        let (situation, advice) =
+            match header::staleness(self.shared.screen_data(), has_data).filter(|_| is_of_one_cluster) {
+                Some(stale) => (stale, StyledText::default()),
+                None if self.pane.as_ref().is_some_and(|pane| !pane.concerns_a_rollout()) => return,
+                None => self.sentence(),
+            };
         // A failure's message does not keep changing, so a third line will not make the layout jump.
         let phase = self.rollout.as_ref().and_then(|screen| Some(screen.rollout()?.phase));
-        let stuck = matches!(phase, Some(Phase::Failed | Phase::Blocked)) && area.height > 18;
+        let stuck = (matches!(phase, Some(Phase::Failed | Phase::Blocked)) || self.grid().is_some())
+            && area.height > 18;
         let lines = flow(situation, advice, figures.width.into(), 2 + usize::from(stuck));
         canvas.lines(padded(take_top(area, cells(lines.len().max(2)))), &lines);
     }
@@ -48,6 +51,9 @@ impl App {
             (_, Some(Some(rollout))) => {
                 status_line::draw_stages(canvas, line, rollout, self.shared.screen_data())
             }
+            (_, None) if let Some(playbook) = self.grid() => {
+                canvas.line(line, &playbook.tally(&self.shared.board))
+            }
             (_, None) if !self.summaries.is_empty() => {
                 canvas.line(line, &overview::tally(&self.summaries, line.width.into()))
             }
@@ -61,6 +67,7 @@ impl App {
         match self.rollout.as_ref().map(RolloutScreen::rollout) {
             // The panel below says why there is nothing.
             Some(None) => Default::default(),
+            None if let Some(playbook) = self.grid() => playbook.sentence(data),
             None if self.summaries.is_empty() => Default::default(),
             _ if !data.is_live() => (muted(data.loading()), StyledText::default()),
             Some(Some(rollout)) => status_line::sentence(rollout, data),

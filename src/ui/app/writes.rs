@@ -16,6 +16,7 @@ use crate::{
             question::Question,
             write::{Form, WriteDialog},
         },
+        playbook_client::PlaybookCommand,
     },
 };
 
@@ -27,7 +28,7 @@ const READ_ONLY: &str = "This console is read-only.";
 impl App {
     fn form(&mut self, verb: Verb) -> Option<Form> {
         if let (Some(release), None, false) = (&self.release, &self.rollout, self.shared.session.readonly) {
-            let form = Form::new(verb, release.lead()?, Vec::new(), self.shared.session.options.clone());
+            let form = Form::new(verb, release.lead()?, Vec::new(), self.base_options());
             return Some(form.for_release(&release.target));
         }
         let Some(screen) = self.rollout.as_ref() else {
@@ -44,7 +45,7 @@ impl App {
             Verb::Replace | Verb::Drain | Verb::Uncordon if picks.is_empty() => {
                 "Nothing is marked or selected."
             }
-            _ => return Some(Form::new(verb, screen.rollout()?, picks, self.shared.session.options.clone())),
+            _ => return Some(Form::new(verb, screen.rollout()?, picks, self.base_options())),
         };
         self.flash_message(refusal);
         None
@@ -62,12 +63,18 @@ impl App {
         let request_id = self.request_ids.next();
         dialog.plan_again(request_id);
         match dialog.form.draft() {
+            Ok(draft)
+                if self.playbook.as_ref().is_some_and(|screen| screen.target == draft.request.target) =>
+            {
+                let (order, terms) = super::playbook::order(&draft.request);
+                self.send(EngineCommand::Playbook(PlaybookCommand::Propose(request_id, order, terms, pause)))
+            }
             Ok(draft) => self.send(EngineCommand::Propose(request_id, Box::new(draft), pause)),
             Err(mistake) => dialog.fail(mistake),
         }
     }
 
-    fn dialog(&mut self, request_id: RequestId) -> Option<&mut WriteDialog> {
+    pub(super) fn dialog(&mut self, request_id: RequestId) -> Option<&mut WriteDialog> {
         match &mut self.modal {
             Some(Modal::Write(dialog)) if dialog.request_id == request_id => Some(dialog),
             _ => None,

@@ -61,12 +61,23 @@ impl Question {
         let mut inside =
             padded(canvas.frame(area, Role::Warning, strong(Role::Warning, title), StyledText::default()));
         canvas.line(take_bottom(&mut inside, 1), &hints(keys));
-        header::draw_cluster(canvas, take_top(&mut inside, 2), data, appearance);
+        let cluster = take_top(&mut inside, 2);
+        if *self != Self::Quit || data.board.readings.is_empty() {
+            header::draw_cluster(canvas, cluster, data.session, appearance);
+        }
         canvas.lines(inside, &page.lines);
     }
 }
 
 fn write_stopping(page: &mut Page, data: ScreenData) {
+    if data.board.is_driving || !data.board.operations.is_empty() {
+        page.text(plain("That stops the playbook. Nothing new begins, a running command is waited for, and every gate stays closed."));
+        return data
+            .board
+            .operations
+            .iter()
+            .for_each(|operation| page.text(styled(Role::Busy, "◐ ").strong(Role::Text, operation)));
+    }
     page.text(plain(match data.running().count() {
         0 => "Nothing is running any more.".to_owned(),
         count => format!("That stops {}.", text::count(count, "running operation")),

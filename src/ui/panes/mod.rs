@@ -49,12 +49,26 @@ impl Pane {
     /// Whether the sentence about a rollout belongs above it.
     pub fn concerns_a_rollout(&self) -> bool {
         match self {
-            Self::TextPane(pane) => {
-                !matches!(pane.topic, Topic::Help | Topic::History(_) | Topic::Preflight(..) | Topic::Watches)
-            }
+            Self::TextPane(pane) => !matches!(
+                pane.topic,
+                Topic::Help
+                    | Topic::History(_)
+                    | Topic::Preflight(..)
+                    | Topic::PlaybookPreflight(..)
+                    | Topic::Watches
+            ),
             Self::Revisions(_) | Self::Evidence(_) | Self::Logs(_) => true,
             Self::Budgets(_) | Self::OwnLog(_) => false,
         }
+    }
+
+    /// Whether the header should name the cluster that it was read from.
+    pub fn concerns_a_cluster(&self) -> bool {
+        !matches!(
+            self,
+            Self::OwnLog(_)
+                | Self::TextPane(TextPane { topic: Topic::Help | Topic::PlaybookPreflight(..), .. })
+        )
     }
 
     pub fn go(&mut self, motion: Motion) {

@@ -5,8 +5,11 @@ use ratatui::layout::Rect;
 use super::{details, help, history, preflight, watches};
 use crate::{
     apply::JournalEntry,
+    conductor::PlaybookPreflight,
     model::{Name, Uid},
     plan::PreflightReport,
+    playbook::Playbook,
+    ui::playbook,
     ui::{
         activity,
         canvas::Canvas,
@@ -40,6 +43,8 @@ pub enum Topic {
     History(Option<Result<Vec<JournalEntry>, String>>),
     /// `None` while it is being worked out.
     Preflight(RequestId, Option<Result<PreflightReport, String>>),
+    #[strum(to_string = "Preflight")]
+    PlaybookPreflight(RequestId, Option<Box<(Playbook, PlaybookPreflight)>>),
     Watches,
 }
 
@@ -86,7 +91,12 @@ impl TextPane {
             (Topic::Help, _) => help::write(page, &self.filter),
             (Topic::Watches, _) => watches::write(page, data),
             (Topic::History(None), _) => return "Reading the journal…",
-            (Topic::Preflight(_, None), _) => return "Walking the upgrade on paper…",
+            (Topic::PlaybookPreflight(_, Some(checked)), _) => {
+                playbook::preflight::write(page, &checked.0, &checked.1)
+            }
+            (Topic::Preflight(_, None) | Topic::PlaybookPreflight(_, None), _) => {
+                return "Walking the upgrade on paper…";
+            }
             (Topic::Preflight(_, Some(Ok(report))), _) => preflight::write(page, report),
             (Topic::History(Some(Err(cause))) | Topic::Preflight(_, Some(Err(cause))), _) => {
                 page.text(styled(Role::Danger, cause))

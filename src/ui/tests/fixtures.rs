@@ -239,7 +239,10 @@ pub fn budgets() -> View {
 
 pub fn demo_engine() -> Handle {
     let clusters = Clusters::from_client(demo::start(), "demo", "in-process");
-    engine::spawn(clusters, Setup { readonly: false, journal: Journal::in_memory(), notify: None })
+    engine::spawn(
+        clusters,
+        Setup { readonly: false, journal: Journal::in_memory(), notify: None, window: None },
+    )
 }
 
 /// Only the engine can make a proposal that can be approved, so this rewords one of the demo's.

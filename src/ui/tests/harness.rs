@@ -35,6 +35,7 @@ pub fn key(key: char) -> Event {
         '⎋' => (KeyCode::Esc, KeyModifiers::NONE),
         '⌫' => (KeyCode::Backspace, KeyModifiers::NONE),
         '↓' => (KeyCode::Down, KeyModifiers::NONE),
+        '→' => (KeyCode::Right, KeyModifiers::NONE),
         '⇟' => (KeyCode::PageDown, KeyModifiers::NONE),
         '\0' => (KeyCode::Char(' '), KeyModifiers::CONTROL),
         '\x01'..='\x1a' => (KeyCode::Char(char::from(key as u8 + b'a' - 1)), KeyModifiers::CONTROL),

@@ -4,6 +4,7 @@ mod behaviour;
 mod dialogs;
 mod fixtures;
 mod harness;
+mod playbook;
 mod screens;
 mod sweep;
 mod tour;

@@ -1,6 +1,7 @@
 //! Helm releases, with the real Helm 3 and Helm 4, and the policies that guard a gate.
 
 mod guard;
+mod playbook;
 mod refusals;
 mod upgrades;
 

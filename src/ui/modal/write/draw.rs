@@ -40,7 +40,16 @@ impl WriteDialog {
         let role = if grave { Role::Danger } else { Role::Accent };
         let title =
             strong(role, format!("{} {}", display::titled(&self.form.verb.to_string()), self.form.target));
-        let mut inside = canvas.frame(area, role, title, muted(self.form.target.key.namespace.as_str()));
+        let mut inside = canvas.frame(
+            area,
+            role,
+            title,
+            muted(if self.form.target.kind.name == crate::playbook::PROFILE.name {
+                ""
+            } else {
+                self.form.target.key.namespace.as_str()
+            }),
+        );
         self.draw_confirmation(canvas, padded(take_bottom(&mut inside, 1)));
         let rule = |canvas: &mut Canvas, row, left, right| canvas.divider_in(role, row, left, right);
         rule(canvas, take_bottom(&mut inside, 1), self.field_help(), StyledText::default());
@@ -50,7 +59,7 @@ impl WriteDialog {
         let below = if form_height > 0 { take_bottom(&mut inside, 1) } else { Rect::default() };
         let line = padded(take_top(&mut inside, 1));
         if self.proposal.is_some() || self.state != State::Planning {
-            header::draw_cluster(canvas, line, data, appearance);
+            header::draw_cluster(canvas, line, self.clusters().as_ref().unwrap_or(data.session), appearance);
         }
         let more = muted(if page.lines.len() >= inside.height.into() { "↑↓ scroll" } else { "" });
         rule(canvas, take_top(&mut inside, 1), StyledText::default(), more);

@@ -84,6 +84,21 @@ impl Form {
         Self { target: release.clone(), ..self }
     }
 
+    pub fn for_playbook(verb: Verb, playbook: &Target, base: Options) -> Self {
+        let text = |hint: &str| FieldInput::Text(Field::default(), hint.to_owned());
+        let width =
+            (FormField::Width, text(&base.width.map_or("each step's".into(), |width| width.to_string())));
+        let until = (verb != Verb::Abort)
+            .then(|| (FormField::Until, text(if base.until.is_some() { "as given" } else { "none" })));
+        Self {
+            target: playbook.clone(),
+            verb,
+            picks: Vec::new(),
+            entries: [width].into_iter().chain(until).collect(),
+            base,
+        }
+    }
+
     pub fn draft(&self) -> Result<RequestDraft, String> {
         let mut values = FormValues { options: self.base.clone(), ..FormValues::default() };
         for (form_field, control) in &self.entries {

@@ -4,6 +4,7 @@ mod draw;
 mod form;
 mod form_field;
 mod grid;
+mod itinerary;
 mod plan;
 
 use crossterm::event::KeyCode;
@@ -12,6 +13,7 @@ pub use form::Form;
 
 use super::{ModalResponse, Press};
 use crate::{
+    conductor::Itinerary,
     plan::{Approved, Proposal},
     rollout::{Code, Severity},
     ui::{
@@ -46,6 +48,8 @@ pub struct WriteDialog {
     pub request_id: RequestId,
     state: State,
     proposal: Option<Proposal>,
+    /// For a playbook. `proposal` is then its overview.
+    itinerary: Option<Itinerary>,
     /// Whether `proposal` has been on the screen.
     seen: bool,
     accepted: Vec<Code>,
@@ -66,6 +70,7 @@ impl WriteDialog {
             request_id: RequestId::default(),
             state,
             proposal: None,
+            itinerary: None,
             seen: false,
             accepted: Vec::default(),
             focus,

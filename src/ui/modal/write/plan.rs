@@ -58,6 +58,7 @@ impl WriteDialog {
         }
         // What is acted on stays in view, however many findings follow.
         write_units(page, proposal);
+        self.write_steps(page);
         page.fact("Change", plain(proposal.headline.clone().unwrap_or_default()));
         page.gap();
         let mut focused = None;
@@ -73,6 +74,7 @@ impl WriteDialog {
             page.item(if at == 0 { "Queries" } else { "" }, plain(line));
         }
         write_calls(page, proposal);
+        self.write_diffs(page);
         while page.lines.last().is_some_and(StyledText::is_empty) {
             page.lines.pop();
         }

@@ -1,0 +1,147 @@
+//! `hold`: stops the playbook's driver, and every rollout of it. No context waits for another.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::join_all;
+
+use super::{Conductor, Itinerary, Terms, itinerary::Work, running::vacancy};
+use crate::{
+    engine::NoticeKind,
+    kinds::Verb,
+    model::text,
+    plan::{Ending, Intent, Options, Outcome, Proposal, Remedy, Request},
+    playbook::{Leg, reading},
+    rollout::{Code, Finding},
+};
+
+/// How long a driver may take to find that its Lease is gone.
+const TIME_TO_NOTICE: Duration = Duration::from_secs(4);
+
+/// What a hold did in one context.
+#[derive(Default)]
+struct Held {
+    legs: Vec<String>,
+    driver: Option<String>,
+    troubles: Vec<String>,
+}
+
+impl Conductor {
+    /// It reads nothing, so that a cluster which does not answer delays no hold.
+    pub(super) fn propose_hold(&self, reason: Option<String>) -> Itinerary {
+        let contexts = text::names(self.playbook().contexts().map(|(_, _, context)| context));
+        let summary = format!(
+            "Stop whoever drives it, and close the gate of each step under way in {contexts}. What is in flight finishes."
+        );
+        let mut overview = Proposal::outline(&self.target(), Verb::Hold, summary);
+        if self.connected().count() > 0 && self.connected().all(|connection| connection.handle.is_readonly())
+        {
+            overview
+                .findings
+                .push(Finding::block(Code::Readonly, "this is read-only mode, so nothing is written"));
+        }
+        Itinerary { overview, parts: Vec::new(), terms: Terms::default(), work: Work::Hold { reason } }
+    }
+
+    pub(super) async fn hold(self: &Arc<Self>, reason: Option<String>) -> Outcome {
+        let all = join_all((0..self.sites.len()).map(|context| self.hold_context(context, &reason))).await;
+        let legs = text::names(all.iter().flat_map(|held| &held.legs));
+        let (ending, done) = match all.iter().find_map(|held| held.driver.as_ref()) {
+            _ if !legs.is_empty() => (Ending::Gated, format!("held: {legs}. What is in flight finishes")),
+            Some(driver) => (
+                Ending::Gated,
+                format!("held: {driver} begins no further step. A command that is running finishes"),
+            ),
+            None => (Ending::Finished, "nothing to hold: no step is under way".to_owned()),
+        };
+        match text::names(all.iter().flat_map(|held| &held.troubles)) {
+            troubles if troubles.is_empty() => Outcome::new(ending, done),
+            troubles => {
+                let done =
+                    if ending == Ending::Gated { format!(" Elsewhere it is {done}") } else { String::new() };
+                Outcome::halted(format!("not held: {troubles}.{done}"))
+                    .offering([Remedy::new(Verb::Hold, "tries again")])
+            }
+        }
+    }
+
+    async fn hold_context(self: &Arc<Self>, context: usize, reason: &Option<String>) -> Held {
+        let mut held = Held::default();
+        let Some(first) = self.legs_of(context).next() else { return held };
+        let mut hold_legs = async || {
+            let results = join_all(self.legs_of(context).map(|leg| self.hold_leg(leg, reason))).await;
+            for result in results {
+                match result {
+                    Ok(leg) => held.legs.extend(leg),
+                    Err(trouble) if held.troubles.contains(&trouble) => {}
+                    Err(trouble) => held.troubles.push(trouble),
+                }
+            }
+            held.legs.is_empty()
+        };
+        let (stopped, found_none) = tokio::join!(self.stop_driver(first), hold_legs());
+        // A driver between two steps may have begun the next as its Lease went.
+        if found_none && matches!(stopped, Ok(Some(_))) {
+            tokio::time::sleep(TIME_TO_NOTICE).await;
+            hold_legs().await;
+        }
+        match stopped {
+            Ok(driver) => held.driver = driver,
+            Err(cause) if held.troubles.is_empty() => {
+                held.troubles.push(format!("the driver in {} ({cause})", first.context))
+            }
+            Err(_) => {}
+        }
+        held
+    }
+
+    /// Returns who was driving in this leg's context.
+    pub(super) async fn stop_driver(self: &Arc<Self>, leg: Leg<'_>) -> Result<Option<String>, String> {
+        let driver = self.query(leg, |reader, leg, namespace| {
+            crate::rollout::Driver::wait_for(reader, &leg.playbook.target(namespace))
+        });
+        if driver.await?.is_none() {
+            return Ok(None);
+        }
+        let connection = self.connection(leg.context_index).await?;
+        let stopped =
+            connection.handle.vacate_lease(&leg.playbook.target(&connection.namespace), vacancy(leg)).await;
+        stopped.map(|driver| driver.map(|driver| driver.user)).map_err(|error| error.to_string())
+    }
+
+    /// Returns its name, if it was under way.
+    async fn hold_leg(
+        self: &Arc<Self>,
+        leg: Leg<'_>,
+        reason: &Option<String>,
+    ) -> Result<Option<String>, String> {
+        let unread = |cause| format!("{} ({cause})", leg.context);
+        if self.query(leg, reading::rollout_under_way).await.flatten().map_err(unread)?.is_none() {
+            return Ok(None);
+        }
+        let connection = self.connection(leg.context_index).await.map_err(unread)?;
+        let options =
+            Options { reason: reason.clone(), ..Terms::default().options(connection, leg, Verb::Hold) };
+        let request = Request { target: connection.target_of(leg), intent: Intent::Hold, options };
+        let failed = |cause: String| format!("{} ({cause})", leg.name());
+        let proposal = connection.handle.propose(request).await.map_err(|error| failed(error.to_string()))?;
+        let Some(approved) = proposal.approve(&[]) else {
+            return proposal
+                .refusals(&[])
+                .first()
+                .map_or(Ok(None), |refusal| Err(failed(refusal.message.clone())));
+        };
+        let (_, ended) =
+            connection.handle.execute(approved).await.map_err(|error| failed(error.to_string()))?;
+        match ended.await {
+            outcome if matches!(outcome.ending, Ending::Finished | Ending::Gated) => {
+                connection.handle.tell(
+                    &proposal.target,
+                    NoticeKind::Step,
+                    &format!("{}: {}", leg.name(), outcome.cause),
+                );
+                Ok(Some(leg.name()))
+            }
+            outcome => Err(failed(outcome.message())),
+        }
+    }
+}
