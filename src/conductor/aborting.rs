@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::future::join_all;
+use tokio::time::{Instant, timeout_at};
 
 use super::{Conductor, Itinerary, Part, Terms, itinerary::Work};
 use crate::{
@@ -13,33 +14,42 @@ use crate::{
         Action, Leg, Move, Owner, Reading, Standing, WayBack,
         reading::{self, Depth},
     },
-    rollout::{Code, Finding},
+    rollout::{Code, Driver, Finding},
 };
 
 /// Going back must not wait long for a cluster that has no part in it, or for a chart.
 const PATIENCE: Duration = Duration::from_secs(8);
 
+/// Who began the rollout on a target, or why that cannot be read.
+type UnderWay = Result<Option<Owner>, String>;
+
 impl Conductor {
     pub(super) async fn propose_abort(self: &Arc<Self>, terms: Terms) -> Itinerary {
-        let (under_way, readings) = tokio::join!(self.rollouts_under_way(), self.survey_for_advice());
+        let contexts = (0..self.sites.len()).map(|context| self.look_for_abort(context));
+        let (found, drivers): (Vec<_>, Vec<_>) = join_all(contexts).await.into_iter().unzip();
+        let (under_way, readings): (Vec<_>, Vec<_>) = found.into_iter().flatten().unzip();
         let mut findings = Vec::new();
-        let mut candidates = Vec::new();
+        let mut candidates: Vec<(Leg, Owner)> = Vec::new();
         for ((leg, found), reading) in self.playbook().legs().zip(under_way).zip(&readings) {
+            let has_same_target = |(other, _): &(Leg, Owner)| {
+                other.context == leg.context && other.step.target == leg.step.target
+            };
             match found {
                 Ok(Some(_)) if reading.as_ref().is_some_and(|it| it.standing == Standing::Done) => {}
-                Ok(Some(owner)) => {
+                Ok(Some(owner)) if !candidates.iter().any(has_same_target) => {
                     candidates.push((leg, reading.as_ref().and_then(Reading::owner).unwrap_or(owner)))
                 }
-                Ok(None) => {}
+                Ok(_) => {}
                 Err(cause) => findings.push(Finding::note(
                     Code::Unreachable,
                     format!("{} cannot be read: {cause}", leg.context),
                 )),
             }
         }
-        // Someone else's rollout is offered only where the playbook has none of its own.
-        if candidates.iter().any(|(_, owner)| *owner == Owner::Playbook) {
-            candidates.retain(|(_, owner)| *owner == Owner::Playbook);
+        // Someone else's rollout is offered only where the playbook has no work of its own.
+        let driver = drivers.iter().flatten().next();
+        if driver.is_some() || candidates.iter().any(|(_, owner)| *owner != Owner::Other) {
+            candidates.retain(|(_, owner)| *owner != Owner::Other);
         }
         candidates.reverse();
         let mut parts = Vec::new();
@@ -65,6 +75,11 @@ impl Conductor {
                 Verb::Abort,
                 format!("Abort {names}. The steps that are done stay so."),
             ),
+            _ if let Some(Driver { user, .. }) = driver => Proposal::outline(
+                &self.target(),
+                Verb::Abort,
+                format!("Stop {user}, who drives it. No step has anything to take back."),
+            ),
             _ if findings.is_empty() => {
                 Proposal::nothing_to_do(&self.target(), Verb::Abort, "no step is under way")
             }
@@ -87,22 +102,36 @@ impl Conductor {
         ways_back.reverse();
         overview.findings.extend(findings.into_iter().chain(ways_back));
         overview.destroys = parts.iter().any(|part| part.proposal.destroys);
-        Itinerary { overview, work: if parts.is_empty() { Work::Nothing } else { Work::Abort }, parts, terms }
+        let driven =
+            drivers.iter().enumerate().filter(|(_, driver)| driver.is_some()).map(|(at, _)| at).collect();
+        let work = if parts.is_empty() && driver.is_none() { Work::Nothing } else { Work::Abort { driven } };
+        Itinerary { overview, work, parts, terms }
     }
 
-    async fn rollouts_under_way(self: &Arc<Self>) -> Vec<Result<Option<Owner>, String>> {
-        let look = async |leg| {
-            let answer = tokio::time::timeout(PATIENCE, self.query(leg, reading::rollout_under_way)).await;
+    /// For each leg of a context, who began its rollout and how it stands; and who drives there.
+    async fn look_for_abort(
+        self: &Arc<Self>,
+        context: usize,
+    ) -> (Vec<(UnderWay, Option<Reading>)>, Option<Driver>) {
+        let deadline = Instant::now() + PATIENCE;
+        let legs: Vec<_> = self.legs_of(context).collect();
+        let look = async |leg: &Leg<'_>| {
+            let answer = timeout_at(deadline, self.query(*leg, reading::rollout_under_way)).await;
             answer.map_err(|_| "it did not answer in time".to_owned())??
         };
-        join_all(self.playbook().legs().map(look)).await
-    }
-
-    async fn survey_for_advice(self: &Arc<Self>) -> Vec<Option<Reading>> {
-        let read = async |leg| tokio::time::timeout(PATIENCE, self.read(leg, Depth::PodsAlone)).await.ok();
-        let readings = join_all(self.playbook().legs().map(read)).await;
-        (0..self.sites.len()).for_each(|context| self.forget_pods(context));
-        readings
+        let driver = async { timeout_at(deadline, self.driver(*legs.first()?)).await.ok()?.ok()? };
+        let (under_way, driver): (Vec<UnderWay>, _) = tokio::join!(join_all(legs.iter().map(look)), driver);
+        let mut readings = vec![None; legs.len()];
+        if under_way.iter().any(Result::is_ok) {
+            let is_at_rest = !under_way.iter().any(|found| matches!(found, Ok(Some(_))));
+            let _turn =
+                if is_at_rest { timeout_at(deadline, self.reads_in_full.acquire()).await.ok() } else { None };
+            let read =
+                async |leg: &Leg<'_>| timeout_at(deadline, self.read(*leg, Depth::PodsAlone)).await.ok();
+            readings = join_all(legs.iter().map(read)).await;
+            self.forget_pods(context);
+        }
+        (under_way.into_iter().zip(readings).collect(), driver)
     }
 
     async fn part_of_abort(&self, leg: Leg<'_>, terms: Terms) -> Result<Part, String> {
@@ -113,8 +142,24 @@ impl Conductor {
         Ok(Part::new(connection, leg, Move { leg: leg.index, action: Action::GoOn }, proposal))
     }
 
-    pub(super) async fn abort(self: &Arc<Self>, parts: &[Part], accepted: &[Code]) -> Outcome {
+    pub(super) async fn abort(
+        self: &Arc<Self>,
+        driven: &[usize],
+        parts: &[Part],
+        accepted: &[Code],
+    ) -> Outcome {
         let mut told = Vec::new();
+        let firsts = driven.iter().filter_map(|context| self.legs_of(*context).next());
+        let stopped = join_all(firsts.map(|leg| self.stop_driver(leg))).await;
+        if parts.is_empty() {
+            return match stopped.into_iter().collect::<Result<Vec<_>, _>>() {
+                Ok(_) => Outcome::new(
+                    Ending::Finished,
+                    "aborted: no further step begins. A command that is running finishes",
+                ),
+                Err(cause) => Outcome::new(Ending::Refused, cause),
+            };
+        }
         for (part, leg) in parts.iter().filter_map(|part| Some((part, self.playbook().leg(part.step.leg)?))) {
             let abort = async {
                 self.stop_driver(leg).await?;

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::{Conductor, Connection, Terms, running::Run};
 use crate::{
+    apply::Vacancy,
     engine::{Errand, NoticeKind},
     kinds::Verb,
     model::text,
@@ -119,6 +120,9 @@ impl Run<'_> {
             (Some(command), Some(lease)) => errand.run(&hook(leg, command), lease).await,
             _ => Ok(()),
         };
+        // An upgrade that failed with its version in place would pass for done, so its Lease stays to tell.
+        let is_half_done =
+            ran.is_err() && self.conductor.read(leg, Depth::Version).await.standing != Standing::Pending;
         let outcome = match ran {
             Ok(()) => self.until_done(connection, leg, &options, began).await,
             Err(cause) => Outcome::new(Ending::UnitFailed, cause)
@@ -126,7 +130,7 @@ impl Run<'_> {
         };
         Errand::end(errand, &outcome);
         if let Some(lease) = lease {
-            lease.leave(crate::apply::Vacancy::Deleted).await;
+            lease.leave(if is_half_done { Vacancy::Dated } else { Vacancy::Deleted }).await;
         }
         outcome
     }
@@ -143,7 +147,7 @@ impl Run<'_> {
         let limit = options.timeout.into_iter().fold(leg.step.patience(), Ord::min);
         loop {
             let reading = tokio::select! {
-                reading = self.conductor.read(leg, Depth::Status) => reading,
+                reading = self.conductor.read(leg, Depth::Version) => reading,
                 outcome = self.interrupted() => return outcome,
             };
             if reading.standing == Standing::Done {

@@ -4,14 +4,18 @@ use std::{sync::Arc, time::Duration};
 
 use futures::future::join_all;
 
-use super::{Conductor, Itinerary, Terms, itinerary::Work, running::vacancy};
+use super::{Conductor, Itinerary, Terms, itinerary::Work};
 use crate::{
+    apply::Vacancy,
     engine::NoticeKind,
     kinds::Verb,
     model::text,
     plan::{Ending, Intent, Options, Outcome, Proposal, Remedy, Request},
-    playbook::{Leg, reading},
-    rollout::{Code, Finding},
+    playbook::{
+        Leg, Owner,
+        reading::{self, Depth},
+    },
+    rollout::{Code, Driver, Finding},
 };
 
 /// How long a driver may take to find that its Lease is gone.
@@ -68,7 +72,8 @@ impl Conductor {
         let mut held = Held::default();
         let Some(first) = self.legs_of(context).next() else { return held };
         let mut hold_legs = async || {
-            let results = join_all(self.legs_of(context).map(|leg| self.hold_leg(leg, reason))).await;
+            let each_target_once = self.legs_of(context).filter(|leg| leg.step.later_versions.is_empty());
+            let results = join_all(each_target_once.map(|leg| self.hold_leg(leg, reason))).await;
             for result in results {
                 match result {
                     Ok(leg) => held.legs.extend(leg),
@@ -94,18 +99,30 @@ impl Conductor {
         held
     }
 
-    /// Returns who was driving in this leg's context.
+    /// Who drives the playbook in this leg's context.
+    pub(super) async fn driver(self: &Arc<Self>, leg: Leg<'_>) -> Result<Option<Driver>, String> {
+        self.query(leg, |reader, leg, namespace| Driver::wait_for(reader, &leg.playbook.target(namespace)))
+            .await
+    }
+
+    /// Returns who that was.
     pub(super) async fn stop_driver(self: &Arc<Self>, leg: Leg<'_>) -> Result<Option<String>, String> {
-        let driver = self.query(leg, |reader, leg, namespace| {
-            crate::rollout::Driver::wait_for(reader, &leg.playbook.target(namespace))
-        });
-        if driver.await?.is_none() {
+        if self.driver(leg).await?.is_none() {
             return Ok(None);
         }
         let connection = self.connection(leg.context_index).await?;
+        // An awaited step goes on after a hold, so no bake may count from that.
+        let is_dated = leg.needs_dated_lease() && !leg.playbook.steps.iter().any(|step| step.is_awaited());
+        let vacancy = if is_dated { Vacancy::Dated } else { Vacancy::Deleted };
         let stopped =
-            connection.handle.vacate_lease(&leg.playbook.target(&connection.namespace), vacancy(leg)).await;
+            connection.handle.vacate_lease(&leg.playbook.target(&connection.namespace), vacancy).await;
         stopped.map(|driver| driver.map(|driver| driver.user)).map_err(|error| error.to_string())
+    }
+
+    /// In doubt, it is held.
+    async fn is_of_another_change(self: &Arc<Self>, leg: Leg<'_>) -> bool {
+        let reading = tokio::time::timeout(TIME_TO_NOTICE, self.read(leg, Depth::PodsAlone)).await;
+        reading.is_ok_and(|reading| reading.owner() == Some(Owner::Other))
     }
 
     /// Returns its name, if it was under way.
@@ -115,8 +132,10 @@ impl Conductor {
         reason: &Option<String>,
     ) -> Result<Option<String>, String> {
         let unread = |cause| format!("{} ({cause})", leg.context);
-        if self.query(leg, reading::rollout_under_way).await.flatten().map_err(unread)?.is_none() {
-            return Ok(None);
+        match self.query(leg, reading::rollout_under_way).await.flatten().map_err(unread)? {
+            Some(Owner::Other) if self.is_of_another_change(leg).await => return Ok(None),
+            None => return Ok(None),
+            Some(_) => {}
         }
         let connection = self.connection(leg.context_index).await.map_err(unread)?;
         let options =

@@ -60,8 +60,13 @@ pub struct Part {
 pub(super) enum Work {
     Nothing,
     Run(Course),
-    Hold { reason: Option<String> },
-    Abort,
+    Hold {
+        reason: Option<String>,
+    },
+    /// With the contexts in which someone drives.
+    Abort {
+        driven: Vec<usize>,
+    },
 }
 
 impl Order {
@@ -155,7 +160,7 @@ impl Conductor {
                 Work::Nothing => return Outcome::new(Ending::Finished, overview.summary),
                 Work::Run(course) => conductor.run(course, &parts, terms, &accepted).await,
                 Work::Hold { reason } => conductor.hold(reason).await,
-                Work::Abort => conductor.abort(&parts, &accepted).await,
+                Work::Abort { driven } => conductor.abort(&driven, &parts, &accepted).await,
             };
             conductor.alert(&parts, overview.verb, &outcome).await;
             outcome

@@ -9,7 +9,7 @@ use crate::{
     engine::Error,
     kinds::Verb,
     plan::{Proposal, Request, Until},
-    playbook::{Action, Course, Leg, Move, Opener, Outlook, Reading, Stretch, foresight},
+    playbook::{Action, Course, Leg, Move, Opener, Outlook, Reading, State, Stretch, foresight, obstacle},
     rollout::{Code, Finding, Severity},
 };
 
@@ -32,18 +32,24 @@ impl Conductor {
         findings.extend(self.own_obstacles());
 
         let (target, verb) = (self.target(), Order::Run(opener).verb());
-        let mut overview =
-            if findings.iter().any(|finding| finding.severity == Severity::Block) && parts.is_empty() {
-                Proposal::outline(&target, verb, format!("rollgate cannot {verb} {} now.", playbook.name))
-            } else if parts.is_empty() {
-                let Outlook { situation, next, .. } = Outlook::of(playbook, &readings, now);
-                let next = next.map(|(verb, effect)| format!(" `{verb}` {effect}")).unwrap_or_default();
-                // With no work there is nothing to accept.
-                findings.iter_mut().for_each(|finding| finding.severity = Severity::Note);
-                Proposal::nothing_to_do(&target, verb, &format!("{situation}{next}"))
-            } else {
-                Proposal::outline(&target, verb, format!("This {}.", stretch.in_words(playbook)))
-            };
+        let outlook = Outlook::of(playbook, &readings, now);
+        let has_failed = outlook.state == State::Failed || !stretch.waived.is_empty();
+        if parts.is_empty() && has_failed && findings.iter().all(|finding| !finding.refuses(&[])) {
+            findings.extend(outlook.leg.and_then(|at| Some(obstacle(playbook.leg(at)?, &readings[at]))));
+        }
+        let mut overview = if findings.iter().any(|finding| finding.severity == Severity::Block)
+            && parts.is_empty()
+        {
+            Proposal::outline(&target, verb, format!("rollgate cannot {verb} {} now.", playbook.name))
+        } else if parts.is_empty() {
+            let Outlook { situation, next, .. } = outlook;
+            let next = next.map(|(verb, effect)| format!(" `{verb}` {effect}")).unwrap_or_default();
+            // With no work there is nothing to accept, but a failure must not pass for success.
+            findings.iter_mut().filter(|_| !has_failed).for_each(|finding| finding.severity = Severity::Note);
+            Proposal::nothing_to_do(&target, verb, &format!("{situation}{next}"))
+        } else {
+            Proposal::outline(&target, verb, format!("This {}.", stretch.in_words(playbook)))
+        };
         overview.findings.extend(findings);
         overview.destroys = parts.iter().any(|part| part.proposal.destroys);
         overview.signals = parts.iter().flat_map(|part| part.proposal.signals.clone()).collect();
@@ -71,7 +77,8 @@ impl Conductor {
                     }
                     _ => self.propose_move(connection, leg, step.action, &readings[leg.index], terms).await,
                 };
-                if alike.iter().any(|(_, other, _)| other.leg < step.leg && other.action != Action::Await) {
+                let may_mend = |other: &Move| other.action != Action::Await || step.action == Action::Begin;
+                if alike.iter().any(|(_, other, _)| other.leg < step.leg && may_mend(other)) {
                     proposal.findings = self.foreseen(leg, proposal.findings).await;
                 }
                 let runs_commands = !matches!(step.action, Action::Await | Action::OpenGate);

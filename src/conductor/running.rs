@@ -78,6 +78,7 @@ impl Run<'_> {
     async fn follow(&mut self, course: &mut Course) -> Outcome {
         let (conductor, playbook) = (self.conductor, self.conductor.playbook());
         let mut waiting: Option<(usize, Instant, String)> = None;
+        let mut tried_again = None;
         loop {
             let readings = tokio::select! {
                 biased;
@@ -88,8 +89,17 @@ impl Run<'_> {
                 Turn::End(outcome) => return outcome,
                 Turn::Make(step) => {
                     let Some(leg) = playbook.leg(step.leg) else { return Outcome::stopped() };
+                    let keeps_shown_plan = course.keeps_shown_plan();
+                    // A chart or its values may have been edited since the plan.
+                    if step.action == Action::Begin
+                        && !keeps_shown_plan
+                        && tried_again.replace(step) != Some(step)
+                    {
+                        conductor.forget_trial(leg);
+                        continue;
+                    }
                     let (outcome, has_waived) =
-                        self.make(leg, step, &readings[step.leg], course.is_opening()).await;
+                        self.make(leg, step, &readings[step.leg], keeps_shown_plan).await;
                     conductor.forget_trial(leg);
                     if let Some(outcome) = course.after(leg, outcome, has_waived) {
                         return outcome;
@@ -97,6 +107,13 @@ impl Run<'_> {
                     waiting = None;
                 }
                 Turn::Wait { leg, cause, patience } => {
+                    // So that a hold finds it.
+                    if self.leases.is_empty()
+                        && let Some(first) = course.first_leg().and_then(|first| playbook.leg(first))
+                        && let Err(outcome) = self.hold_lease(first).await
+                    {
+                        return outcome;
+                    }
                     let (since, told) = waiting
                         .filter(|(earlier, ..)| *earlier == leg)
                         .map_or((Instant::now(), String::new()), |(_, since, told)| (since, told));
@@ -125,7 +142,7 @@ impl Run<'_> {
         leg: Leg<'_>,
         step: Move,
         reading: &Reading,
-        is_opening: bool,
+        keeps_shown_plan: bool,
     ) -> (Outcome, bool) {
         let refused = |cause: String| (Outcome::new(Ending::Refused, cause), false);
         let (connection, shown) = match (
@@ -138,7 +155,7 @@ impl Run<'_> {
         let was_shown = |code: &Code| shown.findings.iter().any(|finding| finding.code == *code);
         let given = self.accepted.iter().filter(|code| !OF_ONE_MOMENT.contains(code) || was_shown(code));
         let accepted: Vec<_> = given.chain(&leg.step.accept).copied().collect();
-        let proposal = if is_opening && !leg.step.is_awaited() {
+        let proposal = if keeps_shown_plan && !leg.step.is_awaited() {
             shown.clone()
         } else {
             self.conductor.propose_move(connection, leg, step.action, reading, self.terms_now()).await
@@ -146,7 +163,7 @@ impl Run<'_> {
         if let Some(outcome) = refusal(&proposal, &accepted, reading) {
             return (outcome, false);
         }
-        if let Err(outcome) = self.hold_lease(connection, leg).await {
+        if let Err(outcome) = self.hold_lease(leg).await {
             return (outcome, false);
         }
         let tell = |text: &str| {
@@ -162,6 +179,9 @@ impl Run<'_> {
         }
         if outcome.ending == Ending::Finished {
             connection.handle.forget_pods();
+        } else if leg.step.is_awaited() {
+            // It goes on unwatched, so no bake may count from now.
+            self.leases.entry(leg.context_index).and_modify(|(_, vacancy)| *vacancy = Vacancy::Deleted);
         }
         (outcome, accepted.contains(&Code::UnitFailed))
     }
@@ -193,18 +213,20 @@ impl Run<'_> {
         }
     }
 
-    /// Takes the playbook's Lease in this context, or makes sure that no one has held the playbook.
-    async fn hold_lease(&mut self, connection: &Connection, leg: Leg<'_>) -> Result<(), Outcome> {
-        match self.leases.get(&leg.context_index) {
-            Some((lease, _)) => lease.renew().await,
-            None => {
-                let lease = connection.handle.take_lease(&leg.playbook.target(&connection.namespace)).await;
-                let lease = lease.map_err(|error| {
-                    Outcome::new(Ending::Refused, error.to_string().replace("this rollout", "this playbook"))
-                })?;
-                self.leases.insert(leg.context_index, (lease, vacancy(leg)));
-            }
+    /// Takes the playbook's Lease in this context, and makes sure that no one has held the playbook meanwhile.
+    async fn hold_lease(&mut self, leg: Leg<'_>) -> Result<(), Outcome> {
+        let refused =
+            |cause: String| Outcome::new(Ending::Refused, cause.replace("this rollout", "this playbook"));
+        let earlier: Vec<_> = self.leases.values().map(|(lease, _)| lease.clone()).collect();
+        if !self.leases.contains_key(&leg.context_index) {
+            let Connection { handle, namespace, .. } =
+                self.conductor.connection(leg.context_index).await.map_err(refused)?;
+            let lease = handle.take_lease(&leg.playbook.target(namespace)).await;
+            let vacancy = if leg.needs_dated_lease() { Vacancy::Dated } else { Vacancy::Deleted };
+            self.leases
+                .insert(leg.context_index, (lease.map_err(|error| refused(error.to_string()))?, vacancy));
         }
+        join_all(earlier.iter().map(|lease| lease.renew())).await;
         self.interruption().map_or(Ok(()), Err)
     }
 
@@ -241,10 +263,6 @@ impl Run<'_> {
 
 /// A timeout of zero would be none at all.
 const LEAST_TIMEOUT: jiff::SignedDuration = jiff::SignedDuration::from_nanos(1);
-
-pub fn vacancy(leg: Leg) -> Vacancy {
-    if leg.needs_dated_lease() { Vacancy::Dated } else { Vacancy::Deleted }
-}
 
 /// Why this plan is not to be carried out. A hold may have come since the leg was read.
 fn refusal(proposal: &Proposal, accepted: &[Code], reading: &Reading) -> Option<Outcome> {

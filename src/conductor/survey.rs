@@ -115,7 +115,7 @@ impl Conductor {
             });
             handle.try_chart(&target, &change.chart, earlier).await.map(Tried::Chart)
         } else {
-            handle.has_patch(&target, change).await.map(Tried::Patch)
+            handle.has_change(&target, change).await.map(|changes_nothing| Tried::DryRun { changes_nothing })
         };
         let result = result.map_err(|error| match error {
             Error::Invalid(cause) => (Standing::Unfit, cause),

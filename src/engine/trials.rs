@@ -1,5 +1,7 @@
 //! Whether a target has a change already, where only the server or Helm can tell.
 
+use serde_json::Value;
+
 use super::{Error, Handle, release::workloads_in};
 use crate::{
     cluster::Call,
@@ -9,32 +11,45 @@ use crate::{
         release::{ChartTrial, HelmArguments, RevisionStatus},
     },
     model::{ClusterRef, Name},
-    plan,
+    plan::{self, DryRunPatch},
     rollout::{Member, Target, images_in},
     write::WriteError,
 };
 
 impl Handle {
-    /// Whether this change, with its patch file, would leave the workload as it is. It asks by a dry run.
-    pub async fn has_patch(&self, target: &Target, change: &Change) -> Result<bool, Error> {
+    /// Whether this change would leave the workload as it is, once the server and its webhooks have had their say.
+    pub async fn has_change(&self, target: &Target, change: &Change) -> Result<bool, Error> {
         let (kind, opened, change) = (kinds::of(target), target.clone(), change.clone());
         let rollout = self.query(move |reader| kind.open(reader, &opened)).await?;
         let rollout = rollout.map_err(|cause| Error::Invalid(cause.to_string()))?;
-        let layout = kind.layout(&rollout);
-        let draft = plan::draft_patch(&rollout, layout, change.patch.as_ref().unwrap_or_default())
-            .map_err(Error::Invalid)?;
-        let patched = self.writer()?.try_draft(&draft).await.map_err(|refusal| match refusal {
-            WriteError::Final(cause) => {
-                Error::Invalid(format!("the server cannot apply the patch file: {cause}"))
-            }
-            other => Error::Failed(other.to_string()),
-        })?;
-        let compared = self.query(move |reader| {
-            let mut after = patched.editable();
-            kind.edit(reader, &rollout, &change, &mut after)?;
-            Ok(plan::change_between(&rollout.subject.editable(), &after, layout).is_empty())
+        let (layout, before) = (kind.layout(&rollout), rollout.subject.editable());
+        let draft = |patch: &Value| plan::draft_patch(&rollout, layout, patch).map_err(Error::Invalid);
+        let patched = match &change.patch {
+            Some(patch) => self.try_patch(&draft(patch)?).await?,
+            None => before.clone(),
+        };
+        let (has_images, subject) = (!change.images.is_empty(), rollout.clone());
+        let edited = self.query(move |reader| {
+            let mut after = patched.clone();
+            kind.edit(reader, &subject, &change, &mut after).map(|()| after)
         });
-        compared.await?.map_err(Error::Invalid)
+        let after = edited.await?.map_err(Error::Invalid)?;
+        let is_same = |after: &Value| plan::change_between(&before, after, layout).is_empty();
+        if is_same(&after) || !has_images {
+            return Ok(is_same(&after));
+        }
+        let whole = DryRunPatch { content_type: "application/merge-patch+json", ..draft(&after)? };
+        Ok(is_same(&self.try_patch(&whole).await?))
+    }
+
+    async fn try_patch(&self, draft: &DryRunPatch) -> Result<Value, Error> {
+        match self.writer()?.try_draft(draft).await {
+            Ok(patched) => Ok(patched.editable()),
+            Err(WriteError::Final(cause)) => {
+                Err(Error::Invalid(format!("the server cannot apply the change: {cause}")))
+            }
+            Err(other) => Err(Error::Failed(other.to_string())),
+        }
     }
 
     /// Renders the chart, unless Helm has not run since the `earlier` trial.

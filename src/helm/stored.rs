@@ -166,7 +166,8 @@ pub(super) fn inputs_of(release: &Value, HelmArguments(words): &HelmArguments) -
         words.iter().any(|word| matches!(word.as_str(), "--reuse-values" | "--reuse-values=true"));
     let defaults = Some(&chart["values"]).filter(|_| !reuses_values);
     let given = release["config"].as_object().cloned().unwrap_or_default();
-    fingerprint(&json!([chart_of(release), contents("templates"), defaults, given]).to_string().into())
+    let sources = json!([contents("templates"), contents("files"), chart["lock"]["digest"]]);
+    fingerprint(&json!([chart_of(release), sources, defaults, given]).to_string().into())
 }
 
 /// "cilium 1.19.6".

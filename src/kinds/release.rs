@@ -76,14 +76,17 @@ pub fn list(reader: &Reader, namespace: &str) -> Vec<Summary> {
     member_kinds().flat_map(|kind| kind.list(reader, namespace)).filter(|row| row.place.is_some()).collect()
 }
 
-/// Its workloads, in their order. Those in other namespaces are known from `named`, or from a record.
-pub fn members(reader: &Reader, release: &Target, named: &[Target]) -> Result<Vec<Rollout>, Unavailable> {
+/// Its workloads in its own namespace, and those `named`. Only where that gives none is every namespace searched.
+pub fn listed(reader: &Reader, release: &Target, named: &[Target]) -> Vec<Target> {
     let is_ours = |row: &Summary| row.place.as_ref().is_some_and(|place| place.release == release.key);
     let within = |namespace: &str| list(reader, namespace).into_iter().filter(is_ours).map(|row| row.target);
-    let mut wanted: Vec<_> = within(&release.key.namespace).chain(named.iter().cloned()).collect();
-    if wanted.is_empty() && reader.has_answers() {
-        wanted.extend(within(""));
-    }
+    let near: Vec<_> = within(&release.key.namespace).chain(named.iter().cloned()).collect();
+    if near.is_empty() && reader.has_answers() { within("").collect() } else { near }
+}
+
+/// Its workloads, in their order. Those in other namespaces are known from `named`, or from a record.
+pub fn members(reader: &Reader, release: &Target, named: &[Target]) -> Result<Vec<Rollout>, Unavailable> {
+    let mut wanted = listed(reader, release, named);
     let (mut seen, mut members) = (Vec::new(), Vec::new());
     while let Some(target) = wanted.pop() {
         if seen.contains(&target) {

@@ -17,7 +17,7 @@ use jiff::SignedDuration;
 
 pub use course::{Course, Turn};
 pub use outlook::Outlook;
-pub use standing::{Owner, Reading, Standing, State, WayBack};
+pub use standing::{Basis, Owner, Reading, Standing, State, WayBack};
 pub use step::{CONTROL_PLANE, Step};
 pub use stretch::{Action, Move, Opener, Stop, Stretch, obstacle};
 
@@ -98,9 +98,10 @@ impl Playbook {
         self.legs().nth(index)
     }
 
-    /// Its Lease is in the namespace of its first step, where the operator has rights already.
+    /// Its Lease is in the namespace of its first target, where the operator has rights already.
     pub fn target(&self, default_namespace: &str) -> Target {
-        let namespace = self.steps.first().map(|step| step.target_in(default_namespace).key.namespace);
+        let first = self.steps.iter().find(|step| !step.is_control_plane());
+        let namespace = first.map(|step| step.target_in(default_namespace).key.namespace);
         let namespace = namespace.filter(|namespace| !namespace.is_empty()).unwrap_or("default".into());
         Target::new(&PROFILE, &namespace, &self.name)
     }
@@ -149,6 +150,12 @@ impl Leg<'_> {
             Action::OpenGate => Some(Intent::Release),
             Action::Await => None,
         }
+    }
+
+    /// Whether an earlier step takes the same target to this version.
+    pub fn follows_one_to(&self, version: &str) -> bool {
+        let mut earlier = self.playbook.steps[..self.step_index].iter();
+        earlier.any(|step| step.target == self.step.target && step.change.version.as_deref() == Some(version))
     }
 
     /// An upgraded node or control plane may keep no trace of when that was, and a bake needs to know.

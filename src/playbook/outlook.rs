@@ -21,8 +21,7 @@ impl Outlook {
     pub fn of(playbook: &Playbook, readings: &[Reading], now: Timestamp) -> Self {
         let stretch = Stretch::plan(playbook, readings, Opener::Approve, now);
         let legs = || playbook.legs().zip(readings);
-        let first = stretch.moves.iter().find(|each| each.action != Action::Await).or(stretch.moves.first());
-        let at = match (first, stretch.stop) {
+        let at = match (stretch.first_move(), stretch.stop) {
             (Some(first), _) => Some(first.leg),
             (None, Stop::Gate(at) | Stop::Stage(at) | Stop::Obstacle(at)) => Some(at),
             (None, Stop::End) => stretch.waived.first().copied(),
@@ -45,10 +44,10 @@ impl Outlook {
             _ if reading.driver.is_some() && reading.state() == State::UnderWay => {
                 (about((leg, reading)), Some((Verb::Hold, "stops it".into())))
             }
-            Standing::Failed | Standing::Aborting => {
+            Standing::Failed | Standing::Aborting if reading.rollout.is_some() => {
                 (about((leg, reading)), Some((Verb::Abort, "ends this step".into())))
             }
-            Standing::Unfit | Standing::Unhealthy => (about((leg, reading)), None),
+            Standing::Unfit | Standing::Unhealthy | Standing::Failed => (about((leg, reading)), None),
             Standing::Pending => {
                 let unhealthy = stretch.waived.first().and_then(|at| legs().nth(*at)).map(about);
                 let parts = [

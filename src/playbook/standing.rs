@@ -56,9 +56,20 @@ pub enum State {
 /// Who began the rollout that is under way on a target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Owner {
-    /// This playbook, perhaps before it was edited; or anyone, with this step's change.
+    /// Perhaps before it was edited.
     Playbook,
+    /// Someone else, with this step's change.
+    SameChange,
     Other,
+}
+
+/// What a plan showed of a target. A step begins only on that.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Basis {
+    /// A workload's UID, or a digest of the chart and the values.
+    pub identity: Name,
+    /// Its template or its revision, which an earlier step may change.
+    pub state: Name,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -73,13 +84,13 @@ pub struct Reading {
     pub rollout: Option<(Owner, Timestamp)>,
     pub driver: Option<String>,
     pub hold: Option<Hold>,
+    /// Whether a unit is being replaced, or an awaited step's command may still run.
     pub is_moving: bool,
     /// Whether an approval would end at another gate, and not finish it.
     pub has_further_gate: bool,
     /// When its last unit became ready, if that was read.
     pub ready_since: Option<Timestamp>,
-    /// Identifies the target and its template. A step begins only on the one that its plan showed.
-    pub basis: Name,
+    pub basis: Basis,
     /// The flags or the command that would take it back, once it is done.
     pub way_back: Option<WayBack>,
 }
@@ -103,7 +114,7 @@ impl Reading {
             is_moving: false,
             has_further_gate: false,
             ready_since: None,
-            basis: Name::default(),
+            basis: Basis::default(),
             way_back: None,
         }
     }

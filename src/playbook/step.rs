@@ -65,7 +65,8 @@ impl Step {
 
     /// What the Lease of an awaited step's command is named for. One that is left tells of that version alone.
     pub fn lease_of(&self, target: &Target) -> Target {
-        let name = format!("{} {}", target.key, self.change.version.as_deref().unwrap_or_default());
+        let owner = if self.is_control_plane() { String::new() } else { target.key.to_string() };
+        let name = format!("{owner} {}", self.change.version.as_deref().unwrap_or_default());
         Target::new(target.kind, "", &name)
     }
 

@@ -61,6 +61,14 @@ impl Driver {
         leases.get(&key.namespace, &key.name)?.time("/spec/renewTime")
     }
 
+    /// When its driver left the Lease behind on purpose, with no holder.
+    pub fn left_at(reader: &Reader, target: &Target) -> Option<Timestamp> {
+        let key = lease_key(target);
+        let leases = reader.list::<DynamicObject>(lease_source(&key.namespace)).ok()?;
+        let lease = leases.get(&key.namespace, &key.name)?;
+        lease.time("/spec/renewTime").filter(|_| lease.text("/spec/holderIdentity").is_none())
+    }
+
     /// The name and the holder of each live Lease of rollgate's. `None` if they cannot be listed.
     pub fn leases_in(reader: &Reader, namespace: &str) -> Option<Vec<(Name, Self)>> {
         let leases = reader.list::<DynamicObject>(lease_source(namespace)).ok()?;

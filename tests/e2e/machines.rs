@@ -1,7 +1,7 @@
 //! Cluster API's MachineDeployments. Drains go through the real eviction API.
 
 pub mod fleet;
-mod providers;
+pub mod providers;
 mod refusals;
 
 use std::time::Duration;

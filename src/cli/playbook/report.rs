@@ -1,6 +1,6 @@
 //! `report` of a playbook: one ticket for every step in every context.
 
-use std::path::Path;
+use std::{io::IsTerminal, path::Path};
 
 use serde_json::{Value, json};
 
@@ -27,6 +27,9 @@ pub async fn run(global: &Global, file: &Path, flags: Report, shutdown: &Shutdow
         .into());
     }
     let conductor = open(global, file, Default::default(), shutdown)?;
+    if std::io::stdin().is_terminal() {
+        conductor.log_in().await;
+    }
     let journal = Journal::in_state_folder().entries_from(0).map_err(anyhow::Error::msg)?;
     let (readings, trails) = tokio::join!(
         conductor.survey(),

@@ -39,7 +39,8 @@ pub async fn run(
         Outreach { notify: consent.window.notify.clone(), prometheus: pace.evidence.prometheus()? };
     let conductor = open(global, file, outreach, shutdown)?;
     // A hold waits for no other cluster's login.
-    if order.verb() != Verb::Hold && std::io::stdin().is_terminal() {
+    let (is_hold, may_prompt) = (order.verb() == Verb::Hold, std::io::stdin().is_terminal());
+    if may_prompt && !is_hold {
         conductor.log_in().await;
     }
     let terms = Terms { width: pace.width, until: consent.window.until, timeout: consent.timeout };
@@ -48,7 +49,17 @@ pub async fn run(
     if let Some(exit) = withheld(&itinerary.overview, &consent).await? {
         return Ok(exit);
     }
-    Ok(conclude(&run_with_progress(&conductor, itinerary, consent.accept, shutdown).await?))
+    let run =
+        async || run_with_progress(&conductor, itinerary.clone(), consent.accept.clone(), shutdown).await;
+    let exit = conclude(&run().await?);
+    if may_prompt && is_hold && !shutdown.is_requested() {
+        let logged_in = conductor.connected().count();
+        conductor.log_in().await;
+        if conductor.connected().count() > logged_in {
+            return Ok(conclude(&run().await?));
+        }
+    }
+    Ok(exit)
 }
 
 fn order(intent: Intent, reason: Option<String>) -> Result<Order, Usage> {

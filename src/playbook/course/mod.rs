@@ -41,12 +41,22 @@ impl Course {
 
     /// How many legs, from the first, the next turn must be given readings of. A context is read whole.
     pub fn legs_needed(&self, playbook: &Playbook) -> usize {
-        let last = self.stretch.moves.get(self.made).or(self.stretch.moves.last());
-        last.map_or(0, |last| (last.leg + 1).next_multiple_of(playbook.steps.len()))
+        self.stretch.moves.last().map_or(0, |last| (last.leg + 1).next_multiple_of(playbook.steps.len()))
     }
 
-    /// Whether the next move is the first to write, which is made just as the plan showed it.
-    pub fn is_opening(&self) -> bool {
+    /// The leg in whose context it first writes, or else waits.
+    pub fn first_leg(&self) -> Option<usize> {
+        self.stretch.first_move().map(|first| first.leg)
+    }
+
+    /// Whether the next move is made just as the plan showed it. A step that begins after a wait is planned anew.
+    pub fn keeps_shown_plan(&self) -> bool {
+        let begins = self.stretch.moves.get(self.made).is_some_and(|next| next.action == Action::Begin);
+        self.is_opening() && (self.made == 0 || !begins)
+    }
+
+    /// Whether the next move is the first to write.
+    fn is_opening(&self) -> bool {
         self.stretch.moves[..self.made].iter().all(|made| made.action == Action::Await)
     }
 
@@ -85,10 +95,14 @@ impl Course {
             Ending::Finished | Ending::Gated => None,
             ending => {
                 let ending = if ending == Ending::Refused && !was_opening { Ending::Halted } else { ending };
-                // With -f there is no `replace` or `release`.
+                // With -f there is no `replace` or `release`, and `start` resumes only in the first stage.
                 let (remedies, direct): (Vec<_>, Vec<_>) = outcome
                     .remedies
                     .into_iter()
+                    .map(|remedy| match remedy.verb {
+                        Verb::Start if remedy.resumes() => Remedy::new(Verb::Approve, "resumes"),
+                        _ => remedy,
+                    })
                     .partition(|remedy| !matches!(remedy.verb, Verb::Replace | Verb::Release));
                 let direct = (!direct.is_empty())
                     .then(|| format!(" (on the target itself, {})", Remedy::list(&direct)));
@@ -124,17 +138,16 @@ impl Course {
         let shown = &self.shown[leg.index];
         let make = Some(Turn::Make(next));
         let is_as_shown = reading.standing == shown.standing && reading.rollout == shown.rollout;
+        let has_shown_basis = reading.basis.identity == shown.basis.identity
+            && (reading.basis.state == shown.basis.state || self.has_been_reached(leg));
+        let is_approved_canary = self.has_begun(leg) || has_shown_basis && reading.rollout == shown.rollout;
         match (next.action, reading.standing) {
             (Action::Await, _) | (_, Standing::Done | Standing::Settling) => None,
             (_, Standing::Loading | Standing::Unreachable) => Some(wait(leg, reading, TIME_TO_COME_BACK)),
             _ if let Some(hold) = reading.hold.as_ref().filter(|hold| shown.hold.as_ref() != Some(hold)) => {
                 Some(self.halt(format!("{hold} held {}", leg.name())))
             }
-            (Action::Begin, _)
-                if is_as_shown && (reading.basis == shown.basis || self.has_been_reached(leg)) =>
-            {
-                make
-            }
+            (Action::Begin, _) if is_as_shown && has_shown_basis => make,
             // The engine holds this one to what was shown.
             (Action::GoOn, standing)
                 if self.is_opening() && (Standing::Failed..=Standing::Restoring).contains(&standing) =>
@@ -147,7 +160,7 @@ impl Course {
                 make
             }
             (Action::ResumeCanary, Standing::AtGate | Standing::AtGateInDoubt | Standing::Restoring) => None,
-            (Action::GoOn, Standing::AtGate) if leg.is_auto() => make,
+            (Action::GoOn, Standing::AtGate) if leg.is_auto() && is_approved_canary => make,
             (Action::GoOn, Standing::Restoring) => make,
             (Action::GoOn, Standing::Canary) => Some(wait(leg, reading, TIME_TO_JUDGE)),
             (Action::GoOn, Standing::AtGate | Standing::AtGateInDoubt) => {
@@ -160,6 +173,10 @@ impl Course {
                 reading.cause()
             ))),
         }
+    }
+
+    fn has_begun(&self, leg: Leg) -> bool {
+        self.stretch.moves[..self.made].contains(&Move { leg: leg.index, action: Action::Begin })
     }
 
     /// Whether this stretch has itself done something that may have changed the leg's target.

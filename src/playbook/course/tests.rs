@@ -48,8 +48,31 @@ fn a_step_begins_only_after_those_before_it_and_only_on_what_was_shown() {
         |then: &[Standing], disturb| second_turn(Manual, &[AtGate], Ending::Finished, then, disturb);
     let turns = [Done, Settling, Unreachable, Unhealthy, Pending].map(|first| after_first(&[first], |_| {}));
     assert_eq!(turns, ["Begin(1)", "Wait(0)", "Wait(0)", "UnitFailed", "Halted"]);
-    assert_eq!(after_first(&[Done], |readings| readings[1].basis = "another template".into()), "Halted");
+    assert_eq!(
+        after_first(&[Done], |readings| readings[1].basis.state = "another template".into()),
+        "Halted"
+    );
     assert_eq!(after_first(&[Done, Contested], |_| {}), "Halted");
+}
+
+#[test]
+fn a_canary_that_was_swapped_since_the_plan_does_not_go_on() {
+    let second = |disturb| second_turn(Auto, &[AtGate, AtGate], Ending::Finished, &[Done, AtGate], disturb);
+    assert_eq!(second(|_| {}), "GoOn(1)");
+    assert_eq!(second(|readings| readings[1].basis.state = "another template".into()), "Gated");
+    assert_eq!(second(|readings| readings[1].basis.identity = "another workload".into()), "Gated");
+}
+
+#[test]
+fn it_reads_as_far_as_it_may_skip() {
+    let mut playbook = playbook([Auto; 2]);
+    let production = playbook.stages.remove(1);
+    playbook.stages[0].contexts.extend(production.contexts);
+    let shown = readings(&playbook, &[]);
+    let mut course = Course::new(Stretch::plan(&playbook, &shown, Opener::Start, at(300)), shown);
+    let now = readings(&playbook, &[Done, Done]);
+    let turn = course.next(&playbook, &now[..course.legs_needed(&playbook)]);
+    assert_eq!(turn, Turn::Make(Move { leg: 2, action: Action::Begin }));
 }
 
 #[test]

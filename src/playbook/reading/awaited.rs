@@ -1,6 +1,6 @@
 //! A control plane, or a kind that has no gate. Something else upgrades it, and rollgate waits for the version.
 
-use super::{Gap, Look};
+use super::{Depth, Gap, Look};
 use crate::{
     kinds::{self, Unavailable},
     model::{
@@ -12,16 +12,31 @@ use crate::{
 };
 
 pub fn read(look: Look) -> Result<Reading, Gap> {
-    let mut reading =
+    let found =
         if look.leg.step.is_control_plane() { control_plane(look)? } else { ungated(look, look.target)? };
-    let lease = &look.leg.step.lease_of(look.target);
-    let was_begun = reading.standing != Standing::Done && Driver::last_seen(look.reader, lease).is_some();
-    reading.driver = Driver::read(look.reader, lease).map(|driver| driver.user);
-    if was_begun && reading.standing == Standing::Pending && reading.driver.is_none() {
-        reading.standing = Standing::Unfinished;
-        reading.reason += " Its command was begun, and its rollgate has gone, so that command may still run.";
+    let mut reading = Reading { target: look.target.clone(), ..found };
+    if look.depth == Depth::Version || look.leg.step.options.exec.is_none() {
+        return Ok(reading);
     }
-    Ok(Reading { target: look.target.clone(), ..reading })
+    let (reader, lease) = (look.reader, &look.leg.step.lease_of(look.target));
+    reading.driver = Driver::wait_for(reader, lease).map(|driver| driver.user);
+    let (standing, more) = match reading.standing {
+        // The API server is often the first thing that such a command upgrades.
+        Standing::Done if reading.driver.is_some() => (Standing::Settling, "Its command has yet to end."),
+        _ if Driver::left_at(reader, lease).is_some() => (
+            Standing::Unfinished,
+            "Its command failed on the way. It runs again, unless you take `exec` out of the step.",
+        ),
+        Standing::Pending if reading.driver.is_none() && Driver::last_seen(reader, lease).is_some() => {
+            reading.is_moving = true;
+            (
+                Standing::Unfinished,
+                "Its command was begun, and its rollgate has gone, so that command may still run.",
+            )
+        }
+        _ => return Ok(reading),
+    };
+    Ok(Reading { standing, reason: format!("{} {more}", reading.reason), ..reading })
 }
 
 /// That of the server which answers. One that emulates an older minor serves only that one's APIs.

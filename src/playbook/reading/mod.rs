@@ -23,6 +23,8 @@ pub enum Depth {
     Pods,
     /// As `Pods`, with no wait for evidence. It is for going back, and gives no verdict to go on by.
     PodsAlone,
+    /// An awaited step by its version alone, for the one who runs its command.
+    Version,
 }
 
 /// What the server or Helm has said of whether the target has the change.
@@ -35,8 +37,7 @@ pub struct Trial {
 
 #[derive(Clone, Debug)]
 pub enum Tried {
-    /// Whether the patch is in place.
-    Patch(bool),
+    DryRun { changes_nothing: bool },
     Chart(ChartTrial),
 }
 
@@ -91,7 +92,13 @@ pub fn read(
         (Err(Gap::Untried(state)), _) => return Err(state),
     };
     if reading.standing == Standing::Done && leg.needs_dated_lease() {
-        let last_worked = Driver::last_seen(reader, &leg.playbook.target(default_namespace));
+        let lease = &leg.playbook.target(default_namespace);
+        // An awaited step goes on after its driver has died.
+        let last_worked = if leg.step.is_awaited() {
+            Driver::left_at(reader, lease)
+        } else {
+            Driver::last_seen(reader, lease)
+        };
         reading.ready_since = reading.ready_since.max(last_worked);
     }
     Ok(reading)

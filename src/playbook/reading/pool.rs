@@ -2,7 +2,10 @@
 
 use jiff::SignedDuration;
 
-use super::{Gap, Look, rollouts::DONE};
+use super::{
+    Gap, Look,
+    rollouts::{DONE, EARLIER_STEP},
+};
 use crate::{
     kinds,
     model::{Name, Node, text},
@@ -32,6 +35,9 @@ pub fn read(look: Look) -> Result<Reading, Gap> {
             () if recorded.kubelet.as_ref().is_some_and(is_later) => {
                 look.reading(Standing::Done, "A later step is taking it further.")
             }
+            () if recorded.kubelet.as_ref().is_some_and(|version| leg.follows_one_to(version)) => {
+                look.reading(Standing::Pending, EARLIER_STEP)
+            }
             () => look.without_change(&[opened], &recorded.to_string()),
         });
     }
@@ -46,7 +52,9 @@ pub fn read(look: Look) -> Result<Reading, Gap> {
         |unit: &&Unit| unit.created.is_some_and(|at| reader.now.duration_since(at) < TIME_TO_JOIN);
     let down = text::names(opened.down_units().map(Unit::state));
     let cordoned = text::names(kinds::our_cordons(&opened).map(|unit| &unit.name));
-    let (standing, reason) = match old.iter().find(|(unit, _)| !unit.is_down()) {
+    let is_left_out =
+        |unit: &Unit| unit.is_down() || kinds::our_cordons(&opened).any(|it| it.name == unit.name);
+    let (standing, reason) = match old.iter().find(|(unit, _)| !is_left_out(unit)) {
         Some((_, node)) => {
             (Standing::Pending, format!("It has {} on {}.", wanted.found_on(node), opened.count(old.len())))
         }

@@ -1,15 +1,18 @@
 //! A Helm release has a step's change if its latest revision was made from the same chart and values, and its
 //! workloads still have that revision's images.
 
-use super::{Gap, Look, Tried, rollouts::under_way};
+use super::{
+    Gap, Look, Tried,
+    rollouts::{has_images_like, under_way},
+};
 use crate::{
     kinds::{
         self, Unavailable,
         release::{self, ChartTrial, RevisionStatus},
     },
     model::{Name, Reader},
-    playbook::{Owner, Reading, Standing, WayBack},
-    rollout::{Driver, Rollout, Target, fingerprint, images_in},
+    playbook::{Basis, Owner, Reading, Standing, WayBack},
+    rollout::{Driver, Rollout, Target, fingerprint},
 };
 
 pub fn read(look: Look) -> Result<Reading, Gap> {
@@ -26,7 +29,7 @@ pub fn read(look: Look) -> Result<Reading, Gap> {
     for (member, images) in workloads {
         match kinds::of(member).open(reader, member) {
             Ok(opened) => {
-                has_images &= runs(&opened, images);
+                has_images &= has_images_like(&opened, images.iter().map(Name::as_str));
                 members.push(opened);
             }
             Err(Unavailable::NotFound(_)) => has_images = false,
@@ -44,7 +47,8 @@ pub fn read(look: Look) -> Result<Reading, Gap> {
             ..look.with_change(&Vec::from_iter(workloads.iter().map(|(member, _)| member)))?.0
         }
     } else {
-        let mut reading = look.without_change(&members, chart);
+        let has = if is_deployed { chart.clone() } else { format!("{chart}, which is {status}") };
+        let mut reading = look.without_change(&members, &has);
         let is_ours = reading.owner() == Some(Owner::Playbook)
             || *has_chart && members.iter().any(|it| under_way(it).is_some());
         if is_ours && reading.standing == Standing::Contested && (!is_deployed || !has_run) {
@@ -57,25 +61,14 @@ pub fn read(look: Look) -> Result<Reading, Gap> {
         reading
     };
     Ok(Reading {
-        basis: format!("{revision}/{inputs}").into(),
+        basis: Basis { identity: inputs.clone(), state: revision.to_string().into() },
         driver: driver.or(reading.driver.clone()),
         ..reading
     })
 }
 
-/// Its workloads in its own namespace, as `Kind::open` gives them.
+/// Its workloads, as `Kind::open` gives them: those in its own namespace, or else those anywhere.
 pub fn listed(reader: &Reader, release: &Target) -> Vec<Rollout> {
-    let rows = release::list(reader, &release.key.namespace);
-    let own = rows.iter().filter(|row| row.place.as_ref().is_some_and(|place| place.release == release.key));
-    own.filter_map(|row| kinds::of(&row.target).open(reader, &row.target).ok()).collect()
-}
-
-/// An admission webhook may move an image to another registry, or pin its digest.
-fn runs(workload: &Rollout, wanted: &[Name]) -> bool {
-    let live = images_in(workload.at("/spec"));
-    let name = |image: &Name| Name::from(image.rsplit('/').next().unwrap_or_default());
-    let is = |live: &Name, wanted: &Name| {
-        name(live) == name(wanted) || name(live).split('@').next() == Some(&name(wanted))
-    };
-    wanted.iter().all(|wanted| live.iter().any(|live| is(live, wanted)))
+    let open = |target: &Target| kinds::of(target).open(reader, target).ok();
+    release::listed(reader, release, &[]).iter().filter_map(open).collect()
 }

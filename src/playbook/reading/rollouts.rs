@@ -3,8 +3,9 @@
 use super::{Depth, Gap, Look};
 use crate::{
     kinds,
+    model::Name,
     playbook::{Leg, Owner, Reading, Standing},
-    rollout::{Code, Phase, Record, Rollout, Stage, Target, Unit, Verdict},
+    rollout::{Code, Phase, Record, Rollout, Stage, Target, Unit, Verdict, images_in},
 };
 
 /// The record of a rollout that has been begun and not ended. A gate that only waits for a change is none.
@@ -37,7 +38,7 @@ impl Look<'_> {
             (_, Owner::Playbook) => {
                 (Standing::Contested, format!("An earlier change of this playbook is under way, to {has}."))
             }
-            (_, Owner::Other) => (
+            (_, Owner::SameChange | Owner::Other) => (
                 Standing::Contested,
                 format!("Another rollout is under way, by {}, to {has}.", record.started_by),
             ),
@@ -86,7 +87,10 @@ impl Look<'_> {
         let sum = |count: fn(&Rollout) -> usize| rollouts.iter().map(count).sum();
         Reading {
             progress: Some((sum(|it| it.updated().min(it.total)), sum(|it| it.total))),
-            rollout: rollouts.iter().find_map(under_way).map(|record| (Owner::Playbook, record.started_at)),
+            rollout: rollouts.iter().find_map(under_way).map(|record| match owner_of(record, self.leg) {
+                Owner::Other => (Owner::SameChange, record.started_at),
+                owner => (owner, record.started_at),
+            }),
             driver: rollouts.iter().find_map(|it| it.driver.as_ref()).map(|driver| driver.user.clone()),
             hold: rollouts.iter().find_map(Rollout::hold).cloned(),
             is_moving: units().any(|unit| unit.moving),
@@ -100,6 +104,17 @@ impl Look<'_> {
 }
 
 pub const DONE: &str = "Every unit has the change, and is ready.";
+pub const EARLIER_STEP: &str = "An earlier step is taking it part of the way.";
+
+/// Whether it has these images, or what an admission webhook may make of them: another registry, or a digest.
+pub fn has_images_like<'a>(workload: &Rollout, wanted: impl IntoIterator<Item = &'a str>) -> bool {
+    let live = images_in(workload.at("/spec"));
+    let name = |image: &str| Name::from(image.rsplit('/').next().unwrap_or_default());
+    let is = |live: &str, wanted: &str| {
+        name(live) == name(wanted) || name(live).split('@').next() == Some(&name(wanted))
+    };
+    wanted.into_iter().all(|wanted| live.iter().any(|live| is(live, wanted)))
+}
 
 fn gates(rollout: &Rollout) -> impl Iterator<Item = usize> {
     rollout.record.iter().flat_map(|record| &record.gates).map(|gate| gate.of(rollout.total))

@@ -145,6 +145,11 @@ impl Stretch {
         }
     }
 
+    /// The first that writes, or else the first.
+    pub fn first_move(&self) -> Option<&Move> {
+        self.moves.iter().find(|each| each.action != Action::Await).or(self.moves.first())
+    }
+
     /// Ends it before a leg that turns out to be blocked.
     pub fn cut_before(&mut self, leg: usize) {
         self.moves.retain(|kept| kept.leg < leg);
@@ -156,7 +161,7 @@ impl Stretch {
     fn unbaked(&self, first: Leg, readings: &[Reading], now: Timestamp) -> Vec<Finding> {
         let began = readings[first.index]
             .rollout
-            .filter(|_| readings[first.index].is_begun())
+            .filter(|(owner, _)| *owner == Owner::Playbook && readings[first.index].is_begun())
             .map(|(_, began)| began);
         if began.is_some() && self.moves.iter().all(|each| each.action != Action::Begin) {
             return Vec::new();
@@ -186,11 +191,13 @@ pub(super) fn stage_ready_since(
     readings: &[Reading],
     stage: usize,
 ) -> Option<Timestamp> {
-    let own = || {
-        playbook.legs().zip(readings).filter(|(leg, _)| leg.stage_index == stage).map(|(_, reading)| reading)
+    let own = || playbook.legs().zip(readings).filter(|(leg, _)| leg.stage_index == stage);
+    let is_dated = |(leg, reading): (Leg, &Reading)| {
+        matches!(reading.standing, Standing::Done | Standing::Unhealthy)
+            && (reading.ready_since.is_some() || !leg.step.is_awaited())
     };
-    own().all(|reading| matches!(reading.standing, Standing::Done | Standing::Unhealthy)).then_some(())?;
-    own().filter_map(|reading| reading.ready_since).max()
+    own().all(is_dated).then_some(())?;
+    own().filter_map(|(_, reading)| reading.ready_since).max()
 }
 
 /// Whether a later step is taking nodes away under this leg, which it can recover from only if that step goes on.
@@ -232,12 +239,10 @@ fn supersession(leg: Leg, reading: &Reading, opener: Opener) -> Option<Finding> 
             Code::OtherChange,
             format!("{name}: {cause}. Accept this to take its place"),
         )),
-        (Standing::Unfinished, _) if leg.step.is_awaited() && leg.step.options.exec.is_some() => {
-            Some(Finding::confirm(
-                Code::InFlight,
-                format!("{name}: {cause}. Accept this once it has ended, to run it again"),
-            ))
-        }
+        (Standing::Unfinished, _) if leg.step.is_awaited() && reading.is_moving => Some(Finding::confirm(
+            Code::InFlight,
+            format!("{name}: {cause}. Accept this once it has ended, to run it again"),
+        )),
         _ => None,
     }
 }

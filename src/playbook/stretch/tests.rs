@@ -73,8 +73,19 @@ fn a_bake_counts_from_the_last_ready_unit_and_is_asked_about_once() {
 
     let mut begun = readings(&playbook, &[Done, Done, AtGate]);
     assert!(!asks(&begun, 300));
+    let mut by_hand = begun.clone();
+    by_hand[2].rollout = Some((Owner::SameChange, at(200)));
+    assert!(asks(&by_hand, 300), "no one was asked");
     begun[1].ready_since = Some(at(250));
     assert!(asks(&begun, 300), "staging got the second step after production had begun the first");
+
+    playbook.steps[0].target.kind = &crate::playbook::CONTROL_PLANE;
+    let mut undated = readings(&playbook, &[Done, Done]);
+    undated[0].ready_since = None;
+    assert!(
+        in_brief(&playbook, &undated, Approve, 9999).contains("confirm:bake"),
+        "the control plane may be newer"
+    );
 }
 
 #[test]

@@ -52,6 +52,39 @@ impl Lab {
         });
     }
 
+    /// Has admission put `mirror/` before this image, in the lab's DaemonSet `agent`.
+    pub fn move_to_mirror(&self, image: &str) {
+        let metadata = json!({"name": self.namespace, "labels": {"lab": self.namespace}});
+        let patch = format!(
+            "object.spec.template.spec.containers[0].image != '{image}' ? [] : \
+             [JSONPatch{{op: 'replace', path: '/spec/template/spec/containers/0/image', value: 'mirror/{image}'}}]"
+        );
+        let policy = json!({
+            "matchConstraints": {
+                "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": self.namespace}},
+                "resourceRules": [{"apiGroups": ["apps"], "apiVersions": ["v1"], "resources": ["daemonsets"], "operations": ["UPDATE"]}],
+            },
+            "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": patch}}],
+            "reinvocationPolicy": "Never",
+        });
+        let binding = json!({"policyName": self.namespace});
+        for (plural, spec) in
+            [("mutatingadmissionpolicies", policy), ("mutatingadmissionpolicybindings", binding)]
+        {
+            self.api
+                .create(&format!("{ADMISSION}beta1/{plural}"), json!({"metadata": metadata, "spec": spec}));
+        }
+        let path = self.path("apps/v1", "daemonsets/agent?dryRun=All");
+        let probe =
+            json!([{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": image}]);
+        eventually("the policy to take effect", || {
+            match self.api.send("PATCH", &path, "json-patch+json", &probe) {
+                Ok(patched) if patched.to_string().contains("mirror/") => Ok(()),
+                other => Err(format!("{other:?}")),
+            }
+        });
+    }
+
     /// Spares a test the wait for a killed driver's Lease to lapse.
     pub fn lapse_leases(&self) {
         for write in self.proxy.requests(|request| request.is_write() && request.resource() == "leases") {

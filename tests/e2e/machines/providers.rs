@@ -6,7 +6,7 @@ use crate::groups::served::install;
 use crate::harness::{Json, Lab, Value, json, wait_until};
 
 /// Returns a reference to it. `group` is what comes before `cluster.x-k8s.io`.
-fn create(lab: &Lab, group: &str, kind: &str, name: &str, mut object: Value) -> Value {
+pub fn create(lab: &Lab, group: &str, kind: &str, name: &str, mut object: Value) -> Value {
     let group = format!("{group}cluster.x-k8s.io");
     let collection = lab.path(&format!("{group}/v1beta2"), &format!("{}s", kind.to_lowercase()));
     install(lab, include_str!("../../crds/cluster-api-providers.yaml"), &collection);

@@ -1,7 +1,10 @@
 //! Each sort of step, and how it is known to be done.
 
 use super::*;
-use crate::machines::fleet::{Fleet, NEW};
+use crate::machines::{
+    fleet::{Fleet, NEW, OLD},
+    providers::create,
+};
 
 fn run(lab: &Lab, line: &str) -> Outcome {
     lab.run(&format!("{line} -f {FILE}"))
@@ -113,23 +116,68 @@ fn a_control_plane_is_waited_for_and_its_command_never_runs_twice_unasked() {
 
     let mut driver = lab.spawn(&format!("approve -f {FILE} --yes"));
     driver.says("waiting for");
+    lab.rollgate(&format!("abort -f {FILE} --yes")).by(User::Colleague).run().done().says("Stop operator");
+    driver.finish().halted();
+
+    let mut driver = lab.spawn(&format!("approve -f {FILE} --yes"));
+    driver.says("waiting for");
     driver.kill();
-    let leases = "/apis/coordination.k8s.io/v1/namespaces/default/leases";
-    for lease in
-        lab.api.list(leases).iter().filter(|lease| lease.name().starts_with("rollgate-control-plane"))
-    {
-        lab.api.patch(
-            &format!("{leases}/{}", lease.name()),
-            json!({"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}),
-        );
-    }
+    // The command's Lease is the one that a killed driver leaves to tell of it.
+    let created = lab.proxy.requests(|request| request.method == "POST" && request.resource() == "leases");
+    let of_command = created.iter().rfind(|it| it.body.name().starts_with("rollgate-control-plane"));
+    let mut lapsed = of_command.expect("a Lease").body.clone();
+    lapsed["spec"]["renewTime"] = "2020-01-01T00:00:00.000000Z".into();
     lab.lapse_leases();
+    lab.api.create("/apis/coordination.k8s.io/v1/namespaces/default/leases", lapsed);
     run(&lab, "approve --yes").asks_to_accept("in-flight");
+    lab.lapse_leases();
     agent.rests_at(&[("v1", 2)]);
 
     write_auto(&lab, &steps(&current, "exec: 'exit 1'"));
     run(&lab, "approve --yes").done();
     agent.settles_on("v2", 2);
+}
+
+#[test]
+fn a_command_that_fails_after_the_version_is_reached_is_not_taken_for_done() {
+    let lab = lab!(0);
+    let fleet = Fleet::new(&lab, 1);
+    let node = &fleet.names(OLD)[0];
+    let spec = json!({"clusterName": "prod", "replicas": 1, "template": {"spec": {"version": OLD}}});
+    create(&lab, "", "MachinePool", "spot", json!({"spec": spec, "status": {"nodeRefs": [{"name": node}]}}));
+    let step =
+        |exec: &str| write_auto(&lab, &format!("- {{target: mp/spot, version: {NEW}, exec: '{exec}'}}\n"));
+    step("until test -e go; do sleep 0.1; done; exit 7");
+    let mut driver = lab.spawn(&format!("start -f {FILE} --yes"));
+    driver.says("running");
+    lab.api
+        .patch(&fleet.path("machinepools/spot"), json!({"spec": {"template": {"spec": {"version": NEW}}}}));
+    lab.api.patch(&fleet.path("machinepools/spot"), json!({"status": {"observedGeneration": 3}}));
+    lab.reboot(node, NEW);
+    run(&lab, "status").done().says("Its command has yet to end");
+    lab.write("plans/go", "");
+    driver.finish().halted().says("exited with 7");
+    assert_eq!(states(run(&lab, "status -o json")), ["failed"]);
+
+    step("echo again >> ran");
+    run(&lab, "approve --yes").done().says("every step");
+    assert_eq!(
+        (states(run(&lab, "status -o json")), lab.lines("plans/ran")),
+        (vec!["done".into()], vec!["again".into()])
+    );
+}
+
+#[test]
+fn an_image_that_admission_moves_to_a_mirror_is_done_and_one_from_another_registry_is_not() {
+    let lab = lab!(1);
+    let agent = lab.daemon_set("agent").create();
+    lab.move_to_mirror("agent:v2");
+    write_auto(&lab, AGENT);
+    run(&lab, "start --yes").done().says("every step");
+    assert_eq!(agent.pods()[0]["spec"]["containers"][0]["image"], "mirror/agent:v2");
+    assert_eq!(states(run(&lab, "status -o json")), ["done"]);
+    write_auto(&lab, &AGENT.replace("agent:v2", "other/agent:v2"));
+    assert_eq!(states(run(&lab, "status -o json")), ["pending"]);
 }
 
 #[test]

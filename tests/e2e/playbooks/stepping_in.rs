@@ -72,5 +72,6 @@ fn someone_elses_rollout_is_neither_replaced_nor_aborted_unasked() {
     for verb in ["start", "approve", "abort"] {
         lab.run(&format!("{verb} -f {FILE} --yes")).asks_to_accept("other-change");
     }
+    lab.run(&format!("hold -f {FILE} --yes")).done().says("nothing to hold");
     agent.rests_at(&[("v1", 1), ("v7", 1)]);
 }

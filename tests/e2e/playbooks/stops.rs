@@ -28,7 +28,8 @@ fn two_operators_take_turns_and_one_report_has_both() {
         (estate.states(), prod.settings(), webs[1].ready_with("v2")),
         (vec!["done".to_owned(); 4], before, 2)
     );
-    assert!(estate.production.our_events().iter().all(|event| event["message"].text().contains("CHG-1234")));
+    let events = estate.production.our_events();
+    assert!(!events.is_empty() && events.iter().all(|event| event["note"].text().contains("CHG-1234")));
     assert_eq!(
         estate.production.api.list(&estate.production.path("coordination.k8s.io/v1", "leases")),
         [] as [Value; 0]
@@ -101,6 +102,7 @@ fn production_waits_for_the_bake_the_window_and_a_staging_that_is_still_healthy(
     estate.staging.crash_pod(test.pods()[0].name());
     wait_until("the step to fail", || estate.states(), |states| states[0] == "failed");
     estate.by_colleague("approve --yes").asks_to_accept("step-unhealthy");
+    estate.by_colleague("start --yes").asks_to_accept("step-unhealthy");
     estate.production.proxy.assert_no_writes();
     estate.by_colleague("approve --yes --accept step-unhealthy").done();
     prod.rests_at(&[("v1", 1), ("v2", 1)]);
