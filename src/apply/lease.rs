@@ -12,7 +12,7 @@ use tokio::time::Instant;
 
 use super::Writer;
 use crate::{
-    cluster::{Call, Clusters, StartupGrace, WakeEpoch},
+    cluster::{Call, Clusters, Reply, StartupGrace, WakeEpoch},
     model::{ClusterRef, Key, Name, Resource, wire},
     rollout::{Driver, Target, lease_key},
     write::WriteError,
@@ -215,20 +215,35 @@ impl LeaseClient {
                     .await
                     .map_err(|error| error.to_string())
             };
-            let found = send(Call::get(&path)).await?;
-            // Read after the GET: following a sleep, the server's clock is wrong until a reply corrects it.
-            let now = self.clusters.now();
-            let spec = json!({"holderIdentity": self.holder, "leaseDurationSeconds": LEASE_DURATION_SECONDS, "renewTime": format!("{now:.6}")});
-            let mut lease = manifest(&self.key, spec);
+            let held_from = |now: Timestamp| {
+                let spec = json!({"holderIdentity": self.holder, "leaseDurationSeconds": LEASE_DURATION_SECONDS, "renewTime": format!("{now:.6}")});
+                manifest(&self.key, spec)
+            };
+            let create = |lease| {
+                Call::json(Method::POST, Resource::LEASES.collection_path(&self.key.namespace), &lease)
+            };
+            let held = |reply: &Reply, renewed| {
+                let written = wire::document(&reply.body).ok().filter(|_| reply.is_success())?;
+                Some(LeaseState::Held { renewed, epoch, resource_version: written.meta.resource_version })
+            };
             // Whoever had it in the meantime may have held the rollout, or approved something else.
             let is_renewal = matches!(self.state(), LeaseState::Held { .. });
             let lost = || Ok(LeaseState::Taken("it lapsed, and someone else has had it since".into()));
+            // There is seldom one, so this saves a round trip.
+            if !is_renewal && self.clusters.sleep().caught_up() == Some(epoch) {
+                let now = self.clusters.now();
+                if let Some(state) = held(&send(create(held_from(now))).await?, now) {
+                    return Ok(state);
+                }
+            }
+            let found = send(Call::get(&path)).await?;
+            // Read after the GET: following a sleep, the server's clock is wrong until a reply corrects it.
+            let now = self.clusters.now();
+            let mut lease = held_from(now);
             let call = match found.code {
                 _ if found.could_be_startup() => return Err(found.status().message),
                 404 if is_renewal => return lost(),
-                404 => {
-                    Call::json(Method::POST, Resource::LEASES.collection_path(&self.key.namespace), &lease)
-                }
+                404 => create(lease),
                 _ if found.is_success() => {
                     let current = wire::document(&found.body).map_err(|error| error.to_string())?;
                     if let Some(driver) =
@@ -248,12 +263,7 @@ impl LeaseClient {
                 _ => return Err(found.status().message),
             };
             let reply = send(call).await?;
-            let written = reply
-                .is_success()
-                .then(|| wire::document(&reply.body).ok())
-                .flatten()
-                .ok_or_else(|| reply.status().message)?;
-            Ok(LeaseState::Held { renewed: now, epoch, resource_version: written.meta.resource_version })
+            held(&reply, now).ok_or_else(|| reply.status().message)
         };
         let in_time = tokio::time::timeout(REQUEST_TIMEOUT, attempt).await;
         in_time.unwrap_or(Err("the API server did not answer".into())).unwrap_or_else(LeaseState::Unreached)

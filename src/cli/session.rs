@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     apply::Journal,
-    cluster::{Access, Clusters},
+    cluster::{Access, Clusters, Overrides},
     engine::{self, Handle, Setup, Shutdown},
     files::{Config, Defaults, PrometheusAddress},
     kinds,
@@ -32,6 +32,17 @@ impl Global {
         Access {
             kubeconfig: self.kubeconfig.clone(),
             context: self.context.clone(),
+            overrides: Overrides {
+                cluster: self.cluster.clone(),
+                user: self.user.clone(),
+                server: self.server.clone(),
+                token: self.token.clone().map(Into::into),
+                certificate_authority: self
+                    .certificate_authority
+                    .as_deref()
+                    .map(|file| std::path::absolute(file).unwrap_or_default()),
+                insecure_skip_tls_verify: self.insecure_skip_tls_verify,
+            },
             impersonate: self.impersonate.clone(),
             impersonate_groups: self.as_group.clone(),
             request_timeout: self
@@ -128,7 +139,7 @@ pub async fn console(
     let access = global.access();
     let labels = display.columns.label_columns.clone();
     // A console follows its watches, so its first lists may come from the cache that feeds them.
-    let clusters = Clusters::connect(&access).await?.with_cached_first_lists();
+    let clusters = Clusters::connect(&access).await?.with_cached_first_lists().at_ease();
     let (handle, defaults) = global.start_engine(clusters, &config, outreach);
     let defaults = display.over(defaults);
     handle.scrutinise(options.analysis.clone().into());
@@ -138,14 +149,15 @@ pub async fn console(
         let shared = shared.clone();
         async move {
             let (global, config, display, notify, analysis) = &*shared;
-            // A workload cluster belongs to the context that it was named for, and so does a Prometheus.
+            // A workload cluster belongs to the context that it was named for, and so do a Prometheus and a token.
             let access = Access {
+                overrides: Overrides::default(),
                 context: Some(context),
                 workload_kubeconfig: None,
                 workload_context: None,
                 ..global.access()
             };
-            let clusters = Clusters::connect_quietly(&access).await?.with_cached_first_lists();
+            let clusters = Clusters::connect_quietly(&access).await?.with_cached_first_lists().at_ease();
             let (handle, defaults) =
                 global.start_engine(clusters, config, Outreach { notify: notify.clone(), prometheus: None });
             handle.scrutinise(analysis.clone().into());

@@ -2,6 +2,8 @@
 
 use std::{env, path::PathBuf, time::Duration};
 
+use secrecy::SecretString;
+
 use super::kubeconfig::{Kubeconfig, ResolvedContext};
 use crate::{files, model::text::names};
 
@@ -9,6 +11,7 @@ use crate::{files, model::text::names};
 pub struct Access {
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
+    pub overrides: Overrides,
     pub impersonate: Option<String>,
     pub impersonate_groups: Vec<String>,
     pub request_timeout: Option<Duration>,
@@ -16,6 +19,32 @@ pub struct Access {
     pub workload_context: Option<String>,
     /// A playbook's folder, in which its commands and Helm run.
     pub folder: Option<PathBuf>,
+}
+
+/// What kubectl's flags put in the place of a context's own.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub cluster: Option<String>,
+    pub user: Option<String>,
+    pub server: Option<String>,
+    pub token: Option<SecretString>,
+    pub certificate_authority: Option<PathBuf>,
+    pub insecure_skip_tls_verify: Option<bool>,
+}
+
+impl Overrides {
+    /// Those that are given.
+    pub fn flags(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let all = [
+            ("--cluster", self.cluster.is_some()),
+            ("--user", self.user.is_some()),
+            ("--server", self.server.is_some()),
+            ("--token", self.token.is_some()),
+            ("--certificate-authority", self.certificate_authority.is_some()),
+            ("--insecure-skip-tls-verify", self.insecure_skip_tls_verify.is_some()),
+        ];
+        all.into_iter().filter(|(_, is_given)| *is_given).map(|(flag, _)| flag)
+    }
 }
 
 /// Why there is no client. None of these holds a credential.
@@ -46,12 +75,18 @@ impl Access {
     }
 
     pub(super) fn resolve(&self) -> Result<ResolvedContext, ConnectError> {
-        let resolved = self.read().and_then(|kubeconfig| kubeconfig.resolve(self.context.as_deref()));
-        let mut resolved = match resolved {
-            Err(ConnectError::NoKubeconfig(_)) if self.kubeconfig.is_none() && self.context.is_none() => {
-                ResolvedContext::in_cluster().map_or(resolved, Ok)?
+        let (context, overrides) = (self.context.as_deref(), &self.overrides);
+        let mut resolved = match self.read() {
+            Err(missing @ ConnectError::NoKubeconfig(_))
+                if self.kubeconfig.is_none() && context.is_none() =>
+            {
+                match overrides.flags().next() {
+                    None => ResolvedContext::in_cluster().ok_or(missing)?,
+                    Some(_) if overrides.server.is_none() => return Err(missing),
+                    Some(_) => Kubeconfig::default().resolve(None, overrides)?,
+                }
             }
-            _ => resolved?,
+            kubeconfig => kubeconfig?.resolve(context, overrides)?,
         };
         resolved.impersonate(self.impersonate.as_deref(), &self.impersonate_groups)?;
         Ok(resolved)

@@ -7,7 +7,15 @@ use kube::client::AuthError;
 use crate::model::text::printable;
 
 /// What a TLS or socket error says, and what to do about it.
-const ADVICE: [(&str, &str); 9] = [
+const ADVICE: [(&str, &str); 11] = [
+    (
+        "UnsupportedSignatureAlgorithm",
+        "a certificate uses a key that is not supported, such as P-521; connect through `kubectl proxy`",
+    ),
+    (
+        "HandshakeFailure",
+        "the server may have a key that is not supported, such as P-521; connect through `kubectl proxy`",
+    ),
     ("CaUsedAsEndEntity", "the server's certificate is its own authority; connect through `kubectl proxy`"),
     ("UnsupportedCertVersion", "X.509 version 1 is not supported; connect through `kubectl proxy`"),
     ("KeyMismatch", "the client-key does not belong to the client-certificate"),
@@ -60,7 +68,6 @@ impl RequestError {
 pub(super) fn login_failure(error: &AuthError) -> String {
     match error {
         AuthError::AuthExecRun { cmd, out } => format!("{} ended with {}", printable(cmd), out.status),
-        AuthError::Oidc(_) => "the OIDC provider gave no new token".into(),
         AuthError::OAuth(_) => "Google's default credentials gave no token".into(),
         _ => printable(&error.to_string()).into(),
     }
@@ -75,7 +82,8 @@ pub(super) fn root_cause(error: &(dyn Error + 'static)) -> String {
     match root.downcast_ref::<io::Error>().map(io::Error::kind) {
         // The runtime's own words are "deadline has elapsed".
         Some(io::ErrorKind::TimedOut) => "timed out".into(),
-        _ => printable(&root.to_string()).into(),
+        // The TLS library goes on to list the bytes of every algorithm that it knows.
+        _ => printable(root.to_string().split("Context {").next().unwrap_or_default()).into(),
     }
 }
 

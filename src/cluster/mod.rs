@@ -8,9 +8,12 @@ mod failure;
 mod grace;
 mod kubeconfig;
 mod lines;
+mod link;
 mod logs;
 mod prometheus;
 mod sleep;
+mod transport;
+mod vigil;
 mod watch;
 
 use std::{
@@ -22,12 +25,13 @@ use std::{
 use futures::stream::BoxStream;
 use jiff::Timestamp;
 
-pub use access::{Access, ConnectError};
+pub use access::{Access, ConnectError, Overrides};
 pub use call::{Call, Reply};
 pub use failure::RequestError;
 pub use grace::StartupGrace;
 pub use logs::LogRequest;
 pub use sleep::{SleepDetector, WakeEpoch};
+pub use vigil::Vigil;
 pub use watch::WatchGuard;
 
 pub use crate::model::wire::Status;
@@ -38,6 +42,7 @@ use crate::{
 use connection::Connection;
 use kubeconfig::Prompting;
 use prometheus::Prometheus;
+use vigil::Vigils;
 use watch::ListFrom;
 
 /// How long a request may go unanswered, unless `--request-timeout` says otherwise.
@@ -50,6 +55,7 @@ pub struct Clusters {
     sleep: Arc<SleepDetector>,
     first_list: fn(Resource) -> ListFrom,
     prometheus: Arc<Prometheus>,
+    vigils: Vigils,
 }
 
 struct Shared {
@@ -82,6 +88,8 @@ impl Clusters {
         let context = resolved.context.clone();
         let server = resolved.server();
         let namespace = resolved.namespace.clone();
+        // The kubeconfig's current context may change meanwhile.
+        let named = resolved.is_named.then(|| context.clone());
         let current = Connection::open(access, resolved, prompting).await?;
         let named_workload = match access.workload() {
             Some(workload) => Some(Connection::open(&workload, workload.resolve()?, prompting).await?),
@@ -90,8 +98,6 @@ impl Clusters {
         let request_timeout =
             access.request_timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_REQUEST_TIMEOUT);
         let workloads = Mutex::default();
-        // The kubeconfig's current context may change meanwhile.
-        let named = Some(context.clone()).filter(|context| context != kubeconfig::IN_CLUSTER);
         Ok(Self::new(Shared {
             access: Some(Access { context: named, ..access.clone() }),
             context,
@@ -124,6 +130,7 @@ impl Clusters {
             sleep: Arc::default(),
             first_list: |_| ListFrom::Storage,
             prometheus: Arc::default(),
+            vigils: Vigils::unending(),
         }
     }
 
@@ -138,7 +145,16 @@ impl Clusters {
         Self { first_list: |_| ListFrom::Cache, ..self }
     }
 
-    /// The same for pods alone, which take the longest. For a command that only advises.
+    /// Asks the server for less, outside a [`Vigil`]. It is for a view that may stay open all night.
+    pub fn at_ease(self) -> Self {
+        Self { vigils: Vigils::on_demand(), ..self }
+    }
+
+    pub fn keep_vigil(&self) -> Vigil {
+        self.vigils.keep()
+    }
+
+    /// As `with_cached_first_lists`, for pods alone, which take the longest. For a command that only advises.
     pub fn with_cached_pod_lists(self) -> Self {
         Self {
             first_list: |resource| {

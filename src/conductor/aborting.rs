@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout_at};
 use super::{Conductor, Itinerary, Part, Terms, itinerary::Work};
 use crate::{
     kinds::Verb,
-    model::text,
+    model::{Key, text},
     plan::{Ending, Intent, Outcome, Proposal, Request},
     playbook::{
         Action, Leg, Move, Owner, Reading, Standing, WayBack,
@@ -26,7 +26,9 @@ type UnderWay = Result<Option<Owner>, String>;
 impl Conductor {
     pub(super) async fn propose_abort(self: &Arc<Self>, terms: Terms) -> Itinerary {
         let contexts = (0..self.sites.len()).map(|context| self.look_for_abort(context));
-        let (found, drivers): (Vec<_>, Vec<_>) = join_all(contexts).await.into_iter().unzip();
+        let (looked, strays) =
+            tokio::join!(join_all(contexts), tokio::time::timeout(PATIENCE, self.strays()));
+        let (found, drivers): (Vec<_>, Vec<_>) = looked.into_iter().unzip();
         let (under_way, readings): (Vec<_>, Vec<_>) = found.into_iter().flatten().unzip();
         let mut findings = Vec::new();
         let mut candidates: Vec<(Leg, Owner)> = Vec::new();
@@ -46,6 +48,8 @@ impl Conductor {
                 )),
             }
         }
+        findings
+            .extend(strays.iter().flatten().map(|stray| Finding::note(Code::OtherChange, stray.to_string())));
         // Someone else's rollout is offered only where the playbook has no work of its own.
         let driver = drivers.iter().flatten().next();
         if driver.is_some() || candidates.iter().any(|(_, owner)| *owner != Owner::Other) {
@@ -190,15 +194,21 @@ fn way_back(leg: Leg, reading: &Reading) -> Option<Finding> {
     matches!(reading.standing, Standing::Done | Standing::Settling | Standing::Unhealthy).then_some(())?;
     let quoted = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
     let (target, context) = (&reading.target, quoted(leg.context));
-    let how = match reading.way_back {
-        Some(WayBack::Revision(number)) => format!(
-            "to take it back: rollgate start {} --context {context} --to-revision {number}",
-            target.arguments()
-        ),
-        Some(WayBack::HelmRevision(number)) => {
+    let how = match &reading.way_back {
+        Some(WayBack::Revisions(earlier)) => {
+            let command = format!("rollgate start {} --context {context} --to-revision", target.arguments());
+            let choices = earlier.iter().map(|(number, headline)| format!("{number} is {headline}"));
+            match &earlier[..] {
+                [(only, headline)] => format!("to take it back to {headline}: {command} {only}"),
+                _ => format!("to take it back, choose a revision ({}): {command} N", text::names(choices)),
+            }
+        }
+        Some(WayBack::HelmRevision(previous)) => {
+            let Key { namespace, name } = &target.key;
+            let (which, number) =
+                if *previous == 1 { ("", "1") } else { (" to a revision in `helm history`", "N") };
             format!(
-                "to take it back, with no gate: helm rollback {} {number} -n {} --kube-context {context}",
-                target.key.name, target.key.namespace
+                "to take it back{which}, with no gate: helm rollback {name} {number} -n {namespace} --kube-context {context}"
             )
         }
         None if leg.step.is_awaited() => "rollgate cannot take it back".to_owned(),
@@ -207,5 +217,6 @@ fn way_back(leg: Leg, reading: &Reading) -> Option<Finding> {
             target.arguments()
         ),
     };
-    Some(Finding::note(Code::StepDone, format!("{} is done, and stays; {how}", leg.name())))
+    let state = if reading.standing == Standing::Done { "is done" } else { "has its change" };
+    Some(Finding::note(Code::StepDone, format!("{} {state}, and stays; {how}", leg.name())))
 }

@@ -70,14 +70,15 @@ impl Trail {
         }
     }
 
-    /// Those given through this step, and those given on its target directly from then until another change.
+    /// Those given through this step, as it is or was, and those given on its target directly from then until another change.
     fn keep_those_of(&mut self, leg: Leg) {
         self.approvals.sort_by(|a, b| (a.at, &a.by).cmp(&(b.at, &b.by)));
         self.approvals.dedup_by(|a, b| (a.at, &a.by) == (b.at, &b.by));
         let mut is_ours = false;
         self.approvals.retain(|approval| {
-            is_ours =
-                is_through(approval, leg) || is_ours && approval.origin.is_none() && approval.verb != "start";
+            is_ours = is_through(approval, leg)
+                || is_before_edit(approval, leg)
+                || is_ours && approval.origin.is_none() && approval.verb != "start";
             is_ours
         });
     }
@@ -88,6 +89,14 @@ fn is_through(approval: &Approval, leg: Leg) -> bool {
         .origin
         .as_ref()
         .is_some_and(|origin| origin.playbook == leg.playbook.name && origin.step == leg.step.digest())
+}
+
+/// The playbook's name may be used again, so it takes the same ticket too.
+fn is_before_edit(approval: &Approval, Leg { playbook, .. }: Leg) -> bool {
+    approval.origin.as_ref().is_some_and(|origin| {
+        (&origin.playbook, &origin.ticket) == (&playbook.name, &playbook.ticket)
+            && playbook.steps.iter().all(|step| step.digest() != origin.step)
+    })
 }
 
 fn is_about(entry: &JournalEntry, target: &Target) -> bool {

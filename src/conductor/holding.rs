@@ -15,7 +15,7 @@ use crate::{
         Leg, Owner,
         reading::{self, Depth},
     },
-    rollout::{Code, Driver, Finding},
+    rollout::{Code, Driver, Finding, Target},
 };
 
 /// How long a driver may take to find that its Lease is gone.
@@ -27,6 +27,16 @@ struct Held {
     legs: Vec<String>,
     driver: Option<String>,
     troubles: Vec<String>,
+}
+
+impl Held {
+    fn add(&mut self, result: Result<Option<String>, String>) {
+        match result {
+            Ok(leg) => self.legs.extend(leg),
+            Err(trouble) if self.troubles.contains(&trouble) => {}
+            Err(trouble) => self.troubles.push(trouble),
+        }
+    }
 }
 
 impl Conductor {
@@ -74,21 +84,22 @@ impl Conductor {
         let mut hold_legs = async || {
             let each_target_once = self.legs_of(context).filter(|leg| leg.step.later_versions.is_empty());
             let results = join_all(each_target_once.map(|leg| self.hold_leg(leg, reason))).await;
-            for result in results {
-                match result {
-                    Ok(leg) => held.legs.extend(leg),
-                    Err(trouble) if held.troubles.contains(&trouble) => {}
-                    Err(trouble) => held.troubles.push(trouble),
-                }
-            }
+            results.into_iter().for_each(|result| held.add(result));
             held.legs.is_empty()
         };
-        let (stopped, found_none) = tokio::join!(self.stop_driver(first), hold_legs());
+        let hold_strays = async {
+            let strays = self.strays_in(context).await.into_iter();
+            let name = |target: &Target| format!("{} in {}", target.short(), first.context);
+            join_all(strays.map(|stray| self.hold_target(first, name(&stray.target), stray.target, reason)))
+                .await
+        };
+        let (stopped, found_none, strays) = tokio::join!(self.stop_driver(first), hold_legs(), hold_strays);
         // A driver between two steps may have begun the next as its Lease went.
         if found_none && matches!(stopped, Ok(Some(_))) {
             tokio::time::sleep(TIME_TO_NOTICE).await;
             hold_legs().await;
         }
+        strays.into_iter().for_each(|result| held.add(result));
         match stopped {
             Ok(driver) => held.driver = driver,
             Err(cause) if held.troubles.is_empty() => {
@@ -137,11 +148,23 @@ impl Conductor {
             None => return Ok(None),
             Some(_) => {}
         }
-        let connection = self.connection(leg.context_index).await.map_err(unread)?;
+        let target = self.connection(leg.context_index).await.map_err(unread)?.target_of(leg);
+        self.hold_target(leg, leg.name(), target, reason).await
+    }
+
+    /// `leg` is any in the target's context.
+    async fn hold_target(
+        &self,
+        leg: Leg<'_>,
+        name: String,
+        target: Target,
+        reason: &Option<String>,
+    ) -> Result<Option<String>, String> {
+        let connection = self.connection(leg.context_index).await?;
         let options =
             Options { reason: reason.clone(), ..Terms::default().options(connection, leg, Verb::Hold) };
-        let request = Request { target: connection.target_of(leg), intent: Intent::Hold, options };
-        let failed = |cause: String| format!("{} ({cause})", leg.name());
+        let request = Request { target, intent: Intent::Hold, options };
+        let failed = |cause: String| format!("{name} ({cause})");
         let proposal = connection.handle.propose(request).await.map_err(|error| failed(error.to_string()))?;
         let Some(approved) = proposal.approve(&[]) else {
             return proposal
@@ -156,9 +179,9 @@ impl Conductor {
                 connection.handle.tell(
                     &proposal.target,
                     NoticeKind::Step,
-                    &format!("{}: {}", leg.name(), outcome.cause),
+                    &format!("{name}: {}", outcome.cause),
                 );
-                Ok(Some(leg.name()))
+                Ok(Some(name))
             }
             outcome => Err(failed(outcome.message())),
         }

@@ -11,6 +11,7 @@ mod live;
 mod preflight;
 mod proposing;
 mod running;
+mod strays;
 mod survey;
 
 use std::{
@@ -27,6 +28,7 @@ pub use file::PlaybookFile;
 pub use itinerary::{Itinerary, Order, Part, Terms};
 pub use live::Board;
 pub use preflight::{PlaybookPreflight, StageEstimate};
+pub use strays::Stray;
 
 use crate::{
     engine::{EngineGuard, Handle, Notice, OperationView, Shutdown},

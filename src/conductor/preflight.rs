@@ -23,6 +23,8 @@ use crate::{
 const OF_THE_MOMENT: [Code; 5] =
     [Code::WindowClosed, Code::WindowShort, Code::NothingToDo, Code::Readonly, Code::Held];
 
+const SHORT: &str = "the stage will halt at the end of its window, and go on in the next. A shorter `soak` or a greater `width` may fit";
+
 #[derive(Clone, Debug)]
 pub struct PlaybookPreflight {
     /// One for each leg, with its findings gravest first.
@@ -35,6 +37,8 @@ pub struct StageEstimate {
     pub estimate: Estimate,
     /// The shortest that applies to it, and how long that will next be open.
     pub window: Option<(RecurringWindow, SignedDuration)>,
+    /// The longest of the stages before it.
+    pub follows_bake: Option<SignedDuration>,
 }
 
 impl PlaybookPreflight {
@@ -57,6 +61,10 @@ impl StageEstimate {
                 text::count(unmeasured, "turn")
             ),
         };
+        let work = match self.follows_bake.filter(|_| self.estimate != Estimate::default()) {
+            Some(bake) => format!("after a bake of {}, {work}", text::duration(bake)),
+            None => work,
+        };
         let Some((window, length)) = &self.window else { return work };
         let each =
             i32::try_from(unmeasured).ok().and_then(|turns| length.saturating_sub(known).checked_div(turns));
@@ -70,8 +78,7 @@ impl StageEstimate {
 
     pub fn finding(&self) -> Option<Finding> {
         let is_short = self.window.as_ref().is_some_and(|(_, length)| self.estimate.known > *length);
-        is_short
-            .then(|| Finding::note(Code::WindowShort, format!("{}; a greater `width` may", self.in_words())))
+        is_short.then(|| Finding::note(Code::WindowShort, SHORT))
     }
 }
 
@@ -91,6 +98,7 @@ impl Conductor {
             StageEstimate {
                 estimate: own.map(|(_, (_, estimate))| *estimate).sum(),
                 window: self.shortest_window(stage),
+                follows_bake: self.playbook().stages[..index].iter().filter_map(|earlier| earlier.bake).max(),
             }
         };
         let stages = self.playbook().stages.iter().enumerate().map(stage).collect();

@@ -17,7 +17,7 @@ impl Conductor {
     pub(super) async fn propose_stretch(self: &Arc<Self>, opener: Opener, terms: &mut Terms) -> Itinerary {
         let playbook = self.playbook();
         playbook.legs().for_each(|leg| self.forget_trial(leg));
-        let readings = self.survey().await;
+        let (readings, strays) = tokio::join!(self.survey(), self.strays());
         let now = self.now();
         terms.until = terms.until.map(|until| Until::At(until.resolve(now)));
         let mut stretch = Stretch::plan(playbook, &readings, opener, now);
@@ -30,10 +30,11 @@ impl Conductor {
             findings.extend(part.findings(&leg.step.accept));
         }
         findings.extend(self.own_obstacles());
+        findings.extend(strays.iter().map(|stray| Finding::confirm(Code::OtherChange, stray.to_string())));
 
         let (target, verb) = (self.target(), Order::Run(opener).verb());
         let outlook = Outlook::of(playbook, &readings, now);
-        let has_failed = outlook.state == State::Failed || !stretch.waived.is_empty();
+        let has_failed = outlook.state == State::Failed || !strays.is_empty();
         if parts.is_empty() && has_failed && findings.iter().all(|finding| !finding.refuses(&[])) {
             findings.extend(outlook.leg.and_then(|at| Some(obstacle(playbook.leg(at)?, &readings[at]))));
         }

@@ -182,6 +182,7 @@ impl Handle {
 
     /// Works out what a request would do. It changes nothing.
     pub async fn propose(&self, mut request: Request) -> Result<Proposal, Error> {
+        let _vigil = self.keep_vigil();
         request.options.windows.extend(self.window.clone());
         if kinds::release::is_release(&request.target) {
             return release::propose(self, request).await;
@@ -194,6 +195,10 @@ impl Handle {
             release::point_to_release(self, &mut proposal).await;
         }
         Ok(proposal)
+    }
+
+    pub fn keep_vigil(&self) -> crate::cluster::Vigil {
+        self.clusters.keep_vigil()
     }
 
     pub(super) async fn propose_for_workload(&self, request: Request) -> Result<Proposal, Error> {

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     apply::{self, JournalEvent, JournalWriter, Lease, Writer},
+    cluster::Vigil,
     kinds::Verb,
     model::Key,
     plan::{Alerting, Approved, Ending, Intent, Options, Outcome, Plan, Request},
@@ -32,18 +33,21 @@ pub enum Role {
 }
 
 /// Makes `Handle::shut_down` wait, for as long as it lives.
-pub struct Unfinished(watch::Sender<usize>);
+pub struct Unfinished {
+    count: watch::Sender<usize>,
+    _vigil: Vigil,
+}
 
 impl Unfinished {
     pub fn new(handle: &Handle) -> Self {
         handle.unfinished.send_modify(|count| *count += 1);
-        Self(handle.unfinished.clone())
+        Self { count: handle.unfinished.clone(), _vigil: handle.keep_vigil() }
     }
 }
 
 impl Drop for Unfinished {
     fn drop(&mut self) {
-        self.0.send_modify(|count| *count -= 1);
+        self.count.send_modify(|count| *count -= 1);
     }
 }
 

@@ -2,13 +2,16 @@
 
 use std::time::Duration;
 
+use futures::future::try_join_all;
+use tokio::sync::oneshot;
+
 use super::{Error, Handle};
 use crate::{
     apply::Writer,
     kinds::Unavailable,
     model::{Freshness, Reader, Scrutiny},
     plan::{self, Proposal, Proposed, Request, ServerAnswers, ServerQuery},
-    write::WriteError,
+    write::{Permission, WriteError},
 };
 
 const PAUSE: Duration = Duration::from_millis(200);
@@ -21,6 +24,9 @@ pub async fn propose(handle: &Handle, request: Request) -> Result<Proposal, Erro
         facts.missing_programs.extend(handle.missing_program(command).await.map(|program| (kind, program)));
     }
     let mut waited = Duration::ZERO;
+    if let Some(writer) = handle.writer.clone() {
+        tokio::spawn(async move { writer.user().await.is_ok() });
+    }
     // Read first: a failed list gives the clearest error for an unreachable cluster.
     let target = request.target.clone();
     let read = move |reader: &Reader| {
@@ -43,14 +49,7 @@ pub async fn propose(handle: &Handle, request: Request) -> Result<Proposal, Erro
         facts.holder = Some(writer.holder(&facts.user));
     }
     loop {
-        let request = request.clone();
-        let (proposed, known) = handle
-            .query(move |reader| {
-                let mut facts = facts.clone();
-                (plan::propose(reader, &request, &mut facts), facts)
-            })
-            .await?;
-        facts = known;
+        let proposed = try_planning(handle, &request, &mut facts).await?;
         let obstacle = match (proposed, &handle.writer) {
             (Proposed::Ready(proposal), _) => return Ok(*proposal),
             (Proposed::Invalid(cause) | Proposed::Unavailable(Unavailable::NotFound(cause)), _) => {
@@ -72,6 +71,47 @@ pub async fn propose(handle: &Handle, request: Request) -> Result<Proposal, Erro
     }
 }
 
+/// To save round trips, rights are asked about while lists load, and so are the lists that the plan reads after those.
+async fn try_planning(
+    handle: &Handle,
+    request: &Request,
+    facts: &mut ServerAnswers,
+) -> Result<Proposed, Error> {
+    let (request, known) = (request.clone(), facts.clone());
+    let (ask, asked) = oneshot::channel();
+    let mut ask = Some(ask);
+    let planning = handle.query(move |reader| {
+        let mut facts = known.clone();
+        let proposed = plan::propose(reader, &request, &mut facts);
+        if let Proposed::Needs(ServerQuery::Permissions(permissions)) = &proposed
+            && let Some(ask) = ask.take()
+        {
+            let mut hoped = facts.clone();
+            hoped.permissions.extend(permissions.iter().map(|permission| (permission.clone(), true)));
+            drop((plan::propose(reader, &request, &mut hoped), ask.send(permissions.clone())));
+        }
+        (proposed, facts)
+    });
+    let asking = async {
+        match (asked.await, &handle.writer) {
+            (Ok(permissions), Some(writer)) => ask_about(permissions, writer).await,
+            _ => Ok(Vec::new()),
+        }
+    };
+    let ((mut proposed, known), answers) = tokio::try_join!(planning, asking)?;
+    *facts = known;
+    if let Proposed::Needs(ServerQuery::Permissions(wanted)) = &mut proposed {
+        wanted.retain(|wanted| answers.iter().all(|(answered, _)| answered != wanted));
+    }
+    facts.permissions.extend(answers);
+    Ok(proposed)
+}
+
+async fn ask_about(permissions: Vec<Permission>, writer: &Writer) -> Result<Vec<(Permission, bool)>, Error> {
+    let answers = try_join_all(permissions.iter().map(|permission| writer.may(permission))).await;
+    Ok(permissions.into_iter().zip(answers.map_err(Error::Failed)?).collect())
+}
+
 /// Fetches what the planner asked for. Returns the reason to wait, if that is not possible yet.
 async fn satisfy(
     need: ServerQuery,
@@ -87,11 +127,7 @@ async fn satisfy(
             )));
         }
         ServerQuery::Permissions(permissions) => {
-            let answers =
-                futures::future::try_join_all(permissions.iter().map(|permission| writer.may(permission)))
-                    .await
-                    .map_err(Error::Failed)?;
-            facts.permissions.extend(permissions.into_iter().zip(answers));
+            facts.permissions.extend(ask_about(permissions, writer).await?)
         }
         ServerQuery::Patched(draft) => {
             facts.patched = Some(writer.try_draft(&draft).await.map_err(|refusal| match refusal {

@@ -221,6 +221,7 @@ mod tests {
                 "[contexts.a]\nwindow = {from = '2:00', to = '4:00', zone = 'Europe/Berln'}",
                 "line 2: zone: \"Europe/Berln\" is not a time zone; give a name such as Europe/Berlin",
             ),
+            ("window = {from = '2:00', to = '4:00', zone = 'CEST'}", "such as Europe/Berlin"),
             ("readonly = 'yes'", "line 1: invalid type"),
             ("[contexts.a]\nversion = 1", "belong at the top"),
         ];

@@ -63,7 +63,8 @@ fn time_of_day(key: &str, text: &str) -> Result<SignedDuration, String> {
 fn time_zone(name: &str) -> Result<TimeZone, String> {
     TimeZone::get(name.trim()).ok().filter(|zone| !zone.is_unknown()).ok_or_else(|| {
         let known: Vec<_> = jiff::tz::db().available().map(|zone| zone.to_string()).collect();
-        let hint = text::nearest(name, known.iter().map(String::as_str)).unwrap_or("Europe/Berlin");
+        let hint = text::nearest(name, known.iter().map(String::as_str).filter(|zone| zone.contains('/')))
+            .unwrap_or("Europe/Berlin");
         format!("zone: {name:?} is not a time zone; give a name such as {hint}")
     })
 }

@@ -72,6 +72,9 @@ fn cause(error: &serde_saphyr::Error) -> String {
             format!("nested more than {MAX_DEPTH} levels deep")
         }
         serde_saphyr::Error::Budget { .. } => "holds too many values; check that it is the right file".into(),
-        _ => error.to_string(),
+        _ => error
+            .to_string()
+            .replace("mapping start", "a map such as {name: value}")
+            .replace("sequence start", "a list such as [a, b]"),
     }
 }

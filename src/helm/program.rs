@@ -9,6 +9,7 @@ use std::{
     process::Stdio,
 };
 
+use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
@@ -37,6 +38,7 @@ pub struct Helm {
     major: Major,
     release: Key,
     connection: Vec<OsString>,
+    token: Option<SecretString>,
     /// A playbook's folder, and the `KUBECONFIG` that holds there.
     workplace: Option<(PathBuf, OsString)>,
 }
@@ -63,6 +65,11 @@ impl Helm {
         if !access.can_be_read_again() {
             return Err("Helm must read the kubeconfig too; give it as a file, not a pipe".into());
         }
+        if let Some(flag) = access.overrides.flags().find(|flag| matches!(*flag, "--cluster" | "--user")) {
+            return Err(format!(
+                "Helm has no {flag}; put it in a context of the kubeconfig, and use --context"
+            ));
+        }
         let version = run(Command::new("helm").args(["version", "--template={{.Version}}"]))
             .await
             .map_err(|complaint| complaint.without(&Secrets::default()))?;
@@ -80,12 +87,18 @@ impl Helm {
         let given = [
             ("--kubeconfig", access.kubeconfig.clone().filter(|_| workplace.is_none()).map(OsString::from)),
             ("--kube-context", access.context.clone().map(Into::into)),
+            ("--kube-ca-file", access.overrides.certificate_authority.clone().map(Into::into)),
+            ("--kube-apiserver", access.overrides.server.clone().map(Into::into)),
             ("--kube-as-user", access.impersonate.clone().map(Into::into)),
         ];
         let groups = access.impersonate_groups.iter().map(|group| ("--kube-as-group", Some(group.into())));
         let connection =
             given.into_iter().chain(groups).filter_map(|(flag, value)| Some([flag.into(), value?]));
-        Ok(Self { major, release: release.clone(), connection: connection.flatten().collect(), workplace })
+        let insecure = access.overrides.insecure_skip_tls_verify;
+        let insecure = insecure.map(|is_on| format!("--kube-insecure-skip-tls-verify={is_on}").into());
+        let (connection, token) =
+            (connection.flatten().chain(insecure).collect(), access.overrides.token.clone());
+        Ok(Self { major, release: release.clone(), connection, token, workplace })
     }
 
     /// Renders the chart as the upgrade would. It changes nothing, and runs no hook.
@@ -147,6 +160,7 @@ impl Helm {
         command
             .args([verb, "--namespace", &self.release.namespace])
             .args(&self.connection)
+            .envs(self.token.iter().map(|token| ("HELM_KUBETOKEN", token.expose_secret())))
             .arg(&self.release.name);
         if let Some((folder, kubeconfig)) = &self.workplace {
             command.current_dir(folder).env("KUBECONFIG", kubeconfig);

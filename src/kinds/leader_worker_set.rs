@@ -94,7 +94,7 @@ impl Kind for LeaderWorkerSet {
     }
 
     fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
-        let (mut rollout, object) = workload::open(reader, target, RESOURCE, &LAYOUT)?;
+        let (mut rollout, object) = workload::open_to_read(reader, target, RESOURCE, &LAYOUT)?;
         let nodes = workload::nodes(reader, &mut rollout);
         let stored = reader.list::<DynamicObject>(parts(target, Resource::REVISIONS));
         let pods = reader.list::<Pod>(parts(target, Resource::PODS));

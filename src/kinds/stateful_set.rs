@@ -77,7 +77,7 @@ impl Kind for StatefulSet {
     }
 
     fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
-        let (mut rollout, object) = workload::open(reader, target, RESOURCE, &LAYOUT)?;
+        let (mut rollout, object) = workload::open_to_read(reader, target, RESOURCE, &LAYOUT)?;
         let nodes = workload::nodes(reader, &mut rollout);
         let stored = reader.list::<DynamicObject>(workload::selected_by(&object, Resource::REVISIONS));
         let pods = reader.list::<Pod>(workload::selected_by(&object, Resource::PODS))?;

@@ -35,7 +35,9 @@ impl Outlook {
             };
         };
         let about = |(leg, reading): (Leg, &Reading)| format!("{}: {}.", leg.name(), reading.cause());
-        let reach = stretch.in_words(playbook);
+        let unhealthy = stretch.waived.first().and_then(|at| legs().nth(*at)).map(about);
+        let if_accepted = if unhealthy.is_some() { ", if you accept the unhealthy step" } else { "" };
+        let reach = format!("{}{if_accepted}", stretch.in_words(playbook));
         let is_untouched = legs().all(|(_, reading)| !reading.is_begun()) && leg.stage_index == 0;
         let opener = if is_untouched { Verb::Start } else { Verb::Approve };
         let (situation, next) = match reading.standing {
@@ -49,7 +51,6 @@ impl Outlook {
             }
             Standing::Unfit | Standing::Unhealthy | Standing::Failed => (about((leg, reading)), None),
             Standing::Pending => {
-                let unhealthy = stretch.waived.first().and_then(|at| legs().nth(*at)).map(about);
                 let parts = [
                     unhealthy,
                     Some(format!("{} is next.", leg.name())),
@@ -59,7 +60,7 @@ impl Outlook {
                 (parts.into_iter().flatten().collect::<Vec<_>>().join(" "), Some((opener, reach)))
             }
             _ => (
-                [Some(about((leg, reading))), closed(leg, now)]
+                [unhealthy, Some(about((leg, reading))), closed(leg, now)]
                     .into_iter()
                     .flatten()
                     .collect::<Vec<_>>()
@@ -67,7 +68,13 @@ impl Outlook {
                 Some((opener, reach)),
             ),
         };
-        Self { state: reading.state(), leg: Some(leg.index), situation, next }
+        let is_held_up = !stretch.waived.is_empty() && reading.driver.is_none();
+        Self {
+            state: if is_held_up { State::Failed } else { reading.state() },
+            leg: Some(leg.index),
+            situation,
+            next,
+        }
     }
 }
 

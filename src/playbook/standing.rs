@@ -95,9 +95,11 @@ pub struct Reading {
     pub way_back: Option<WayBack>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The revision before this one may be a canary that failed, so the operator chooses where there are several.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum WayBack {
-    Revision(i64),
+    /// The earlier ones, newest first, each with its headline.
+    Revisions(Vec<(i64, String)>),
     HelmRevision(u32),
 }
 

@@ -2,6 +2,7 @@
 
 mod kubeconfigs;
 mod logins;
+mod oidc;
 mod reading;
 
 use std::fs;

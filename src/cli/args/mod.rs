@@ -60,6 +60,25 @@ pub struct Global {
     /// Choose nodes by label
     #[arg(short = 'l', long, global = true)]
     pub selector: Option<String>,
+    /// The kubeconfig's cluster to use, in place of the context's
+    #[arg(long, global = true, value_name = "NAME", hide_short_help = true)]
+    pub cluster: Option<String>,
+    /// The kubeconfig's user to log in as, in place of the context's
+    #[arg(long, global = true, value_name = "NAME", hide_short_help = true)]
+    pub user: Option<String>,
+    /// The API server's address, in place of the cluster's
+    #[arg(short, long, global = true, value_name = "URL", hide_short_help = true)]
+    pub server: Option<String>,
+    /// A bearer token to log in with
+    #[arg(long, global = true, hide_short_help = true)]
+    pub token: Option<String>,
+    /// The authority that signed the server's certificate
+    #[arg(long, global = true, value_name = "FILE", hide_short_help = true)]
+    pub certificate_authority: Option<PathBuf>,
+    /// Do not check the server's certificate
+    #[arg(long, global = true, value_name = "BOOL", hide_short_help = true)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub insecure_skip_tls_verify: Option<bool>,
     /// Act as this user
     #[arg(long = "as", global = true, value_name = "USER")]
     pub impersonate: Option<String>,

@@ -34,11 +34,12 @@ fn open(
     if names_contexts {
         let of_one = [
             ("--context", global.context.is_some()),
+            (access.overrides.flags().next().unwrap_or_default(), access.overrides.flags().next().is_some()),
             ("--workload-context", global.workload_context.is_some()),
             ("--workload-kubeconfig", global.workload_kubeconfig.is_some()),
         ];
         if let Some((flag, _)) = of_one.into_iter().find(|(flag, is_given)| {
-            *is_given && (*flag == "--context" || file.playbook.contexts().count() > 1)
+            *is_given && (!flag.starts_with("--workload") || file.playbook.contexts().count() > 1)
         }) {
             return Err(Usage(format!(
                 "{flag} is for one cluster, and this playbook names its own under `stages`; leave it out"
@@ -60,13 +61,17 @@ fn open(
         async move {
             let (global, config, access, outreach) = &*shared;
             // Inside a pod there is a cluster, and no context to name.
-            let is_named = names_contexts || access.contexts().is_ok();
+            let is_named = names_contexts || access.contexts().is_ok_and(|known| known.contains(&context));
             let access = Access { context: is_named.then_some(context), ..access.clone() };
             let clusters = match login {
                 Login::Quiet => Clusters::connect_quietly(&access).await,
                 Login::MayPrompt => Clusters::connect(&access).await,
             };
-            Ok(global.start_engine(clusters.map_err(|error| error.to_string())?, config, outreach.clone()))
+            Ok(global.start_engine(
+                clusters.map_err(|error| error.to_string())?.at_ease(),
+                config,
+                outreach.clone(),
+            ))
         }
         .boxed()
     });

@@ -58,7 +58,7 @@ fn to_json(conductor: &Conductor, report: &PlaybookPreflight) -> Value {
     let stages = || playbook.stages.iter().zip(&report.stages);
     let whole = ObjectRef { kind: "Playbook".into(), key: crate::model::Key::new("", &playbook.name) };
     findings.extend(stages().filter_map(|(stage, it)| Some(entry(&it.finding()?, stage, None, &whole))));
-    let stage = |(stage, StageEstimate { estimate, window }): (&Stage, &StageEstimate)| {
+    let stage = |(stage, StageEstimate { estimate, window, .. }): (&Stage, &StageEstimate)| {
         let window = window.as_ref().map(|(_, length)| length.as_secs());
         json!({"name": stage.name, "seconds": estimate.known.as_secs(), "unmeasured": estimate.unmeasured, "windowSeconds": window})
     };
@@ -72,11 +72,7 @@ fn to_text(conductor: &Conductor, report: &PlaybookPreflight, accepted: &[Code])
         vec![text::printable(&format!("preflight of playbook {}", title(conductor))).into_owned()];
     for (index, (stage, estimate)) in playbook.stages.iter().zip(&report.stages).enumerate() {
         lines.push(heading(format!("stage {}: {}", stage.name, estimate.in_words())));
-        lines.extend(
-            estimate
-                .finding()
-                .map(|_| field("note", format!("a greater `width` may fit [{}]", Code::WindowShort))),
-        );
+        lines.extend(estimate.finding().map(|finding| plan_text::finding(&finding, accepted)));
         for (leg, (reading, findings)) in
             playbook.legs().zip(&report.legs).filter(|(leg, _)| leg.stage_index == index)
         {

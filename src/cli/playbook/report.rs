@@ -13,7 +13,7 @@ use crate::{
         output::say,
         report::markdown::{escape, evidence, stamp, versions},
     },
-    conductor::{Conductor, Trail},
+    conductor::{Conductor, Stray, Trail},
     engine::Shutdown,
     playbook::{Leg, Outlook, Reading, State},
     rollout::Approval,
@@ -31,8 +31,9 @@ pub async fn run(global: &Global, file: &Path, flags: Report, shutdown: &Shutdow
         conductor.log_in().await;
     }
     let journal = Journal::in_state_folder().entries_from(0).map_err(anyhow::Error::msg)?;
-    let (readings, trails) = tokio::join!(
+    let (readings, strays, trails) = tokio::join!(
         conductor.survey(),
+        conductor.strays(),
         conductor.trails(journal.map_while(Result::ok).map(|(_, entry)| entry))
     );
     let legs: Vec<_> = conductor
@@ -43,8 +44,8 @@ pub async fn run(global: &Global, file: &Path, flags: Report, shutdown: &Shutdow
         .map(|((leg, reading), trail)| (leg, reading, trail))
         .collect();
     say(&match flags.output {
-        ReportFormat::Markdown => to_markdown(&conductor, &readings, &legs),
-        ReportFormat::Json => serde_json::to_string_pretty(&to_json(&conductor, &legs))?,
+        ReportFormat::Markdown => to_markdown(&conductor, &readings, &legs, &strays),
+        ReportFormat::Json => serde_json::to_string_pretty(&to_json(&conductor, &legs, &strays))?,
     });
     Ok(())
 }
@@ -62,7 +63,7 @@ fn gap((_, reading, trail): Account) -> Option<String> {
     }
 }
 
-fn to_json(conductor: &Conductor, legs: &[Account]) -> Value {
+fn to_json(conductor: &Conductor, legs: &[Account], strays: &[Stray]) -> Value {
     let step = |&account: &Account| {
         let (leg, reading, trail) = account;
         let mut row = status::row(leg, reading);
@@ -73,10 +74,10 @@ fn to_json(conductor: &Conductor, legs: &[Account]) -> Value {
         row
     };
     let playbook = conductor.playbook();
-    json!({"schema": SCHEMA, "playbook": playbook.name, "ticket": playbook.ticket, "steps": Vec::from_iter(legs.iter().map(step))})
+    json!({"schema": SCHEMA, "playbook": playbook.name, "ticket": playbook.ticket, "steps": Vec::from_iter(legs.iter().map(step)), "strays": status::stray_rows(strays)})
 }
 
-fn to_markdown(conductor: &Conductor, readings: &[Reading], legs: &[Account]) -> String {
+fn to_markdown(conductor: &Conductor, readings: &[Reading], legs: &[Account], strays: &[Stray]) -> String {
     let now = conductor.now();
     let situation = Outlook::of(conductor.playbook(), readings, now).situation;
     let mut lines = vec![format!(
@@ -109,7 +110,8 @@ fn to_markdown(conductor: &Conductor, readings: &[Reading], legs: &[Account]) ->
                 .map(|what| format!("- {}: {}", escape(&leg.name()), escape(what))),
         )
     };
-    let left: Vec<_> = legs.iter().flat_map(left).collect();
+    let strays = strays.iter().map(|stray| format!("- {}", escape(&stray.to_string())));
+    let left: Vec<_> = legs.iter().flat_map(left).chain(strays).collect();
     lines.extend(left.is_empty().then(|| "Nothing: every borrowed setting is back.".into()));
     lines.extend(left);
 
@@ -127,10 +129,15 @@ fn to_markdown(conductor: &Conductor, readings: &[Reading], legs: &[Account]) ->
         let outcome = trail
             .last_outcome
             .as_ref()
+            .filter(|_| reading.state() != State::Done)
             .map(|outcome| format!("The last outcome in this machine's journal: {outcome}."));
         let state = (reading.state() != State::Done).then(|| format!("Now: {}.", reading.cause()));
+        let unasked = (leg.is_auto() && !leg.step.is_awaited()).then(|| {
+            "In this stage a healthy canary goes on unasked, in the name of whoever ran the playbook."
+                .to_owned()
+        });
         lines.extend(
-            [outcome, state, gap((leg, reading, trail))]
+            [unasked, outcome, state, gap((leg, reading, trail))]
                 .into_iter()
                 .flatten()
                 .map(|line| format!("\n{}", escape(&line))),

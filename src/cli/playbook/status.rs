@@ -11,7 +11,7 @@ use crate::{
         output::{field, reader_left, say, table},
         session::Outreach,
     },
-    conductor::Conductor,
+    conductor::{Conductor, Stray},
     engine::Shutdown,
     model::text,
     playbook::{Leg, Outlook, Reading, Standing},
@@ -27,10 +27,11 @@ pub async fn run(global: &Global, file: &Path, flags: Status, shutdown: &Shutdow
     if std::io::stdin().is_terminal() {
         conductor.log_in().await;
     }
+    let (mut shown, strays) = tokio::join!(conductor.survey(), conductor.strays());
     let print = |readings: &[Reading]| {
-        let document = || json!({"schema": SCHEMA, "playbook": conductor.playbook().name, "steps": rows(&conductor, readings)});
+        let document = || json!({"schema": SCHEMA, "playbook": conductor.playbook().name, "steps": rows(&conductor, readings), "strays": stray_rows(&strays)});
         anyhow::Ok(say(&match (flags.output, flags.watch) {
-            (None, _) => to_text(&conductor, readings),
+            (None, _) => to_text(&conductor, readings, &strays),
             (Some(StatusFormat::Json), false) => serde_json::to_string_pretty(&document())?,
             (Some(StatusFormat::Json), true) => document().to_string(),
             (Some(StatusFormat::Yaml), _) => {
@@ -38,7 +39,6 @@ pub async fn run(global: &Global, file: &Path, flags: Status, shutdown: &Shutdow
             }
         }))
     };
-    let mut shown = conductor.survey().await;
     if !print(&shown)? || !flags.watch {
         return Ok(());
     }
@@ -82,11 +82,16 @@ pub fn row(leg: Leg, reading: &Reading) -> Value {
     })
 }
 
+pub fn stray_rows(strays: &[Stray]) -> Value {
+    let row = |Stray { context, target }: &Stray| json!({"context": context, "kind": target.kind.name, "namespace": target.key.namespace, "name": target.key.name});
+    strays.iter().map(row).collect()
+}
+
 pub fn progress(reading: &Reading) -> String {
     reading.progress.map_or("-".into(), |(updated, total)| format!("{updated}/{total}"))
 }
 
-fn to_text(conductor: &Conductor, readings: &[Reading]) -> String {
+fn to_text(conductor: &Conductor, readings: &[Reading], strays: &[Stray]) -> String {
     let playbook = conductor.playbook();
     let Outlook { situation, next, .. } = Outlook::of(playbook, readings, conductor.now());
     let mut lines = vec![
@@ -94,6 +99,7 @@ fn to_text(conductor: &Conductor, readings: &[Reading]) -> String {
         field("now", situation),
     ];
     lines.extend(next.map(|(verb, effect)| field("next", format!("`{verb}` {effect}"))));
+    lines.extend(strays.iter().map(|stray| field("but", stray.to_string())));
     let row = |(leg, reading): (Leg, &Reading)| {
         let why = if matches!(reading.standing, Standing::Done) { "" } else { &reading.reason };
         let cells = [

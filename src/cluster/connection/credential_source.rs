@@ -34,7 +34,10 @@ pub enum CredentialSource {
 impl CredentialSource {
     pub async fn log_in(&mut self) -> Result<LoggedInClient, RequestError> {
         match self {
-            Self::Fixed { client, server } => Ok(LoggedInClient::lasting(client.clone(), server)),
+            Self::Fixed { client, server } => {
+                let client = client.clone();
+                Ok(LoggedInClient::lasting(move || client.clone(), server))
+            }
             Self::Files { access, resolved } => {
                 read_again(access, resolved)?;
                 LoggedInClient::open(resolved, Prompting::Forbidden)

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use http::{Response, StatusCode};
+use http::{Response, StatusCode, Version};
 use kube::client::Body;
 use tokio::{
     sync::Mutex,
@@ -19,6 +19,7 @@ use super::{
     call::JSON,
     clock::ServerClock,
     kubeconfig::{LoggedInClient, Prompting, ResolvedContext},
+    link::Link,
 };
 use crate::model::Key;
 use credential_source::CredentialSource;
@@ -52,13 +53,14 @@ impl Connection {
         prompting: Prompting,
     ) -> Result<Arc<Self>, ConnectError> {
         let session = LoggedInClient::open(&resolved, prompting).await?;
-        let access = Access { context: Some(resolved.context.clone()), ..access.clone() };
+        let access =
+            Access { context: resolved.is_named.then(|| resolved.context.clone()), ..access.clone() };
         Ok(Self::new(CredentialSource::Files { access, resolved: Box::new(resolved) }, Ok(Arc::new(session))))
     }
 
     pub fn fixed(client: kube::Client, server: &str) -> Arc<Self> {
         let credentials = CredentialSource::Fixed { client: client.clone(), server: server.to_owned() };
-        Self::new(credentials, Ok(Arc::new(LoggedInClient::lasting(client, server))))
+        Self::new(credentials, Ok(Arc::new(LoggedInClient::lasting(move || client.clone(), server))))
     }
 
     pub fn through_secret(management: Arc<Self>, cluster: &Key, request_timeout: Duration) -> Arc<Self> {
@@ -111,12 +113,17 @@ impl Connection {
         self.login.try_lock().ok()?.session.clone().ok()
     }
 
-    /// Returns once the headers are in. The deadline is the caller's to set.
+    /// The one that the next request is likely to take.
+    pub fn link(&self) -> Option<Arc<Link>> {
+        Some(self.current()?.link())
+    }
+
+    /// Returns once the headers are in, with its `Arc<Link>` as an extension. The deadline is the caller's to set.
     pub async fn request(&self, call: Call, accept: &str) -> Result<Response<Body>, RequestError> {
         let session = self.session().await?;
         self.server.get_or_init(|| session.server.clone());
-        let sent = Instant::now();
-        let response = session.client().send(call.into_request(accept)?).await.map_err(|error| {
+        let (sent, link) = (Instant::now(), session.link());
+        let mut response = link.client.send(call.into_request(accept)?).await.map_err(|error| {
             let failure = RequestError::from_client(&session.server, &error);
             // A server that dislikes a client certificate says so in the handshake.
             if matches!(failure, RequestError::Login(_)) || failure.to_string().contains("alert") {
@@ -128,6 +135,11 @@ impl Connection {
         if response.status() == StatusCode::UNAUTHORIZED {
             session.reject();
         }
+        // An error may be a proxy's own.
+        if response.version() == Version::HTTP_2 && response.status().is_success() {
+            link.hear();
+        }
+        response.extensions_mut().insert(link);
         Ok(response)
     }
 

@@ -1,5 +1,6 @@
 //! Kubeconfigs, read as kubectl reads them, and the clients that they describe.
 
+mod oidc;
 mod plugin;
 pub mod proxy;
 mod schema;
@@ -14,11 +15,12 @@ use std::{
 };
 
 use http::Uri;
+use secrecy::ExposeSecret;
 
 pub use plugin::Prompting;
 pub use session::{LoggedInClient, certificates};
 
-use super::ConnectError;
+use super::{ConnectError, Overrides};
 use crate::{
     files,
     model::text::{names, near, printable},
@@ -28,7 +30,7 @@ use schema::{Cluster, Context, File, User};
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 /// What the context is called when there is no kubeconfig, only a pod's service account.
-pub const IN_CLUSTER: &str = "in-cluster";
+const IN_CLUSTER: &str = "in-cluster";
 
 /// One or more files. The first to define a name wins.
 #[derive(Default)]
@@ -42,6 +44,8 @@ pub struct Kubeconfig {
 /// One context, with all that it refers to.
 pub struct ResolvedContext {
     pub context: String,
+    /// Whether a kubeconfig has a context of that name.
+    pub is_named: bool,
     pub namespace: String,
     url: Uri,
     cluster: Cluster,
@@ -57,6 +61,9 @@ impl Kubeconfig {
             kubeconfig.clusters.values_mut().filter_map(|cluster| cluster.certificate_authority.as_mut());
         for file in authorities.chain(kubeconfig.users.values_mut().flat_map(User::files)) {
             *file = folder.join(&*file);
+        }
+        for (name, user) in &mut kubeconfig.users {
+            user.source = Some((path.clone(), name.clone()));
         }
         Ok(kubeconfig)
     }
@@ -77,7 +84,8 @@ impl Kubeconfig {
         let kubeconfig = Self::parse(Path::new("value"), text).map_err(|error| error.to_string())?;
         let only = kubeconfig.contexts.keys().next().filter(|_| kubeconfig.contexts.len() == 1);
         let context = kubeconfig.current.as_ref().or(only).map(String::as_str);
-        let resolved = kubeconfig.resolve(context).map_err(|error| error.to_string())?;
+        let resolved =
+            kubeconfig.resolve(context, &Overrides::default()).map_err(|error| error.to_string())?;
         let ResolvedContext { cluster, user, .. } = &resolved;
         let local = [
             ("exec", user.exec.is_some()),
@@ -110,40 +118,94 @@ impl Kubeconfig {
         self.contexts.keys().map(|name| printable(name).into()).collect()
     }
 
-    /// The named context, or the current one.
-    pub fn resolve(&self, wanted: Option<&str>) -> Result<ResolvedContext, ConnectError> {
-        let unusable = |cause: String| ConnectError::Unusable(printable(&cause).into());
+    /// The named context, or the current one. With `--server` or `--cluster` there need be none.
+    pub fn resolve(
+        &self,
+        wanted: Option<&str>,
+        overrides: &Overrides,
+    ) -> Result<ResolvedContext, ConnectError> {
+        let wanted = wanted.filter(|name| !name.is_empty()).or(self.current.as_deref());
+        let is_named = wanted.is_some() || overrides.server.is_none() && overrides.cluster.is_none();
+        let blank = Context::default();
+        let (name, context) = if is_named { self.context(wanted)? } else { ("", &blank) };
+        let cluster_name = overrides.cluster.as_ref().unwrap_or(&context.cluster);
+        let mut cluster = match (self.clusters.get(cluster_name), &overrides.cluster) {
+            (Some(cluster), _) => cluster.clone(),
+            (None, Some(given)) => return Err(lacks("cluster", given, &self.clusters)),
+            (None, None) if overrides.server.is_some() => Cluster::default(),
+            (None, None) => {
+                return Err(unusable(format!(
+                    "context {name} uses the cluster {cluster_name:?}, which the kubeconfig lacks"
+                )));
+            }
+        };
+        let mut user = match &overrides.user {
+            Some(given) => self.users.get(given).cloned().ok_or_else(|| lacks("user", given, &self.users))?,
+            None => self.users.get(&context.user).cloned().unwrap_or_default(),
+        };
+        overrides.apply(&mut cluster, &mut user)?;
+        let url = server_url(&cluster.server).ok_or_else(|| match overrides.server {
+            Some(_) => unusable("--server takes a URL such as https://host:6443".into()),
+            None => unusable(format!("cluster {cluster_name} needs a server such as https://host:6443")),
+        })?;
+        Ok(ResolvedContext {
+            context: printable(if is_named { name } else { url.host().unwrap_or_default() }).into(),
+            is_named,
+            namespace: context.namespace.clone().unwrap_or_else(|| "default".into()),
+            url,
+            cluster,
+            user,
+        })
+    }
+
+    fn context<'a>(&self, wanted: Option<&'a str>) -> Result<(&'a str, &Context), ConnectError> {
         let known = || self.contexts.keys().map(String::as_str);
         if self.contexts.is_empty() {
             let way_out = "Name another with --kubeconfig, or try `rollgate demo`, which needs no cluster";
             return Err(unusable(format!("the kubeconfig has no contexts. {way_out}")));
         }
-        let name = wanted.filter(|name| !name.is_empty()).or(self.current.as_deref()).ok_or_else(|| {
+        let name = wanted.ok_or_else(|| {
             unusable(format!(
                 "the kubeconfig has no current-context; choose one with --context: {}",
                 names(known())
             ))
         })?;
-        let context = self.contexts.get(name).ok_or_else(|| {
-            let nearest = names(near(name, known()));
-            unusable(format!("the kubeconfig has no context {name:?}; choose from: {nearest}"))
-        })?;
-        let cluster = self.clusters.get(&context.cluster).ok_or_else(|| {
-            unusable(format!(
-                "context {name} uses the cluster {:?}, which the kubeconfig lacks",
-                context.cluster
-            ))
-        })?;
-        let url = server_url(&cluster.server).ok_or_else(|| {
-            unusable(format!("cluster {} needs a server such as https://host:6443", context.cluster))
-        })?;
-        Ok(ResolvedContext {
-            context: printable(name).into(),
-            namespace: context.namespace.clone().unwrap_or_else(|| "default".into()),
-            url,
-            cluster: cluster.clone(),
-            user: self.users.get(&context.user).cloned().unwrap_or_default(),
-        })
+        Ok((name, self.contexts.get(name).ok_or_else(|| lacks("context", name, &self.contexts))?))
+    }
+}
+
+fn unusable(cause: String) -> ConnectError {
+    ConnectError::Unusable(printable(&cause).into())
+}
+
+fn lacks<T>(what: &str, name: &str, known: &BTreeMap<String, T>) -> ConnectError {
+    let nearest = names(near(name, known.keys().map(String::as_str)));
+    unusable(format!("the kubeconfig has no {what} {name:?}; choose from: {nearest}"))
+}
+
+impl Overrides {
+    fn apply(&self, cluster: &mut Cluster, user: &mut User) -> Result<(), ConnectError> {
+        if let Some(server) = &self.server {
+            // That name was of the other server.
+            (cluster.server, cluster.tls_server_name) = (server.clone(), None);
+        }
+        let is_insecure = self.insecure_skip_tls_verify == Some(true);
+        if is_insecure && self.certificate_authority.is_some() {
+            return Err(unusable(
+                "--insecure-skip-tls-verify would ignore --certificate-authority; give one of them".into(),
+            ));
+        }
+        if is_insecure || self.certificate_authority.is_some() {
+            (cluster.certificate_authority, cluster.certificate_authority_data) =
+                (self.certificate_authority.clone(), None);
+            cluster.insecure_skip_tls_verify = is_insecure;
+        }
+        cluster.insecure_skip_tls_verify &= self.insecure_skip_tls_verify != Some(false);
+        if let Some(token) = &self.token {
+            (user.token, user.token_file, user.auth_provider) =
+                (Some(token.expose_secret().to_owned()), None, None);
+        }
+        Ok(())
     }
 }
 
@@ -161,6 +223,7 @@ impl ResolvedContext {
         let namespace = files::read_text(&folder.join("namespace"));
         Some(Self {
             context: IN_CLUSTER.into(),
+            is_named: false,
             namespace: namespace.as_deref().map_or("default", str::trim).into(),
             url: server_url(&format!("https://{host}:{port}"))?,
             cluster: Cluster { certificate_authority: file("ca.crt"), ..Cluster::default() },

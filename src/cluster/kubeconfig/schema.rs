@@ -104,6 +104,9 @@ pub struct User {
     pub impersonate_extra: Option<HashMap<String, Vec<String>>>,
     pub auth_provider: Option<AuthProvider>,
     pub exec: Option<Plugin>,
+    /// The file that defines it, and its name there.
+    #[serde(skip)]
+    pub source: Option<(PathBuf, String)>,
 }
 
 #[derive(Clone, Default, Deserialize)]

@@ -3,32 +3,31 @@
 use std::{
     path::Path,
     sync::{
-        Mutex, PoisonError,
+        Arc, Mutex, PoisonError,
         atomic::{AtomicBool, Ordering},
     },
-    time::Duration,
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::{SignedDuration, Timestamp};
 use kube::config::{AuthInfo, AuthProviderConfig};
 
-use super::{Prompting, ResolvedContext, proxy, schema::User};
+use super::{Prompting, ResolvedContext, oidc, proxy, schema::User};
 use crate::{
-    cluster::{ConnectError, failure},
+    cluster::{ConnectError, failure, link::Link, transport::Transport},
     files,
 };
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// An API server takes 100 on one HTTP/2 connection, and one more would wait for a watch to end.
+const MAX_STREAMS: usize = 64;
 /// How long before it expires a login is renewed.
 const RENEW_MARGIN: SignedDuration = SignedDuration::from_secs(20);
 /// A token file is replaced well before its token expires.
 const TOKEN_FILE_LIFE: SignedDuration = SignedDuration::from_secs(60);
 
 pub struct LoggedInClient {
-    client: Mutex<kube::Client>,
-    /// What makes an equal client. There is none for a provider, which holds its newest token inside.
-    config: Option<kube::Config>,
+    links: Mutex<Vec<Arc<Link>>>,
+    make_client: Box<dyn Fn() -> kube::Client + Send + Sync>,
     pub server: String,
     /// By this machine's clock, which is the one that a plugin consults.
     due: Option<Timestamp>,
@@ -36,10 +35,10 @@ pub struct LoggedInClient {
 }
 
 impl LoggedInClient {
-    pub fn lasting(client: kube::Client, server: &str) -> Self {
+    pub fn lasting(make_client: impl Fn() -> kube::Client + Send + Sync + 'static, server: &str) -> Self {
         Self {
-            client: client.into(),
-            config: None,
+            links: Mutex::default(),
+            make_client: Box::new(make_client),
             server: server.to_owned(),
             due: None,
             rejected: AtomicBool::new(false),
@@ -64,9 +63,6 @@ impl LoggedInClient {
         config.proxy_url = proxy::choose(url, cluster.proxy_url.as_deref(), |name| std::env::var(name).ok())?;
         // Gzip makes a list a tenth of the size, and costs more time than loopback saves.
         config.disable_compression = cluster.disable_compression.unwrap_or_else(|| proxy::is_loopback(url));
-        config.connect_timeout = Some(CONNECT_TIMEOUT);
-        // A budget's refusal is a 429, and a write that got a 504 may have landed.
-        config.default_retry = false;
 
         let mut due = None;
         if url.scheme_str() == Some("https") {
@@ -83,21 +79,20 @@ impl LoggedInClient {
         config.auth_info.impersonate_groups = user.impersonate_groups.clone();
         config.auth_info.impersonate_user_extra = user.impersonate_extra.clone();
 
-        let client =
-            kube::Client::try_from(config.clone()).map_err(|error| unusable(&resolved.context, &error))?;
-        let config = user.auth_provider.is_none().then_some(config);
-        Ok(Self { due, config, ..Self::lasting(client, &resolved.server()) })
+        let transport = Transport::new(&config).map_err(|error| unusable(&resolved.context, &error))?;
+        Ok(Self { due, ..Self::lasting(move || transport.client(), &resolved.server()) })
     }
 
-    pub fn client(&self) -> kube::Client {
-        self.client.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    /// One with room for another request. Each request and watch holds its link, which is how they are counted.
+    pub fn link(&self) -> Arc<Link> {
+        let mut links = self.links.lock().unwrap_or_else(PoisonError::into_inner);
+        let roomy = links.iter().find(|link| Arc::strong_count(link) <= MAX_STREAMS).cloned();
+        roomy.unwrap_or_else(|| links.push_mut(Arc::new(Link::new((self.make_client)()))).clone())
     }
 
-    /// Leaves the pool of idle connections behind.
+    /// Leaves the connections to those who use them now.
     pub fn reconnect(&self) {
-        if let Some(Ok(client)) = self.config.clone().map(kube::Client::try_from) {
-            *self.client.lock().unwrap_or_else(PoisonError::into_inner) = client;
-        }
+        self.links.lock().unwrap_or_else(PoisonError::into_inner).clear();
     }
 
     pub fn is_due(&self) -> bool {
@@ -132,7 +127,12 @@ async fn credentials(
         key = credential.client_key_data.map(String::into_bytes);
         due = credential.expiration_timestamp.and_then(|expiry| expiry.checked_sub(RENEW_MARGIN).ok());
     }
-    let auth_provider = user.auth_provider.clone().map(|provider| AuthProviderConfig {
+    if user.auth_provider.as_ref().is_some_and(oidc::is_oidc) {
+        let (id_token, expiry) = oidc::id_token(user).await.map_err(ConnectError::Login)?;
+        (token, due) = (Some(id_token), expiry.checked_sub(oidc::RENEW_MARGIN).ok());
+    }
+    let other_provider = user.auth_provider.clone().filter(|provider| !oidc::is_oidc(provider));
+    let auth_provider = other_provider.map(|provider| AuthProviderConfig {
         name: provider.name,
         config: provider.config.into_iter().filter_map(|(key, value)| Some((key, value?))).collect(),
         ..AuthProviderConfig::default()
@@ -161,7 +161,11 @@ fn token(user: &User) -> Result<Option<String>, ConnectError> {
 }
 
 /// PEM text from the key `NAME-data`, or else from the file of the key `NAME`.
-fn read_pem(name: &str, data: &Option<String>, file: Option<&Path>) -> Result<Option<Vec<u8>>, ConnectError> {
+pub(super) fn read_pem(
+    name: &str,
+    data: &Option<String>,
+    file: Option<&Path>,
+) -> Result<Option<Vec<u8>>, ConnectError> {
     let pem = match (data, file) {
         (Some(data), _) => {
             let unwrapped: String = data.split_whitespace().collect();

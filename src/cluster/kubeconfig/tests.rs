@@ -11,7 +11,7 @@ fn parse(text: &str) -> Kubeconfig {
 }
 
 fn refusal(text: &str, context: Option<&str>) -> String {
-    parse(text).resolve(context).err().unwrap().to_string()
+    parse(text).resolve(context, &Overrides::default()).err().unwrap().to_string()
 }
 
 #[test]
@@ -19,7 +19,7 @@ fn the_first_file_to_define_a_name_wins() {
     let mut merged = parse("current-context: ''\nclusters: null\nusers: [{name: me, user: {token: first}}]");
     merged.merge(parse(&format!("{LAB}users: [{{name: me, user: {{token: second, as: boss}}}}]")));
     merged.merge(parse("current-context: other\ncontexts: [{name: other, context: null}]"));
-    let resolved = merged.resolve(None).unwrap();
+    let resolved = merged.resolve(None, &Overrides::default()).unwrap();
     assert_eq!((resolved.context.as_str(), resolved.namespace.as_str()), ("lab", "default"));
     assert_eq!((resolved.user.token.as_deref(), resolved.user.impersonate), (Some("first"), None));
     assert_eq!(merged.context_names(), ["lab", "other"]);
@@ -47,7 +47,9 @@ fn each_gap_is_named_with_the_way_out() {
     assert!(refusal(&LAB.replace("current-context: lab", ""), None).contains("no current-context"));
     assert!(refusal(&LAB.replace("cluster: lab,", "cluster: gone,"), None).contains("\"gone\""));
     assert!(refusal(&LAB.replace("https://lab.example", ""), None).contains("needs a server"));
-    assert!(parse(LAB).resolve(None).unwrap().impersonate(None, &["ops".into()]).is_err());
+    assert!(
+        parse(LAB).resolve(None, &Overrides::default()).unwrap().impersonate(None, &["ops".into()]).is_err()
+    );
 }
 
 #[test]

@@ -13,6 +13,7 @@ use super::{
     connection::Connection,
     failure::root_cause,
     kubeconfig::{certificates, proxy},
+    transport::Transport,
 };
 use crate::{
     files::{self, PrometheusAddress, PrometheusConfig},
@@ -89,7 +90,12 @@ impl Prometheus {
             .finish();
         let path = format!("/api/v1/query_range?{parameters}");
         let who = format!("Prometheus at {address}");
-        let reply = bounded(&who, self.send(cluster, address, path)).await?;
+        let reply = bounded(&who, self.send(cluster, address, path)).await;
+        if reply.is_err() {
+            // Its one HTTP/2 connection may have died.
+            self.client.lock().await.take();
+        }
+        let reply = reply?;
         match (wire::query_error(&reply.body), reply.code) {
             (Some(cause), 400 | 422) => Err(SampleError::Rejected(format!(
                 "{who} rejects the query: {}",
@@ -161,8 +167,7 @@ impl Prometheus {
         }
         config.proxy_url =
             proxy::choose(url, None, |name| std::env::var(name).ok()).map_err(|it| it.to_string())?;
-        config.default_retry = false;
-        Ok(kept.insert(kube::Client::try_from(config).map_err(|error| root_cause(&error))?).clone())
+        Ok(kept.insert(Transport::new(&config).map_err(|error| root_cause(&error))?.client()).clone())
     }
 }
 

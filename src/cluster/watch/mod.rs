@@ -1,7 +1,8 @@
 //! Lists and watches one resource, as a reflector does, and reports when its data is stale.
 //!
 //! A quiet watch looks the same as a dead one. So each is asked to end after a few seconds and is
-//! then resumed: ending on time proves that this connection works, with no separate probe.
+//! then resumed: ending on time proves that this connection works, with no separate probe. Where watches share
+//! a connection and nothing is being changed, they take turns at that; see `link`.
 
 mod batch;
 mod discovery;
@@ -27,6 +28,7 @@ use super::{
     call::JSON,
     connection::{Connection, Interruption},
     lines::Lines,
+    link::Link,
 };
 use crate::model::{
     Freshness, Name, Resource, Update, WatchKey,
@@ -37,7 +39,9 @@ use fault::Fault;
 pub use list::ListFrom;
 use list::ListRequest;
 
-const WATCH_SECONDS: &str = "8";
+const WATCH_LASTS: Duration = Duration::from_secs(8);
+/// How much later than it was asked to a watch may end.
+const OVERDUE_AFTER: Duration = Duration::from_secs(5);
 /// A watch that has been silent for this long, or has outlived its end by as much, is stale.
 const STALE_AFTER: Duration = Duration::from_secs(13);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -81,6 +85,12 @@ pub fn spawn(
         failures: 0,
     };
     WatchGuard(tokio::spawn(watcher.run()).abort_handle())
+}
+
+#[derive(PartialEq)]
+enum Ended {
+    ByServer,
+    Early,
 }
 
 struct Watcher {
@@ -217,26 +227,63 @@ impl Watcher {
 
     /// Follows one watch to its end, moving `version` along.
     async fn follow(&mut self, version: &mut Name) -> Result<(), Fault> {
-        let began = Instant::now();
-        let query = [("watch", "true"), ("allowWatchBookmarks", "true"), ("timeoutSeconds", WATCH_SECONDS)];
+        let next_vigil = self.clusters.vigils.next();
+        let turn = next_vigil.as_ref().and_then(|_| self.connection.link()?.take_turn());
+        let (began, lasts) = (Instant::now(), turn.unwrap_or(WATCH_LASTS));
+        let seconds = lasts.as_secs().to_string();
+        let query = [("watch", "true"), ("allowWatchBookmarks", "true"), ("timeoutSeconds", &seconds)];
         let call = read(&self.watch_key, &[query.as_slice(), &[("resourceVersion", version)]].concat());
-        let response = timeout_at(self.current_at + STALE_AFTER, open(&self.connection, call, JSON))
+        let mut response = timeout_at(self.current_at + STALE_AFTER, open(&self.connection, call, JSON))
             .await
             .map_err(|_| Fault::Silent)??;
         self.current_at = Instant::now();
         (self.was_live, self.interruption, self.grace) = (true, None, StartupGrace::default());
-        let mut lines = Lines::new(response.into_body(), LONGEST_EVENT);
+        let link = response.extensions_mut().remove::<Arc<Link>>();
+        let shared = link.as_ref().filter(|_| turn.is_some());
+        let recalled = async {
+            let Some((link, next_vigil)) = shared.zip(next_vigil) else {
+                return std::future::pending().await;
+            };
+            tokio::select! { () = link.needs_proof() => {}, () = next_vigil => {} }
+        };
+        let ended =
+            self.read_events(response.into_body(), version, began + lasts + OVERDUE_AFTER, recalled).await;
+        if let Some(link) = shared.filter(|_| !matches!(ended, Err(Fault::Silent))) {
+            self.current_at = self.current_at.max(link.heard());
+        }
+        if ended? == Ended::ByServer {
+            if began.elapsed() < LONGEST_PAUSE / 4 {
+                return Err(Fault::HungUp);
+            }
+            self.current_at = Instant::now();
+        }
+        self.failures = 0;
+        Ok(())
+    }
+
+    async fn read_events(
+        &mut self,
+        body: Body,
+        version: &mut Name,
+        overdue: Instant,
+        recalled: impl Future<Output = ()>,
+    ) -> Result<Ended, Fault> {
+        let (mut lines, mut recalled) = (Lines::new(body, LONGEST_EVENT), std::pin::pin!(recalled));
         // What it holds when the watch fails is sent again, since `version` has not moved past it.
         let mut batch = Batch::new();
-        loop {
-            let deadline = batch.due().unwrap_or(self.current_at + STALE_AFTER);
-            match timeout_at(deadline, lines.next()).await {
+        let ended = loop {
+            let deadline = batch.due().unwrap_or(overdue.max(self.current_at + STALE_AFTER));
+            let line = tokio::select! {
+                line = timeout_at(deadline, lines.next()) => line,
+                () = &mut recalled => break Ended::Early,
+            };
+            match line {
                 Ok(line) => {
-                    let Some(line) = line? else { break };
+                    let Some(line) = line? else { break Ended::ByServer };
                     if !line.trim_ascii().is_empty() {
                         batch.push(line);
                         // Events long after the watch should have ended do not prove it current.
-                        self.current_at = Instant::now().min(began + STALE_AFTER);
+                        self.current_at = Instant::now().min(overdue);
                     }
                 }
                 Err(_) if batch.due().is_none() => return Err(Fault::Silent),
@@ -245,13 +292,8 @@ impl Watcher {
             if batch.due().is_some_and(|due| due <= Instant::now()) {
                 self.deliver(&mut batch, version)?;
             }
-        }
-        self.deliver(&mut batch, version)?;
-        if began.elapsed() < LONGEST_PAUSE / 4 {
-            return Err(Fault::HungUp);
-        }
-        (self.current_at, self.failures) = (Instant::now(), 0);
-        Ok(())
+        };
+        self.deliver(&mut batch, version).map(|()| ended)
     }
 
     fn deliver(&self, batch: &mut Batch, version: &mut Name) -> Result<(), Fault> {

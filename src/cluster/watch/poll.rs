@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::{Fault, Watcher};
 use crate::{
-    cluster::Call,
+    cluster::{Call, link::LONGEST_TURN},
     model::{Freshness, Object, Resource, Update, wire},
 };
 
@@ -32,6 +32,10 @@ impl Watcher {
                 Err(fault) => self.handle_fault(&fault),
             };
             sleep(pause).await;
+            if let Some(next_vigil) = self.clusters.vigils.next().filter(|_| self.failures == 0) {
+                let _ = timeout(LONGEST_TURN.saturating_sub(pause), next_vigil).await;
+                self.current_at = Instant::now();
+            }
         }
     }
 

@@ -166,9 +166,7 @@ impl Kind for DaemonSet {
 }
 
 fn read(reader: &Reader, target: &Target, earlier: Option<Rollout>) -> Result<Rollout, Unavailable> {
-    // Asked for first, since the nodes are the largest list and need not wait for the selector.
-    reader.prefetch(WatchKey::all(Resource::NODES));
-    let (mut rollout, object) = workload::open(reader, target, RESOURCE, &LAYOUT)?;
+    let (mut rollout, object) = workload::open_to_read(reader, target, RESOURCE, &LAYOUT)?;
     let is_kubevirts = managers::is_kubevirts(&object);
     rollout.gate =
         if is_kubevirts { Gate::Open } else { workload::on_delete_gate(&object, LAYOUT.gate_field) };

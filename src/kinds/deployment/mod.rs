@@ -96,7 +96,7 @@ impl Kind for Deployment {
     }
 
     fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
-        let (mut rollout, object) = workload::open(reader, target, RESOURCE, &LAYOUT)?;
+        let (mut rollout, object) = workload::open_to_read(reader, target, RESOURCE, &LAYOUT)?;
         rollout.gate = gate_of(&object, rollout.record.as_ref());
         rollout.order = Order::Counted;
         units::read(reader, &mut rollout, &object)?;

@@ -231,8 +231,9 @@ impl Course {
 }
 
 fn at_gate(leg: Leg, reading: &Reading) -> Outcome {
-    let outcome =
-        Outcome::new(Ending::Gated, format!("{} waits at its gate: {}", leg.name(), reading.cause()));
+    // The Lease that this run has only just released may still be in the reading.
+    let why = if reading.driver.is_some() { String::new() } else { format!(": {}", reading.cause()) };
+    let outcome = Outcome::new(Ending::Gated, format!("{} waits at its gate{why}", leg.name()));
     outcome.offering([Remedy::new(Verb::Approve, "goes on"), Remedy::new(Verb::Abort, "ends this step")])
 }
 

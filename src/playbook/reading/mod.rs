@@ -8,11 +8,13 @@ mod workload;
 
 pub use awaited::server_version;
 
-use super::{Leg, Owner, Reading, Standing};
+use std::collections::BTreeSet;
+
+use super::{Leg, Owner, Playbook, Reading, Standing};
 use crate::{
     kinds::{self, Unavailable, release::ChartTrial},
     model::{Freshness, Name, Reader, Scrutiny},
-    rollout::{Ability, Driver, Target},
+    rollout::{Ability, Driver, Phase, Target},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,6 +126,27 @@ pub fn rollout_under_way(
             .find_map(rollouts::under_way)
             .map(|record| rollouts::owner_of(record, leg))),
     }
+}
+
+/// The targets that it has under way with no step for them. It looks only where its steps are, and in the default.
+pub fn strays(reader: &Reader, playbook: &Playbook, default_namespace: &str) -> Vec<Target> {
+    let own: Vec<_> = playbook.steps.iter().map(|step| step.target_in(default_namespace)).collect();
+    let namespaces = own.iter().map(|target| target.key.namespace.as_str()).chain([default_namespace]);
+    let namespaces: BTreeSet<_> = namespaces.filter(|namespace| !namespace.is_empty()).collect();
+    let rows = namespaces
+        .iter()
+        .flat_map(|namespace| kinds::ALL.iter().flat_map(|kind| kind.list(reader, namespace)));
+    let begun = |target: Target| {
+        let opened = kinds::of(&target).open(reader, &target).ok()?;
+        let record =
+            rollouts::under_way(&opened).filter(|it| it.playbook.as_ref() == Some(&playbook.name))?;
+        Some(record.release.as_ref().map_or(target, kinds::release::target_with))
+    };
+    let mut strays: Vec<Target> = Vec::new();
+    for target in rows.filter(|row| row.phase != Phase::Complete).filter_map(|row| begun(row.target)) {
+        strays.extend(Some(target).filter(|it| !own.contains(it) && !strays.contains(it)));
+    }
+    strays
 }
 
 impl<'a> Look<'a> {

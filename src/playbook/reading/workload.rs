@@ -53,6 +53,7 @@ pub fn read(look: Look) -> Result<Reading, Gap> {
 
 fn way_back(rollout: &Rollout) -> Option<WayBack> {
     let earlier = rollout.revisions.iter().filter(|revision| !revision.is_target && revision.number > 0);
-    let number = earlier.map(|revision| revision.number).max()?;
-    rollout.profile().can(Ability::ToRevision).then_some(WayBack::Revision(number))
+    let mut earlier: Vec<_> = earlier.map(|it| (it.number, it.headline(rollout.target_revision()))).collect();
+    earlier.sort_by(|a, b| b.cmp(a));
+    (rollout.profile().can(Ability::ToRevision) && !earlier.is_empty()).then_some(WayBack::Revisions(earlier))
 }

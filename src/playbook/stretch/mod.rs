@@ -107,7 +107,7 @@ impl Stretch {
             }
             Standing::Unhealthy => {
                 let message = format!(
-                    "{} has its change, and is not healthy: {}. Accept this to go on past it",
+                    "{} has its change, and is not healthy: {}. Edit the step and `start` again, or accept this to go on past it",
                     leg.name(),
                     reading.cause()
                 );

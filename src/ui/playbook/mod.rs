@@ -143,9 +143,9 @@ impl PlaybookScreen {
         data.clock.keep_ticking();
         let Outlook { state, situation, next, .. } = self.outlook(data);
         let next = if data.board.is_driving { Some((Verb::Hold, "stops it".into())) } else { next };
-        let advice = next
-            .filter(|_| !data.session.readonly)
-            .map(|(verb, effect)| strong(Role::Accent, key_of(verb).key()).plain(format!(" {effect}.")));
+        let advice = next.filter(|_| !data.session.readonly).map(|(verb, effect)| {
+            strong(Role::Accent, format!("Press {}:", key_of(verb).key())).plain(format!(" it {effect}."))
+        });
         let role = if state == State::Failed { Role::Danger } else { Role::Text };
         (styled(role, situation), advice.unwrap_or_default())
     }

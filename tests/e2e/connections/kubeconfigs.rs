@@ -109,6 +109,47 @@ fn a_proxy_url_is_tunnelled_through_with_its_password() {
     assert!(head.starts_with("CONNECT 127.0.0.1:") && head.contains(&BASE64_STANDARD.encode("me:secret")));
 }
 
+#[test]
+fn the_api_server_itself_is_spoken_to_over_one_connection() {
+    let lab = lab!(1);
+    let agent = lab.daemon_set("agent").create();
+    let mut kubeconfig = lab.admin_kubeconfig();
+    let (proxy, heads) = tunnel(cluster(&mut kubeconfig)["server"].text().replace("https://", ""));
+    cluster(&mut kubeconfig)["proxy-url"] = json!(format!("http://{proxy}"));
+    let console = using(&lab, &kubeconfig, &format!("ds/agent -n {}", lab.namespace)).in_terminal(160, 30);
+    console.sees("live").sees("1/1");
+    // The first requests each begin a connection, since they cannot know that they will share one.
+    heads.try_iter().for_each(drop);
+
+    agent.set_tag("v2");
+    console.sees("agent:v2").press(":nodes\r").no_longer_sees("agent:v2").sees(&lab.node(0));
+    assert_eq!(heads.try_iter().count(), 0);
+}
+
+#[test]
+fn kubectls_flags_take_the_place_of_the_contexts_own_or_of_any_kubeconfig() {
+    let lab = lab!(1);
+    lab.daemon_set("agent").create();
+    let mut kubeconfig = lab.kubeconfig(User::Operator);
+    let authority = cluster(&mut kubeconfig)["certificate-authority"].text().to_owned();
+    let token = lab.kubeconfig(User::Colleague)["users"][0]["user"]["token"].text().to_owned();
+    let bare = |trust: &str| {
+        let line =
+            format!("{STATUS} -n {} --server {} --token {token} {trust}", lab.namespace, lab.proxy.url());
+        lab.rollgate(&line).env("KUBECONFIG", "absent")
+    };
+    sees_the_agent(bare(&format!("--certificate-authority {authority}")));
+    sees_the_agent(bare("--insecure-skip-tls-verify"));
+    bare("").run().exits(1).never_says(&token);
+
+    kubeconfig["users"] = json!([kubeconfig["users"][0], {"name": "other", "user": {"token": token}}]);
+    kubeconfig["clusters"] = json!([{"name": "real", "cluster": cluster(&mut kubeconfig)}]);
+    sees_the_agent(using(&lab, &kubeconfig, &format!("{STATUS} --cluster real --user other")));
+    assert!(lab.proxy.requests(|request| request.user() != "colleague").is_empty());
+    let mistyped = using(&lab, &kubeconfig, &format!("{STATUS} --cluster real --user ohter"));
+    mistyped.run().exits(1).says("has no user \"ohter\"; choose from: other");
+}
+
 /// An HTTP proxy that leads only to `target`: its address, and the head of each request.
 fn tunnel(target: String) -> (String, mpsc::Receiver<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();

@@ -1,8 +1,5 @@
 //! Credential plugins, and logins that run out.
 
-use base64::Engine;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-
 use super::*;
 
 /// From now on the server answers this user with a 401.
@@ -113,20 +110,4 @@ fn a_context_that_now_leads_to_another_server_is_not_followed() {
 
     console.sees("now leads to");
     assert!(other.proxy.requests(|_| true).is_empty());
-}
-
-#[test]
-fn an_oidc_token_is_sent_until_it_expires() {
-    let lab = lab!(0);
-    let status_until = |expiry: i64| {
-        let token = format!("e30.{}.x", BASE64_URL_SAFE_NO_PAD.encode(json!({"exp": expiry}).to_string()));
-        let user = json!({"auth-provider": {"name": "oidc", "config": {"id-token": token}}});
-        using(&lab, &with_user(&lab, user), "status").run().exits(1).never_says(&token)
-    };
-    status_until(1).says("the login has expired: the OIDC provider gave no new token");
-    assert!(lab.proxy.requests(|_| true).is_empty());
-
-    // This server trusts no provider.
-    status_until(jiff::Timestamp::now().as_second() + 600).says("401");
-    assert!(lab.proxy.requests(|_| true)[0].headers["Authorization"].as_bytes().starts_with(b"Bearer e30."));
 }

@@ -24,7 +24,7 @@ fn a_release_is_done_only_with_this_chart_and_these_values(shop: &Shop, flags: &
     assert_eq!([step("tunnel"), step("native")], [["done"], ["pending"]]);
     run("start --yes").done();
     assert_eq!((step("native"), shop.mode()), (vec!["done".to_owned()], "native".into()));
-    run("abort --yes").done().says("helm rollback shop 2");
+    run("abort --yes").done().says("helm rollback shop N");
     run("report").done().says("start");
     shop.web.set_tag("v1");
     assert_eq!(step("native"), ["pending"]);

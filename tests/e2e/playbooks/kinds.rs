@@ -73,7 +73,8 @@ fn a_pools_command_runs_in_the_files_folder_against_its_own_context_and_its_bake
     let _webs =
         [lab.deployment("web", 0).tagged("v2").create(), estate.staging.deployment("web", 0).create()];
     let stages = "[{name: first, contexts: [prod-eu], approve: auto, bake: 1h}, {name: second, contexts: [test-eu], approve: auto}]";
-    write(&estate.staging, &format!("{steps}stages: {stages}"));
+    // Every lab sees a pool, so it must not pass for a step of their playbooks.
+    estate.staging.write(FILE, format!("version: 1\nname: pool-upgrade\nsteps:\n{steps}stages: {stages}"));
     estate.run("start --yes").done().says("exec      sh upgrade.sh");
     assert_eq!(estate.staging.lines("plans/asked"), ["prod-eu prod-eu"; 2]);
 

@@ -64,6 +64,22 @@ fn a_hold_stops_it_though_a_cluster_is_down_and_an_abort_takes_back_the_step_und
 }
 
 #[test]
+fn a_step_that_is_taken_out_of_the_file_is_not_forgotten() {
+    let lab = lab!(2);
+    let (_agent, _web) = (lab.daemon_set("agent").create(), lab.deployment("web", 1).tagged("v2").create());
+    let run = |line: &str| lab.run(&format!("{line} -f {FILE}"));
+    write(&lab, AGENT);
+    run("start --yes").done().never_says("is replacing");
+    write(&lab, WEB);
+    for line in ["status", "report"] {
+        run(line).done().says("whose file no longer has it").never_says("every borrowed setting is back");
+    }
+    run("approve --yes").asks_to_accept("other-change");
+    run("abort --yes").refused().says("rollgate abort ds/agent");
+    run("hold --yes").done().says("held: ds/agent");
+}
+
+#[test]
 fn someone_elses_rollout_is_neither_replaced_nor_aborted_unasked() {
     let lab = lab!(2);
     let agent = lab.daemon_set("agent").create();

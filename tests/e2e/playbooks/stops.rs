@@ -72,6 +72,9 @@ fn a_changed_file_inherits_nothing_and_a_failure_keeps_it_from_production() {
     estate.run("approve --yes").asks_to_accept("other-change");
     estate.run("start --yes").done();
     test.rests_at(&[("v2", 1), ("v3", 1)]);
+    estate.run("report").done().says("agent:v1 → agent:v2").says("agent:crash");
+    estate.run("approve --yes").done();
+    estate.run("abort --yes").done().says("3 is agent:crash, 2 is agent:v2").says("--to-revision N");
     estate.production.proxy.assert_no_writes();
 }
 

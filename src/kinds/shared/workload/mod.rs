@@ -46,6 +46,24 @@ pub const DEFAULT_PROFILE: Profile = Profile {
     words: Words::WORKLOAD,
 };
 
+/// `open`, for a reading in full. What that needs without the selector is asked for in the same round trip.
+pub fn open_to_read(
+    reader: &Reader,
+    target: &Target,
+    resource: Resource,
+    layout: &Layout,
+) -> Result<(Rollout, Arc<DynamicObject>), Unavailable> {
+    let namespace = &target.key.namespace;
+    if matches!(reader.list::<DynamicObject>(WatchKey::within(resource, namespace)), Err(Unknown::Loading)) {
+        let beside = [Resource::BUDGETS, Resource::EVENTS].map(|it| WatchKey::within(it, namespace));
+        beside
+            .into_iter()
+            .chain([WatchKey::all(Resource::NODES)])
+            .for_each(|it| drop(reader.peek::<DynamicObject>(it)));
+    }
+    open(reader, target, resource, layout)
+}
+
 /// Finds the target's object and starts its rollout.
 pub fn open(
     reader: &Reader,

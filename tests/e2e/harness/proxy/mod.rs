@@ -81,6 +81,7 @@ impl Shared {
 pub struct Proxy {
     shared: Arc<Shared>,
     address: SocketAddr,
+    tls: tokio_rustls::TlsAcceptor,
     task: JoinHandle<()>,
 }
 
@@ -96,7 +97,16 @@ impl Proxy {
             expiries: Notify::new(),
         });
         let tls = relay::acceptor(certificate, key).expect("the server's certificate");
-        Self { task: RUNTIME.spawn(relay::serve(listener, tls, Arc::clone(&shared))), shared, address }
+        Self {
+            task: RUNTIME.spawn(relay::serve(listener, tls.clone(), Arc::clone(&shared))),
+            shared,
+            address,
+            tls,
+        }
+    }
+
+    pub fn tls(&self) -> Arc<tokio_rustls::rustls::ServerConfig> {
+        self.tls.config().clone()
     }
 
     pub fn url(&self) -> String {

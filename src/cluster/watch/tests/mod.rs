@@ -300,3 +300,5 @@ async fn dropping_the_guard_ends_the_watch() {
     drop(stage.guard);
     assert!(stage.updates.next().await.is_none());
 }
+
+mod turns;
