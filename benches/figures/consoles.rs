@@ -18,7 +18,7 @@ use crate::terminal::Terminal;
 const ROUNDS: usize = 3;
 const PROBES: usize = 5;
 const SETTLING: Duration = Duration::from_secs(3);
-/// As long as one of rollgate's watches lasts, so that idling includes renewing each.
+/// Long enough for an idle rollgate to renew a watch.
 const WINDOW: Duration = Duration::from_secs(8);
 const BETWEEN_UPDATES: Duration = Duration::from_millis(10);
 
@@ -36,11 +36,15 @@ pub fn measure(fleet: &Fleet) -> Result<()> {
         Program::ALL.into_iter().filter_map(|program| Some((program, program.path()?))).collect();
     let mut table = Table::default();
     for round in 1..=ROUNDS {
-        for view in [View::DaemonSet, View::Everything] {
-            for (program, path) in &installed {
+        for view in [View::DaemonSet, View::Everything, View::Nodes, View::Status] {
+            let has_view =
+                |(program, _): &&(Program, _)| *program == Program::Rollgate || view.of_peers() == view;
+            for (program, path) in installed.iter().filter(has_view) {
                 eprintln!("Round {round} of {ROUNDS}: {view}, {program}");
-                let samples = match program {
-                    Program::Kubectl => bench.command(path, &program.arguments(view)),
+                let samples = match (program, view) {
+                    (Program::Kubectl, _) | (_, View::Status) => {
+                        bench.command(path, &program.arguments(view))
+                    }
                     _ => bench.console(*program, path, view),
                 };
                 match samples {

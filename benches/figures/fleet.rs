@@ -22,7 +22,7 @@ pub struct Fleet {
     pub nodes: usize,
     /// What points a program at it.
     pub environment: Vec<(&'static str, PathBuf)>,
-    _plane: Plane,
+    plane: Plane,
 }
 
 impl Fleet {
@@ -36,9 +36,9 @@ impl Fleet {
             nodes * PODS_PER_NODE,
             thread::available_parallelism()?
         );
-        let plane = Plane::bare("fleet");
+        let plane = Plane::bare(&format!("fleet-{}", fastrand::u32(..)));
         let environment = programs::environment(&plane.admin_kubeconfig())?;
-        let fleet = Self { api: plane.api.clone(), nodes, environment, _plane: plane };
+        let fleet = Self { api: plane.api.clone(), nodes, environment, plane };
         for namespace in ["system", "apps"] {
             fleet.api.create("/api/v1/namespaces", json!({"metadata": {"name": namespace}}));
         }
@@ -52,6 +52,10 @@ impl Fleet {
         fleet.add_agent();
         in_parallel(nodes * (PODS_PER_NODE - 1) / REPLICAS, |number| fleet.add_app(number));
         Ok(fleet)
+    }
+
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.plane.admin_kubeconfig()
     }
 
     /// The agent is new on the nodes before this one.

@@ -8,9 +8,12 @@ pub mod harness;
 
 mod churn;
 mod consoles;
+mod delay;
+mod distance;
 mod fleet;
 mod objects;
 mod planning;
+mod playbook;
 mod preflight;
 mod process;
 mod programs;
@@ -23,8 +26,7 @@ use anyhow::{Context, Result, bail, ensure};
 use fleet::Fleet;
 
 const NODES: usize = 5000;
-const USAGE: &str =
-    "usage: cargo bench --bench figures -- [all | consoles | planning | preflight | churn | rollout] [NODES]";
+const USAGE: &str = "usage: cargo bench --bench figures -- [all | consoles | planning | preflight | churn | rollout | distance | playbook] [NODES]";
 
 fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -46,7 +48,11 @@ fn main() -> Result<()> {
         "preflight" => preflight::measure(&Fleet::create(nodes)?),
         "churn" => churn::measure(&Fleet::create(nodes)?),
         "rollout" => rollout::measure(),
+        "distance" => distance::measure(),
+        "playbook" => playbook::measure(&Fleet::create(playbook::NODES)?),
         "all" => {
+            distance::measure()?;
+            playbook::measure(&Fleet::create(playbook::NODES)?)?;
             rollout::measure()?;
             let fleet = Fleet::create(nodes)?;
             [planning::measure, preflight::measure, consoles::measure, churn::measure]

@@ -20,6 +20,21 @@ pub enum View {
     DaemonSet,
     #[strum(to_string = "All namespaces")]
     Everything,
+    #[strum(to_string = "Every node")]
+    Nodes,
+    #[strum(to_string = "`status`")]
+    Status,
+}
+
+impl View {
+    /// The peers have no view of a pool, and no command but kubectl's.
+    pub fn of_peers(self) -> Self {
+        match self {
+            Self::Nodes => Self::Everything,
+            Self::Status => Self::DaemonSet,
+            shared => shared,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
@@ -48,12 +63,14 @@ impl Program {
         let line = match (self, view) {
             (Self::Rollgate, View::DaemonSet) => "ds/agent -n system",
             (Self::Rollgate, View::Everything) => "-A",
+            (Self::Rollgate, View::Nodes) => "nodes",
+            (Self::Rollgate, View::Status) => "status ds/agent -n system -o json",
             (Self::Kubectl, View::DaemonSet) => "get pods -o wide -n system",
-            (Self::Kubectl, View::Everything) => "get pods -o wide -A",
+            (Self::Kubectl, _) => "get pods -o wide -A",
             (Self::K9s, View::DaemonSet) => "--splashless -c pods -n system",
-            (Self::K9s, View::Everything) => "--splashless -c pods -A",
+            (Self::K9s, _) => "--splashless -c pods -A",
             (Self::Sofka, View::DaemonSet) => "pods -n system",
-            (Self::Sofka, View::Everything) => "pods -A",
+            (Self::Sofka, _) => "pods -A",
         };
         line.split(' ').collect()
     }
@@ -66,7 +83,8 @@ impl Program {
                 [format!("{}/{}", fleet.updated(), fleet.nodes), "live".into(), "node-0".into()]
             }
             (Self::Rollgate, View::Everything) => ["agent", "app-0", "live"].map(String::from),
-            (_, View::DaemonSet) => listing(fleet.nodes),
+            (_, View::Nodes) => [format!("{0}/{0}", fleet.nodes), "live".into(), "app-".into()],
+            (_, View::DaemonSet | View::Status) => listing(fleet.nodes),
             (_, View::Everything) => listing(fleet.nodes * PODS_PER_NODE),
         }
     }

@@ -38,8 +38,11 @@ impl fmt::Display for Table {
         let names: String = programs.iter().map(|program| format!(" {program} |")).collect();
         writeln!(f, "| View | Figure |{names} Ratio to the best peer |")?;
         writeln!(f, "|---|---|{}--:|", "--:|".repeat(programs.len()))?;
-        for ((view, figure), samples) in &self.0 {
-            let of = |program: &Program| samples.get(program).map(|samples| median(samples));
+        for (view, figure) in self.0.keys() {
+            let of = |program: &Program| {
+                let view = if *program == Program::Rollgate { *view } else { view.of_peers() };
+                Some(median(self.0.get(&(view, *figure))?.get(program)?))
+            };
             let peers = programs.iter().filter(|program| ***program != Program::Rollgate);
             let best = peers.filter_map(|peer| of(peer)).min_by(f64::total_cmp).filter(|best| *best > 0.0);
             let ratio = of(&Program::Rollgate).zip(best).map(|(ours, best)| ours / best);

@@ -39,7 +39,7 @@ pub fn details(proposal: &Proposal) -> Vec<String> {
                     Line::Same(text) => format!("  {text}"),
                     Line::Removed(text) => format!("- {text}"),
                     Line::Added(text) => format!("+ {text}"),
-                    Line::Gap => "  ...".into(),
+                    Line::Place(place) => format!("@ {}", place.replace(" › ", " > ")),
                 };
                 field(if at == 0 { "change" } else { "" }, shown)
             };

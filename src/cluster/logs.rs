@@ -6,10 +6,13 @@ use futures::{
     StreamExt, TryStreamExt,
     stream::{self, BoxStream},
 };
+use serde_json::Value;
 
 use super::{Call, Reply, connection::Connection, lines::Lines};
 use crate::model::{Key, Name, Resource, text::printable};
 
+const RESTART_POLL: Duration = Duration::from_secs(2);
+const RESTARTED: &str = "--- the container has restarted ---";
 const TAIL: &str = "500";
 const LONGEST_LINE: usize = 4096;
 
@@ -21,7 +24,49 @@ pub struct LogRequest {
     pub previous: bool,
 }
 
+/// Run after run, for as long as the pod lives.
 pub fn follow(
+    connection: Arc<Connection>,
+    request: LogRequest,
+    request_timeout: Duration,
+) -> BoxStream<'static, Result<String, String>> {
+    let next_run = move |followed: Option<Option<u64>>| {
+        let (connection, request) = (connection.clone(), request.clone());
+        async move {
+            let restarts = loop {
+                let restarts = restart_count(&connection, &request, request_timeout).await;
+                match followed {
+                    None => break restarts,
+                    Some(before) if restarts? > before? => break restarts,
+                    Some(_) => tokio::time::sleep(RESTART_POLL).await,
+                }
+            };
+            let notice = stream::iter(followed.map(|_| Ok(RESTARTED.to_owned())));
+            Some((notice.chain(follow_run(connection, request, request_timeout)), Some(restarts)))
+        }
+    };
+    stream::unfold(None, next_run).flatten().boxed()
+}
+
+/// `None` if no other run is to be followed.
+async fn restart_count(
+    connection: &Connection,
+    request: &LogRequest,
+    request_timeout: Duration,
+) -> Option<u64> {
+    let call = Some(Call::get(Resource::PODS.path(&request.pod))).filter(|_| !request.previous)?;
+    let pod: Value = serde_json::from_slice(&connection.send(call, request_timeout).await.ok()?.body).ok()?;
+    let status =
+        Some(&pod["status"]).filter(|status| status["phase"] == "Running" || status["phase"] == "Pending")?;
+    let lists = ["containerStatuses", "initContainerStatuses"].map(|list| status[list].as_array());
+    let container =
+        lists.into_iter().flatten().flatten().find(|it| it["name"] == request.container.as_str())?;
+    // Only an init container that has succeeded is ready when it has ended.
+    let is_done = container["ready"] == true && container["state"]["terminated"].is_object();
+    container["restartCount"].as_u64().filter(|_| !is_done)
+}
+
+fn follow_run(
     connection: Arc<Connection>,
     request: LogRequest,
     request_timeout: Duration,
@@ -80,5 +125,21 @@ mod tests {
         let lines: Vec<_> = follow(connection, request, Duration::MAX).try_collect().await.unwrap();
         let asked = "/api/v1/namespaces/ns/pods/p/log?container=main&tailLines=500&follow=true";
         assert_eq!(lines, [asked, "red", &"x".repeat(LONGEST_LINE), "unended"]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_next_run_is_followed_until_the_pod_has_gone() {
+        let mut restarts = [0, 0, 0, 1].into_iter();
+        let server = tower::service_fn(move |request: http::Request<kube::client::Body>| {
+            let pod = |count| serde_json::json!({"status": {"phase": "Running", "containerStatuses": [{"name": "main", "restartCount": count}]}});
+            let is_log = request.uri().path().ends_with("/log");
+            let body =
+                if is_log { "line".into() } else { restarts.next().map(pod).unwrap_or_default().to_string() };
+            async { http::Response::builder().body(kube::client::Body::from(body.into_bytes())) }
+        });
+        let connection = Connection::fixed(kube::Client::new(server, "default"), "server");
+        let request = LogRequest { pod: Key::new("ns", "p"), container: "main".into(), previous: false };
+        let lines: Vec<_> = follow(connection, request, Duration::MAX).try_collect().await.unwrap();
+        assert_eq!(lines, ["line", RESTARTED, "line"]);
     }
 }

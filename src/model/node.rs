@@ -21,6 +21,7 @@ pub struct Node {
     /// The Ready condition's message, kept only while the node is not ready.
     pub not_ready_message: String,
     pub network_unavailable: bool,
+    pub network_changed: Option<Timestamp>,
     /// Of the pressure conditions that hold, the one that began last.
     pub pressure: Option<Pressure>,
     pub kubelet_version: Name,

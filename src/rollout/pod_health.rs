@@ -169,6 +169,11 @@ fn ended(pod: &Pod) -> State {
     }
 }
 
+/// The kubelet and the runtime each wrap it in `failed to do this to "image": `.
+fn root_of_pull_error(message: &str) -> &str {
+    message.rsplit("\": ").next().filter(|root| !root.is_empty()).unwrap_or(message)
+}
+
 fn container_state(pod: &Pod, container: &Container, warnings: &[&Event]) -> Option<State> {
     let is_its = |event: &&&Event| event.container.is_empty() || event.container == container.name;
     let failures = || warnings.iter().filter(is_its).filter(|event| event.reason == "Failed");
@@ -192,8 +197,8 @@ fn container_state(pod: &Pod, container: &Container, warnings: &[&Event]) -> Opt
             } else if PULL_ERRORS.contains(&reason) {
                 let mut said = [message].into_iter().chain(failures().map(|event| &event.message));
                 Some(match said.find(|text| says_no_such_image(text)) {
-                    Some(missing) => State::Failed(with(missing)),
-                    None => retrying(with(message)),
+                    Some(missing) => State::Failed(with(root_of_pull_error(missing))),
+                    None => retrying(with(root_of_pull_error(message))),
                 })
             } else {
                 START_ERRORS.contains(&reason).then(|| retrying(with(message)))

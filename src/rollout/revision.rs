@@ -1,4 +1,4 @@
-//! Templates: telling them apart, and showing how two differ.
+//! Templates: telling them apart, and naming them.
 
 use std::sync::Arc;
 
@@ -6,20 +6,6 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::model::Name;
-
-/// Lists whose order means nothing, although changing it restarts every pod.
-const UNORDERED: [&str; 10] = [
-    "tolerations",
-    "volumes",
-    "nodeSelectorTerms",
-    "matchExpressions",
-    "matchFields",
-    "values",
-    "requiredDuringSchedulingIgnoredDuringExecution",
-    "preferredDuringSchedulingIgnoredDuringExecution",
-    "topologySpreadConstraints",
-    "imagePullSecrets",
-];
 
 #[derive(Clone, Debug, Default)]
 pub struct Revision {
@@ -102,7 +88,7 @@ fn digest(tidied: &Value) -> Name {
 }
 
 /// Without the nulls and patch markers that a stored revision adds.
-fn tidy(value: &Value) -> Value {
+pub(super) fn tidy(value: &Value) -> Value {
     match value {
         Value::Object(fields) => {
             let kept = fields.iter().filter(|(key, inner)| *key != "$patch" && !inner.is_null());
@@ -110,69 +96,6 @@ fn tidy(value: &Value) -> Value {
         }
         Value::Array(items) => items.iter().map(tidy).collect(),
         scalar => scalar.clone(),
-    }
-}
-
-fn sort_unordered(value: &mut Value) {
-    match value {
-        Value::Object(fields) => fields.iter_mut().for_each(|(key, inner)| {
-            sort_unordered(inner);
-            if let (true, Value::Array(items)) = (UNORDERED.contains(&key.as_str()), inner) {
-                items.sort_by_cached_key(Value::to_string);
-            }
-        }),
-        Value::Array(items) => items.iter_mut().for_each(sort_unordered),
-        _ => {}
-    }
-}
-
-/// How two templates differ.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Difference {
-    None,
-    /// No real change: only lists whose order means nothing were reordered.
-    OrderOnly,
-    Lines(Vec<Line>),
-}
-
-/// A line of a YAML diff.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Line {
-    Same(String),
-    Removed(String),
-    Added(String),
-    /// Unchanged lines were left out here.
-    Gap,
-}
-
-impl Difference {
-    pub fn between(old: &Value, new: &Value) -> Self {
-        let (mut old, mut new) = (tidy(old), tidy(new));
-        if old == new {
-            return Self::None;
-        }
-        sort_unordered(&mut old);
-        sort_unordered(&mut new);
-        if old == new {
-            return Self::OrderOnly;
-        }
-        let yaml =
-            |template: &Value| serde_saphyr::to_string(template).unwrap_or_else(|_| format!("{template:#}"));
-        let (old, new) = (yaml(&old), yaml(&new));
-        let diff = similar::TextDiff::from_lines(&old, &new);
-        let mut lines = Vec::new();
-        for group in diff.grouped_ops(2) {
-            lines.extend((!lines.is_empty()).then_some(Line::Gap));
-            for change in group.iter().flat_map(|operation| diff.iter_changes(operation)) {
-                let text = crate::model::text::printable(change.value().trim_end()).into_owned();
-                lines.push(match change.tag() {
-                    similar::ChangeTag::Equal => Line::Same(text),
-                    similar::ChangeTag::Delete => Line::Removed(text),
-                    similar::ChangeTag::Insert => Line::Added(text),
-                });
-            }
-        }
-        Self::Lines(lines)
     }
 }
 
@@ -192,15 +115,6 @@ mod tests {
     #[test]
     fn fingerprints_never_change_between_releases() {
         assert_eq!(fingerprint(&json!({"b": [1, "x"], "a": true})), "45b22f0604b712e3");
-    }
-
-    #[test]
-    fn reordered_tolerations_are_no_change_but_reordered_variables_are() {
-        let with =
-            |list: &str, names: [&str; 2]| json!({"spec": {list: names.map(|name| json!({"name": name}))}});
-        let swap = |list| Difference::between(&with(list, ["a", "b"]), &with(list, ["b", "a"]));
-        assert_eq!(swap("tolerations"), Difference::OrderOnly);
-        assert!(matches!(swap("env"), Difference::Lines(_)));
     }
 
     #[test]

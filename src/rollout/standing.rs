@@ -246,7 +246,10 @@ impl Rollout {
             Some(driver) => format!("{} is replacing", driver.user),
             None => "Replacing".to_owned(),
         };
-        let moving = text::names(self.units.iter().filter(|unit| unit.moving).map(|unit| &unit.name));
+        let moving = self.units.iter().filter(|unit| unit.moving).map(|unit| unit.name.to_string());
+        let (nameless, named): (Vec<_>, Vec<_>) = moving.partition(|name| Unit::is_placeholder(name));
+        let nameless = (!nameless.is_empty()).then(|| self.count(nameless.len()));
+        let moving = text::names(named.into_iter().chain(nameless));
         match obstacle {
             Some(obstacle) if moving.is_empty() => obstacle.trim_start().to_owned(),
             None if moving.is_empty() => format!("{actor} {left}."),

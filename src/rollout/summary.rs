@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Gate, GateStatus, Order, Phase, Place, Profile, Record, Rollout, Stage, Target, Verdict};
+use super::{
+    Gate, GateStatus, Order, Phase, Place, Profile, Record, Rollout, Stage, Target, Verdict, evidence::Signal,
+};
 use crate::model::{Budget, DynamicObject, Name};
 
 #[derive(Clone, Debug)]
@@ -20,6 +22,7 @@ pub struct Summary {
     pub budget: Option<Option<Arc<Budget>>>,
     /// `Rollout::situation`, where the pods have been read.
     pub situation: Option<String>,
+    pub signals: Vec<Signal>,
     /// In its Helm release.
     pub place: Option<Place>,
 }
@@ -56,6 +59,7 @@ impl Summary {
             image: Name::default(),
             budget: None,
             situation: None,
+            signals: Vec::new(),
         }
     }
 }
@@ -73,6 +77,7 @@ impl From<&Rollout> for Summary {
             image: image.cloned().unwrap_or_default(),
             budget: rollout.budgets.as_ref().map(|budgets| budgets.first().cloned()),
             situation: Some(rollout.situation()),
+            signals: rollout.evidence.signals.clone(),
             place: rollout.place(),
         }
     }

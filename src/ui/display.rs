@@ -155,7 +155,7 @@ pub fn diff_line(line: &Line) -> StyledText {
         Line::Same(text) => muted(format!("  {text}")),
         Line::Removed(text) => styled(Role::Danger, format!("- {text}")),
         Line::Added(text) => styled(Role::Good, format!("+ {text}")),
-        Line::Gap => muted("  …"),
+        Line::Place(place) => styled(Role::Accent, format!("@ {place}")),
     }
 }
 

@@ -4,7 +4,11 @@ use super::{
     styled_text::{StyledText, muted, strong},
     theme::Role,
 };
-use crate::{engine::View, kinds::Verb, rollout::Target};
+use crate::{
+    engine::View,
+    kinds::Verb,
+    rollout::{Summary, Target},
+};
 
 struct Lesson {
     /// The name of one of the demo's rollouts.
@@ -43,19 +47,33 @@ const LESSONS: [Lesson; 3] = [
 #[derive(Debug, Default)]
 pub struct Guide {
     learned: [bool; LESSONS.len()],
+    running: [bool; LESSONS.len()],
+    /// The lesson whose rollout the overview's cursor has been put on.
+    pointed: Option<usize>,
 }
 
 impl Guide {
     pub fn observe(&mut self, view: &View) {
-        for (lesson, learned) in LESSONS.iter().zip(&mut self.learned) {
-            *learned |= view.operations.iter().any(|operation| operation.verb == lesson.verb);
+        for (at, lesson) in LESSONS.iter().enumerate() {
+            let own = || view.operations.iter().filter(|operation| operation.verb == lesson.verb);
+            self.learned[at] |= own().next().is_some();
+            self.running[at] = own().any(|operation| operation.outcome.is_none());
         }
+    }
+
+    /// The row to put the cursor on, once for each lesson.
+    pub fn point<'s>(&mut self, rows: &'s [Summary]) -> Option<&'s Target> {
+        let next = self.learned.iter().position(|learned| !learned).filter(|at| self.pointed != Some(*at))?;
+        let row = rows.iter().find(|row| row.target.key.name == LESSONS[next].rollout)?;
+        self.pointed = Some(next);
+        Some(&row.target)
     }
 
     pub fn advice(&self, open: Option<&Target>) -> StyledText {
         let here = LESSONS.iter().position(|lesson| open.is_some_and(|open| open.key.name == lesson.rollout));
         let (at, text) = match (here, self.learned.iter().position(|learned| !learned)) {
-            (Some(at), _) if self.learned[at] => (at, LESSONS[at].afterwards),
+            (Some(at), _) if self.running[at] => (at, LESSONS[at].afterwards),
+            (Some(at), _) if self.learned[at] => (at, "That is done. `esc` goes back to the tour."),
             (Some(at), _) => (at, LESSONS[at].steps),
             (None, Some(at)) if open.is_none() => (at, LESSONS[at].invitation),
             (None, Some(at)) => (at, "Look around. `esc` goes back to the tour, and `:guide` ends it."),

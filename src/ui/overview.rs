@@ -9,6 +9,7 @@ use super::{
     display::{self, DisplayPhase},
     fit,
     page::Page,
+    rollout::evidence,
     styled_text::{StyledText, muted, plain, strong, styled},
     theme::Role,
     widgets::{Card, Column, Filter, Row, Table, progress},
@@ -63,7 +64,7 @@ impl OverviewScreen {
         summaries.get(*self.rows.get(self.table.cursor.index())?)
     }
 
-    /// Fills the room under a short list with what each unfinished rollout waits for.
+    /// Fills the room under a short list with what each unfinished rollout waits for, and the selected one's evidence.
     fn draw_waiting(&self, canvas: &mut Canvas, area: &mut Rect, summaries: &[Summary], spare: usize) {
         let unfinished = self
             .rows
@@ -82,8 +83,14 @@ impl OverviewScreen {
             let prefix = styled(role, format!("{symbol} ")).plain(fit::middle(name(&summary.target), names));
             page.hanging(prefix.padded(names + 4), muted(situation(summary)));
         }
-        let place = take_bottom(area, cells(spare));
-        Card::stack(canvas, place, vec![Card::new("Under way", StyledText::default(), page.lines)]);
+        let left = spare.saturating_sub(page.lines.len() + 3);
+        let judged = self.selected(summaries).filter(|row| (1..left).contains(&row.signals.len()));
+        let judged = judged.map(|row| {
+            let title = format!("Evidence of {}", name(&row.target));
+            Card::new(title, muted(row.image.as_str()), evidence::rows(row.signals.iter(), page.width))
+        });
+        let cards = [Card::new("Under way", StyledText::default(), page.lines)].into_iter().chain(judged);
+        Card::stack(canvas, take_bottom(area, cells(spare)), cards.collect());
     }
 
     /// `empty` is what to say when there is no rollout at all.
@@ -99,13 +106,15 @@ impl OverviewScreen {
         let spare = usize::from(area.height).saturating_sub(summaries.len() + 3);
         self.draw_waiting(canvas, &mut area, summaries, spare);
         let inside = canvas.panel(area, title, self.filter.caption(self.rows.len(), summaries.len()));
+        let namespaces = summaries.iter().map(|row| &row.target.key.namespace).filter(|it| !it.is_empty());
+        let tells_apart = namespaces.clone().min() != namespaces.max();
         let columns = [
             Column::word("kind"),
-            Column::name("namespace").spare(4),
+            Column::name("namespace").spare(if tells_apart { 1 } else { 4 }),
             Column::name("name"),
             Column::word("progress"),
             Column::word("phase"),
-            Column::word("canary").spare(1),
+            Column::word("canary").spare(3),
             Column::word("budget").spare(2),
             Column::word("tightest pdb").spare(6),
             Column::text("target").spare(5),
@@ -134,12 +143,14 @@ pub fn situation(summary: &Summary) -> String {
 
 fn row(summary: &Summary, driven: &[&Target], is_nested: bool, width: u16) -> Row {
     let narrow = width < 104;
-    let bar = usize::from(width.saturating_sub(96) / 4).clamp(4, 24);
     // Under its heading, a cell's first word or shape says enough.
     let brief = |cell: StyledText| if narrow { cell.first_word() } else { cell };
     let Summary { target, phase, updated, total, .. } = summary;
     let name = name(target);
     let at_rest = *phase == Phase::Complete;
+    let bar = usize::from(width.saturating_sub(112) / 4).clamp(4, 24);
+    let bar =
+        (!narrow).then(|| progress(*updated, *total, if at_rest { Role::Muted } else { Role::New }, bar));
     let (allowance, budget) = match &summary.budget {
         None => (styled(Role::Warning, "? unknown"), ""),
         Some(None) => (muted("-"), ""),
@@ -149,18 +160,17 @@ fn row(summary: &Summary, driven: &[&Target], is_nested: bool, width: u16) -> Ro
     let (role, symbol, phase) = display_phase.indicator();
     let phase = if narrow { display_phase.word() } else { phase };
     let cells = vec![
-        muted(target.kind.name),
+        muted(if narrow { target.kind.short_name() } else { target.kind.name }),
         muted(target.key.namespace.as_str()),
         muted(if is_nested && summary.place.is_some() { "· " } else { "" }).then(if at_rest {
             plain(name)
         } else {
             strong(Role::Text, name)
         }),
-        progress(*updated, *total, if at_rest { Role::Muted } else { Role::New }, bar)
-            .plain(format!(" {updated}/{total}")),
+        StyledText::joined(bar.into_iter().chain([plain(format!("{updated}/{total}"))]), " "),
         styled(role, format!("{symbol} ")).and(if at_rest { Role::Muted } else { role }, phase),
         brief(summary.verdict.map_or_else(|| muted("…"), display::verdict)),
-        brief(allowance),
+        allowance,
         muted(fit::middle(budget, WIDEST_BUDGET)),
         muted(fit::middle(
             summary.image.rsplit(|c| c == '/' || c == ':' && width < 150).next().unwrap_or_default(),

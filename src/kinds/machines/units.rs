@@ -22,7 +22,12 @@ use crate::{
 
 const REVISION: &str = "machinedeployment.clusters.x-k8s.io/revision";
 
-pub fn read(reader: &Reader, rollout: &mut Rollout, object: &DynamicObject) -> Result<(), Unavailable> {
+pub fn read(
+    reader: &Reader,
+    rollout: &mut Rollout,
+    object: &DynamicObject,
+    earlier: Option<Rollout>,
+) -> Result<(), Unavailable> {
     let api = Api::of(rollout);
     let (sets, machines) =
         (api::beside(reader, rollout, api.sets()), api::beside(reader, rollout, api.machines()));
@@ -61,7 +66,7 @@ pub fn read(reader: &Reader, rollout: &mut Rollout, object: &DynamicObject) -> R
         let message = format!("the workload cluster cannot be read: {cause}");
         rollout.findings.push(Finding::note(Code::NodesUnknown, message));
     }
-    let node_pods = NodePods::read(reader, &rollout.side);
+    let mut node_pods = NodePods::read(reader, &rollout.side, earlier);
     let unit = |(machine, set): &(&Arc<DynamicObject>, &Arc<DynamicObject>)| {
         let mut unit = Unit {
             id: machine.meta.uid.clone(),
@@ -75,7 +80,7 @@ pub fn read(reader: &Reader, rollout: &mut Rollout, object: &DynamicObject) -> R
             RevisionState::Old
         };
         describe(&mut unit, machine, &nodes, reader, api, rollout.ready_within());
-        node_pods.attach_pods(&mut unit);
+        node_pods.attach(&mut unit);
         unit
     };
     let mut units: Vec<_> = machines.iter().map(unit).collect();
@@ -89,7 +94,8 @@ pub fn read(reader: &Reader, rollout: &mut Rollout, object: &DynamicObject) -> R
     let blocked = scaling.filter(|message| message.contains("is blocked"));
     let gaps = (1..=object.replicas().saturating_sub(units.len())).take(Unit::MAX_PLACEHOLDERS);
     units.extend(gaps.map(|number| Unit::missing(Unit::placeholder(number).name, blocked.as_deref())));
-    rollout.budgets = node_pods.budgets(&units);
+    rollout.basis = node_pods.basis;
+    rollout.budgets = node_pods.into_budgets(&units);
     rollout.total = object.replicas();
     rollout.units = units;
     Ok(())
@@ -175,7 +181,9 @@ pub fn describe(
     let trouble = match (available.filter(|it| it.holds && node_name.is_some()), node.as_ref()) {
         (None, _) => {
             let cause = api.condition(machine, "Ready").filter(|ready| !ready.holds).or(available).map(said);
-            Some(cause.map_or(phase.to_owned(), |cause| format!("{phase}: {cause}")))
+            Some(cause.map_or(phase.to_owned(), |cause| {
+                format!("it is {phase} and not Ready; Cluster API says \"{cause}\"")
+            }))
         }
         (Some(_), None) => nodes.is_ok().then(|| "its Node does not exist".to_owned()),
         (Some(_), Some(node)) => node.outage(),

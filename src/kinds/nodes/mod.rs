@@ -86,7 +86,12 @@ impl Kind for Nodes {
     }
 
     fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
-        units::read(reader, target, Some(&NodePods::read(reader, &ClusterRef::Current)))
+        units::read(reader, target, Some(NodePods::read(reader, &ClusterRef::Current, None)))
+    }
+
+    fn reread(&self, reader: &Reader, earlier: Rollout) -> Result<Rollout, Unavailable> {
+        let target = earlier.target.clone();
+        units::read(reader, &target, Some(NodePods::read(reader, &ClusterRef::Current, Some(earlier))))
     }
 
     fn read_summary(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {

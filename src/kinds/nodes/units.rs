@@ -31,7 +31,11 @@ use crate::{
 const TIME_TO_REBOOT: SignedDuration = SignedDuration::from_secs(10);
 
 /// The overview passes no `node_pods`, and so costs no list of pods until an upgrade is under way.
-pub fn read(reader: &Reader, target: &Target, node_pods: Option<&NodePods>) -> Result<Rollout, Unavailable> {
+pub fn read(
+    reader: &Reader,
+    target: &Target,
+    mut node_pods: Option<NodePods>,
+) -> Result<Rollout, Unavailable> {
     let selector = &target.key.name;
     let nodes = reader.list::<Node>(WatchKey::all(Resource::NODES).labelled(selector))?;
     let uid = record::identity(selector);
@@ -57,7 +61,7 @@ pub fn read(reader: &Reader, target: &Target, node_pods: Option<&NodePods>) -> R
     });
     let pool =
         Pool { record: parsed.as_ref(), target: software, latest, judge, now: reader.now, rollout: &rollout };
-    let mut units: Vec<_> = nodes.iter().map(|node| pool.unit(node, node_pods)).collect();
+    let mut units: Vec<_> = nodes.iter().map(|node| pool.unit(node, node_pods.as_mut())).collect();
     let entries: Vec<_> = pool.upgrading().cloned().collect();
     let successions = handover::successions(&units, &entries);
     units.iter_mut().for_each(|unit| pool.judge_upgraded(unit, &successions));
@@ -71,11 +75,13 @@ pub fn read(reader: &Reader, target: &Target, node_pods: Option<&NodePods>) -> R
     }
     let revisions = pool.revisions(&units);
     rollout.revisions = revisions;
-    rollout.budgets =
-        node_pods.map_or_else(|| every_budget(reader, &rollout.side), |node_pods| node_pods.budgets(&units));
+    let has_pods = node_pods.is_some();
+    rollout.basis = node_pods.as_ref().map(|node_pods| node_pods.basis).unwrap_or_default();
+    rollout.budgets = node_pods
+        .map_or_else(|| every_budget(reader, &rollout.side), |node_pods| node_pods.into_budgets(&units));
     rollout.total = units.len();
     rollout.units = units;
-    if node_pods.is_some() {
+    if has_pods {
         let events = reader.peek::<Event>(WatchKey::within(Resource::EVENTS, "default")).unwrap_or_default();
         rollout.events =
             workload::latest(events.iter().filter(|event| {
@@ -142,7 +148,7 @@ impl Pool<'_, '_> {
         self.record.iter().flat_map(|record| &record.canaries).any(|canary| canary.id == unit.id)
     }
 
-    fn unit(&self, node: &Arc<Node>, node_pods: Option<&NodePods>) -> Unit {
+    fn unit(&self, node: &Arc<Node>, node_pods: Option<&mut NodePods>) -> Unit {
         let mut unit = Unit {
             created: Some(node.meta.created),
             system_pods: Some(Vec::new()),
@@ -150,7 +156,7 @@ impl Pool<'_, '_> {
         };
         unit.place(node.meta.name(), Some(node));
         unit.cells = vec![node.os_image.clone(), cordon::cordoned_by(node).unwrap_or("-".into())];
-        node_pods.into_iter().for_each(|node_pods| node_pods.attach_pods(&mut unit));
+        node_pods.into_iter().for_each(|node_pods| node_pods.attach(&mut unit));
         let mark =
             self.record.and_then(|_| NodeRecord::of(node)).filter(|mark| mark.stage != NodeStep::Cordoned);
         let entry = self.upgrading().find(|entry| entry.node == unit.name);

@@ -114,6 +114,7 @@ impl From<WireNode> for Node {
                 .filter(|ready| !ready.holds())
                 .map_or_else(String::new, |ready| prose(&ready.message)),
             network_unavailable: holding("NetworkUnavailable").is_some(),
+            network_changed: holding("NetworkUnavailable").and_then(|it| it.last_transition_time.get()),
             pressure: pressures.max_by_key(|pressure| pressure.since),
             kubelet_version: word(&status.node_info.kubelet_version),
             os_image: word(&status.node_info.os_image),

@@ -35,6 +35,9 @@ impl App {
                 let summaries = release::with_releases(summaries);
                 if data.is_live() || summaries.len() >= self.summaries.len() {
                     self.overview.refresh(&summaries);
+                    if let Some(target) = self.guide.as_mut().and_then(|guide| guide.point(&summaries)) {
+                        self.overview.table.cursor.select(target);
+                    }
                     self.summaries = summaries;
                 }
             }

@@ -115,7 +115,11 @@ fn ending(end: &Termination, clock: &DisplayClock) -> String {
 }
 
 fn write_node(page: &mut Page, node: &Node, clock: &DisplayClock) {
-    let since = clock.lasting(node.ready_changed);
+    let since = clock.lasting(if node.ready && node.network_unavailable {
+        node.network_changed
+    } else {
+        node.ready_changed
+    });
     page.fact(
         "node state",
         node.outage().map_or_else(|| plain("Ready"), |outage| styled(Role::Danger, outage)).muted(since),

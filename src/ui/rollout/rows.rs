@@ -51,8 +51,12 @@ impl Rows<'_> {
         let label = |key: &String| Column::word(key.rsplit('/').next().unwrap_or(key).to_owned()).spare(1);
         let first = [Column::name(profile.noun), Column::word("generation"), Column::word("health")];
         let then = [Column::number("restarts").spare(1), Column::name("node").spare(2)];
-        let last =
-            [Column::name("zone").extra(), Column::number("age").extra(), Column::text("note").spare(3)];
+        let last = [
+            Column::name("zone").extra(),
+            Column::number("age").extra(),
+            Column::name("pod").extra(),
+            Column::text("note").spare(3),
+        ];
         first
             .into_iter()
             .chain(then)
@@ -74,7 +78,16 @@ impl Rows<'_> {
         let own = (0..profile.columns.len()).map(|at| cell(unit.cells.get(at).map(Name::as_str)));
         let first = [name, self.generation(unit), display::health(unit.health), restarts, nodes(unit)];
         let age = unit.created.map(|created| self.clock.since(created)).unwrap_or_default();
-        let last = [muted(unit.zone.as_str()), muted(age), self.note(unit)];
+        let own_pod = unit
+            .pods
+            .first()
+            .filter(|pod| pod.meta.uid == unit.id && !pod.meta.name().starts_with(unit.name.as_str()));
+        let last = [
+            muted(unit.zone.as_str()),
+            muted(age),
+            muted(own_pod.map_or("", |pod| pod.meta.name())),
+            self.note(unit),
+        ];
         let mark = styled(Role::Mark, if marked { "◆" } else { "" });
         Row { mark, cells: first.into_iter().chain(labels).chain(own).chain(last).collect() }
     }
@@ -96,8 +109,11 @@ impl Rows<'_> {
         ];
         let blanks =
             vec![StyledText::default(); self.extras.labels.len() + self.rollout.profile().columns.len() + 1];
-        let last =
-            [muted(self.clock.since(pod.meta.created)), muted(without_subject(pod_health.reason.as_deref()))];
+        let last = [
+            muted(self.clock.since(pod.meta.created)),
+            StyledText::default(),
+            muted(without_subject(pod_health.reason.as_deref())),
+        ];
         first.into_iter().chain(blanks).chain(last).collect::<Vec<_>>().into()
     }
 

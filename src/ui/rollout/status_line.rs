@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use crate::{
     engine::OperationView,
     kinds::Verb,
-    model::text,
+    model::{Container, ContainerState, text},
     rollout::{Ability, Code, Gate, Order, Phase, Rollout, Stage, Verdict},
     safety::window,
     ui::{
@@ -177,7 +177,7 @@ fn next_step(rollout: &Rollout, width: usize) -> String {
             "Its controller drives. Press `d` for details."
         }
         _ if has(Code::GateWeak) && !in_place => "The gate is weak: press `p` to close it, or `a` to go on.",
-        Phase::Failed if rollout.profile().can(Ability::VacatesNodes) => {
+        Phase::Failed if rollout.profile().can(Ability::VacatesNodes) || !has_logs(rollout) => {
             "Press `U` to abort, or `d` for details."
         }
         Phase::Failed => "Press `U` to abort, or `l` for its logs.",
@@ -207,4 +207,12 @@ fn next_step(rollout: &Rollout, width: usize) -> String {
         Phase::AwaitingApproval => "Press `s` to start one.",
     };
     advice.to_owned()
+}
+
+/// A container whose image cannot be pulled has never run.
+fn has_logs(rollout: &Rollout) -> bool {
+    let mut containers =
+        rollout.failed_units().flat_map(|unit| &unit.pods).flat_map(|pod| &pod.containers).peekable();
+    let has_run = |it: &Container| it.restarts > 0 || !matches!(it.state, ContainerState::Waiting { .. });
+    containers.peek().is_none() || containers.any(has_run)
 }

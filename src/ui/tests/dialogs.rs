@@ -118,7 +118,7 @@ fn the_fields_of_start_make_its_request_and_a_mistake_names_its_field() {
 #[test]
 fn the_time_limits_have_fields() {
     let mut console = TestConsole::new((80, 24), view(rollout("ds", 4, |rollout| rollout.record = None)));
-    console.press("a").sees("ready-within 10m").sees("check-timeout 1m").press("⇤5m⇤⇤⇤20m");
+    console.press("a").sees("ready-within 10m").press("⇤⇤⇤⇤").sees("check-timeout 1m").press("5m⇤⇤⇤20m");
     let options = &console.values().unwrap().1.request.options;
     assert_eq!(
         [options.ready_within, options.check_timeout],

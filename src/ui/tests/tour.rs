@@ -57,7 +57,7 @@ async fn the_guide_leads_through_an_approval_a_machine_and_an_abort_that_run_sid
     let mut tour = Tour { console, client: EngineClient::new(handle.clone(), None, Default::default()) };
 
     tour.step("", &["● live", "Select node-agent"]).await;
-    tour.step("/node-agent⏎⏎", &["● live", "Press a, read the plan"]).await;
+    tour.step("⏎", &["● live", "Press a, read the plan"]).await;
     tour.step("a", &["y confirm"]).await;
     tour.step("y", &["Watch the map fill", "p hold"]).await;
 
@@ -71,7 +71,7 @@ async fn the_guide_leads_through_an_approval_a_machine_and_an_abort_that_run_sid
     tour.step("⏎", &["● live", "l shows why"]).await;
     tour.step("l", &["FATAL"]).await;
     tour.step("⎋U", &["y confirm"]).await;
-    tour.step("y", &["The old template", "Complete"]).await;
+    tour.step("y", &["That is done", "Complete"]).await;
     tour.step("⎋", &["That is the tour"]).await;
     tour.step(":ds dns-cache⏎", &["latency is worse", "✓ fine"]).await;
     tour.console.lacks("past the approval");

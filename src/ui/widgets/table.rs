@@ -13,7 +13,7 @@ use crate::ui::{
 };
 
 const GAP: usize = 2;
-/// Names are cut down to this before a column that matters is given up.
+/// In a narrow table, names are cut down to this before a column that matters is given up.
 const SHORT_NAME: usize = 14;
 /// Text that takes what is left is worth showing from this width.
 const SHORT_TEXT: usize = 12;
@@ -70,11 +70,11 @@ impl Column {
         if self.content == Content::Text { wanted.min(AMPLE_TEXT) } else { wanted }
     }
 
-    fn least(&self, wanted: usize) -> usize {
+    fn least(&self, wanted: usize, room: usize) -> usize {
         match self.content {
             _ if self.spare == EXTRA => 0,
             Content::Word | Content::Number => wanted,
-            Content::Name => wanted.min(SHORT_NAME),
+            Content::Name => wanted.min(SHORT_NAME.max(room.saturating_sub(40) / 2)),
             Content::Text => wanted.min(SHORT_TEXT),
         }
     }
@@ -170,7 +170,7 @@ fn share_out(columns: &[Column], wanted: &[usize], room: usize) -> Vec<usize> {
         widths.iter().filter(|width| **width > 0).map(|width| width + GAP).sum::<usize>().saturating_sub(GAP)
     };
     let mut widths: Vec<_> =
-        columns.iter().zip(wanted).map(|(column, wanted)| column.least(*wanted)).collect();
+        columns.iter().zip(wanted).map(|(column, wanted)| column.least(*wanted, room)).collect();
     while used(&widths) > room {
         let shown = (0..columns.len()).filter(|at| widths[*at] > 0 && columns[*at].spare > 0);
         let Some(least_needed) = shown.max_by_key(|at| columns[*at].spare) else { break };
@@ -231,6 +231,12 @@ mod tests {
         ];
         let widths = [100, 60, 44, 28, 22].map(|room| share_out(&columns, &[40, 8, 6, 50], room));
         assert_eq!(widths, [[40, 8, 6, 40], [28, 8, 6, 12], [22, 0, 6, 12], [20, 0, 6, 0], [14, 0, 6, 0]]);
+    }
+
+    #[test]
+    fn a_wide_table_gives_up_a_spare_column_before_it_cuts_a_name() {
+        let columns = [Column::name("pod"), Column::name("node"), Column::word("os image").spare(5)];
+        assert_eq!(share_out(&columns, &[45, 45, 50], 136), [45, 45, 0]);
     }
 
     #[test]

@@ -72,17 +72,22 @@ fn event(random: &mut Rng, step: i64) -> (&'static str, Update) {
 
 #[test]
 fn a_rereading_equals_a_fresh_one_whatever_happened_between() {
-    let target = kinds::parse_target("ds/agent", "default", None).unwrap();
+    rereads_alike("ds/agent");
+    rereads_alike("nodes");
+}
+
+fn rereads_alike(target: &str) {
+    let target = kinds::parse_target(target, "default", None).unwrap();
     let (kind, mut random, mut store) = (kinds::of(&target), Rng::with_seed(3), Store::default());
     let (mut sources, mut earlier, mut reused) = (Vec::new(), None::<Rollout>, 0);
     for step in 1..2000 {
         let reader = Reader::new(&store, at(step * 100));
         let fresh = kind.read(&reader, &target).ok();
         if let (Some(mut earlier), Some(fresh)) = (std::mem::replace(&mut earlier, fresh.clone()), &fresh) {
-            // No DaemonSet's unit has cells, so one that keeps this mark was reused.
-            earlier.units.iter_mut().for_each(|unit| unit.cells.push("reused".into()));
+            // No pod here is being deleted, so a unit that keeps this mark was reused.
+            earlier.units.iter_mut().for_each(|unit| unit.grace_ends = Some(at(i64::from(i32::MAX))));
             let mut again = kind.reread(&reader, earlier).unwrap();
-            reused += again.units.iter_mut().filter_map(|unit| unit.cells.pop()).count();
+            reused += again.units.iter_mut().filter_map(|unit| unit.grace_ends.take()).count();
             assert_eq!(format!("{again:?}"), format!("{fresh:?}"), "at step {step}");
         }
         let new: Vec<_> = reader.sources().into_iter().filter(|source| !sources.contains(source)).collect();

@@ -1,62 +1,19 @@
 //! What Machines and nodes share: a unit is a whole node, with other people's pods on it.
 
 mod health;
+mod node_pods;
 
 use std::sync::Arc;
 
 pub use health::{Boot, NodeJudge, NodeProgress};
+pub use node_pods::NodePods;
 
 use crate::{
     kinds::Review,
-    model::{Budget, ClusterRef, Listing, Pod, Reader, Resource, Unknown, WatchKey},
-    rollout::{Ability, Finding, NodeBaseline, Rollout, Severity, Unit},
-    safety::{BudgetIndex, DrainAction, DrainSnapshot, WhatIf, nodes_of, outages},
+    model::{Budget, ClusterRef, Reader, Resource, Unknown, WatchKey},
+    rollout::{Ability, Finding, NodeBaseline, Rollout, Severity},
+    safety::{DrainSnapshot, WhatIf, nodes_of, outages},
 };
-
-pub struct NodePods<'a> {
-    pub pods: Listing<'a, Pod>,
-    index: Option<BudgetIndex<'a>>,
-}
-
-impl<'a> NodePods<'a> {
-    pub fn read(reader: &Reader<'a>, side: &ClusterRef) -> Self {
-        Self {
-            pods: reader.list(WatchKey::all(Resource::PODS).on(side)),
-            index: BudgetIndex::read(reader, side, ""),
-        }
-    }
-
-    /// Gives a unit its node's pods, and cells for their number and their tightest budget.
-    pub fn attach_pods(&self, unit: &mut Unit) {
-        unit.pods = unit
-            .nodes
-            .iter()
-            .flat_map(|node| self.pods.iter().flat_map(|pods| pods.on_node(node)))
-            .filter(|pod| !pod.is_finished())
-            .cloned()
-            .collect();
-        unit.grace_ends = unit.pods.iter().filter_map(|pod| pod.meta.grace_ends()).max();
-        let budget = match self.budgets(std::slice::from_ref(unit)).as_deref() {
-            None => "unknown".into(),
-            Some([]) => "-".into(),
-            Some([tightest, ..]) => {
-                let allowed = tightest.allowed().map_or("?".into(), |allowed| allowed.to_string());
-                format!("{} ({allowed})", tightest.meta.name())
-            }
-        };
-        let pods = if self.pods.is_ok() { unit.pods.len().to_string() } else { "?".into() };
-        unit.cells.extend([pods.into(), budget.into()]);
-    }
-
-    /// The budgets that draining these units would meet.
-    pub fn budgets(&self, units: &[Unit]) -> Option<Vec<Arc<Budget>>> {
-        let evicted = units
-            .iter()
-            .flat_map(|unit| &unit.pods)
-            .filter(|pod| DrainAction::usual(pod) == DrainAction::Evicted);
-        self.index.as_ref().filter(|_| self.pods.is_ok()).map(|index| index.covering_any(evicted))
-    }
-}
 
 /// What the old nodes have in common, if the units are nodes. Before a change is made, that is all of them.
 pub fn baseline(reader: &Reader, rollout: &Rollout) -> Option<NodeBaseline> {

@@ -27,14 +27,21 @@ pub fn creation_failure(reader: &Reader, rollout: &Rollout) -> Option<String> {
     Some(format!("FailedCreate: {}", latest.message))
 }
 
-/// Keeps the events about the workload and whatever is named after it, which includes pods that are gone.
+/// Whether a controller could have added this to its own name: ordinals, hashes and random letters, which have no vowels.
+fn is_generated(suffix: &str) -> bool {
+    let is_ordinal = |part: &str| part.bytes().all(|c| c.is_ascii_digit());
+    let is_random = |part: &str| part.len() >= 5 && !part.contains(['a', 'e', 'i', 'o', 'u', 'y']);
+    suffix.split('-').all(|part| is_ordinal(part) || is_random(part))
+}
+
+/// Keeps the events about the workload and what it has made, which includes pods that are gone.
 pub fn gather_events(reader: &Reader, rollout: &mut Rollout) {
     let prefix = format!("{}-", rollout.target.key.name);
     let machines: HashSet<_> =
         rollout.units.iter().filter(|unit| unit.machine.is_some()).map(|unit| &unit.id).collect();
     let ours = |event: &&Arc<Event>| {
         event.involved_uid == rollout.uid
-            || event.involved_name.starts_with(&prefix)
+            || event.involved_name.strip_prefix(&prefix).is_some_and(is_generated)
             || machines.contains(&event.involved_uid)
     };
     rollout.events = latest(namespace_events(reader, rollout).iter().filter(ours));
@@ -50,6 +57,12 @@ pub fn latest<'e>(events: impl Iterator<Item = &'e Arc<Event>>) -> Vec<Arc<Event
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_workload_with_a_longer_name_is_another() {
+        let suffixes = ["x7k2p", "6f75bcbb77-x7k2p", "3", "0-1", "proxy", "proxy-x7k2p", "dns-x7k2p"];
+        assert_eq!(suffixes.map(is_generated), [true, true, true, true, false, false, false]);
+    }
 
     #[test]
     fn events_of_one_second_keep_their_order() {

@@ -28,7 +28,9 @@ impl WriteDialog {
         let mut page = Page::new(width.saturating_sub(4));
         let focused = self.write_plan(&mut page, data);
         let grid = grid::rows(&self.form, page.width);
-        let form_height = grid.len().min(usize::from(body.height) / 3);
+        // On a small screen the plan has the room, until a field has the focus.
+        let is_typing = matches!(self.focus, DialogFocus::Entry(_)) || body.height >= 28;
+        let form_height = grid.len().min(usize::from(body.height) / if is_typing { 3 } else { 7 });
         let height = page.lines.len() + CHROME + form_height + usize::from(form_height > 0);
         // It only grows, so that a field stays where it is while the plan changes under the typing.
         self.tallest = self.tallest.max(height);

@@ -32,7 +32,7 @@ impl Form {
     pub fn new(verb: Verb, rollout: &Rollout, picks: Vec<Name>, base: Options) -> Self {
         let text = |hint: &str| FieldInput::Text(Field::default(), hint.to_owned());
         let filled = |value: Option<String>, hint: &str| {
-            FieldInput::Text(Field::new(value.unwrap_or_default()), hint.to_owned())
+            FieldInput::Text(Field::suggesting(value.unwrap_or_default()), hint.to_owned())
         };
         let record = rollout.record.as_ref();
         let recorded = record.map(|record| record.safeguards.clone()).unwrap_or_default();

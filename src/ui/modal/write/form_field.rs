@@ -118,14 +118,15 @@ pub fn form_fields(verb: Verb, rollout: &Rollout) -> Vec<FormField> {
             Surge,
             Check,
             CheckTimeout,
+            Settle,
+            ByZone,
+            Timeout,
         ],
         Verb::Approve => vec![
             To,
             Width,
             Until,
             Soak,
-            Settle,
-            ByZone,
             HandOff,
             AbortOnFailure,
             ReadyWithin,
@@ -134,9 +135,25 @@ pub fn form_fields(verb: Verb, rollout: &Rollout) -> Vec<FormField> {
             Surge,
             Check,
             CheckTimeout,
+            Settle,
+            ByZone,
+            Timeout,
         ],
         Verb::Replace => {
-            vec![Width, Soak, Until, Settle, ByZone, ReadyWithin, Analysis, Exec, Surge, Check, CheckTimeout]
+            vec![
+                Width,
+                Soak,
+                Until,
+                Settle,
+                ByZone,
+                ReadyWithin,
+                Analysis,
+                Exec,
+                Surge,
+                Check,
+                CheckTimeout,
+                Timeout,
+            ]
         }
         Verb::Drain => vec![Width, Until, Timeout, GracePeriod, PodSelector],
         Verb::Hold => vec![Reason],
@@ -151,7 +168,6 @@ pub fn form_fields(verb: Verb, rollout: &Rollout) -> Vec<FormField> {
         TrafficSafe => Some(Ability::TrafficSafe),
         HandOff => Some(Ability::HandOff),
         Exec | Surge | OsImage | Kernel => Some(Ability::Exec),
-        Settle | ByZone => Some(Ability::VacatesNodes),
         _ => None,
     };
     form_fields.retain(|form_field| needs(form_field).is_none_or(|ability| rollout.profile().can(ability)));

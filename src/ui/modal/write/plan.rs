@@ -70,6 +70,7 @@ impl WriteDialog {
             }
         }
         page.gap();
+        write_difference(page, proposal);
         for (at, line) in Trial::in_words(&proposal.trials).into_iter().enumerate() {
             page.item(if at == 0 { "Queries" } else { "" }, plain(line));
         }
@@ -132,13 +133,16 @@ fn write_units(page: &mut Page, proposal: &Proposal) {
     page.fact(&label, naming(named));
 }
 
+fn write_difference(page: &mut Page, proposal: &Proposal) {
+    let Difference::Lines(lines) = &proposal.difference else { return };
+    for (at, line) in lines.iter().enumerate() {
+        page.fact(if at == 0 { "Diff" } else { "" }, display::diff_line(line));
+    }
+    page.gap();
+}
+
 fn write_calls(page: &mut Page, proposal: &Proposal) {
     for (at, call) in proposal.calls.iter().enumerate() {
         page.item(if at == 0 { "API calls" } else { "" }, plain(call));
-    }
-    if let Difference::Lines(lines) = &proposal.difference {
-        for (at, line) in lines.iter().enumerate() {
-            page.fact(if at == 0 { "Diff" } else { "" }, display::diff_line(line));
-        }
     }
 }
