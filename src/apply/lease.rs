@@ -266,6 +266,9 @@ impl LeaseClient {
             held(&reply, now).ok_or_else(|| reply.status().message)
         };
         let in_time = tokio::time::timeout(REQUEST_TIMEOUT, attempt).await;
+        if in_time.is_err() {
+            self.clusters.reconnect();
+        }
         in_time.unwrap_or(Err("the API server did not answer".into())).unwrap_or_else(LeaseState::Unreached)
     }
 

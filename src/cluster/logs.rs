@@ -33,13 +33,11 @@ pub fn follow(
     let next_run = move |followed: Option<Option<u64>>| {
         let (connection, request) = (connection.clone(), request.clone());
         async move {
-            let restarts = loop {
-                let restarts = restart_count(&connection, &request, request_timeout).await;
-                match followed {
-                    None => break restarts,
-                    Some(before) if restarts? > before? => break restarts,
-                    Some(_) => tokio::time::sleep(RESTART_POLL).await,
-                }
+            let restarts = match followed {
+                None => container_status(&connection, &request, request_timeout)
+                    .await
+                    .map(|(restarts, _)| restarts),
+                Some(before) => Some(next_restart(&connection, &request, request_timeout, before?).await?),
             };
             let notice = stream::iter(followed.map(|_| Ok(RESTARTED.to_owned())));
             Some((notice.chain(follow_run(connection, request, request_timeout)), Some(restarts)))
@@ -48,14 +46,39 @@ pub fn follow(
     stream::unfold(None, next_run).flatten().boxed()
 }
 
-/// `None` if no other run is to be followed.
-async fn restart_count(
+/// Waits for the container to start again, and returns its count. `None` if its log ended for another reason.
+async fn next_restart(
     connection: &Connection,
     request: &LogRequest,
     request_timeout: Duration,
+    before: u64,
 ) -> Option<u64> {
-    let call = Some(Call::get(Resource::PODS.path(&request.pod))).filter(|_| !request.previous)?;
-    let pod: Value = serde_json::from_slice(&connection.send(call, request_timeout).await.ok()?.body).ok()?;
+    // A kubelet takes a moment to report an exit.
+    let mut patience = 3;
+    while patience > 0 {
+        let (restarts, is_running) = container_status(connection, request, request_timeout).await?;
+        if restarts > before {
+            return Some(restarts);
+        }
+        patience -= u8::from(is_running);
+        tokio::time::sleep(RESTART_POLL).await;
+    }
+    None
+}
+
+/// Its restart count, and whether it runs. `None` if no other run is to be followed.
+async fn container_status(
+    connection: &Connection,
+    request: &LogRequest,
+    request_timeout: Duration,
+) -> Option<(u64, bool)> {
+    // The roles may list pods, and need no right to get one.
+    let Key { namespace, name } = &request.pod;
+    let path = format!("{}?fieldSelector=metadata.name%3D{name}", Resource::PODS.collection_path(namespace));
+    let call = Some(Call::get(path)).filter(|_| !request.previous)?;
+    let list: Value =
+        serde_json::from_slice(&connection.send(call, request_timeout).await.ok()?.body).ok()?;
+    let pod = &list["items"][0];
     let status =
         Some(&pod["status"]).filter(|status| status["phase"] == "Running" || status["phase"] == "Pending")?;
     let lists = ["containerStatuses", "initContainerStatuses"].map(|list| status[list].as_array());
@@ -63,7 +86,10 @@ async fn restart_count(
         lists.into_iter().flatten().flatten().find(|it| it["name"] == request.container.as_str())?;
     // Only an init container that has succeeded is ready when it has ended.
     let is_done = container["ready"] == true && container["state"]["terminated"].is_object();
-    container["restartCount"].as_u64().filter(|_| !is_done)
+    Some((
+        container["restartCount"].as_u64().filter(|_| !is_done)?,
+        container["state"]["running"].is_object(),
+    ))
 }
 
 fn follow_run(
@@ -131,7 +157,7 @@ mod tests {
     async fn the_next_run_is_followed_until_the_pod_has_gone() {
         let mut restarts = [0, 0, 0, 1].into_iter();
         let server = tower::service_fn(move |request: http::Request<kube::client::Body>| {
-            let pod = |count| serde_json::json!({"status": {"phase": "Running", "containerStatuses": [{"name": "main", "restartCount": count}]}});
+            let pod = |count| serde_json::json!({"items": [{"status": {"phase": "Running", "containerStatuses": [{"name": "main", "restartCount": count}]}}]});
             let is_log = request.uri().path().ends_with("/log");
             let body =
                 if is_log { "line".into() } else { restarts.next().map(pod).unwrap_or_default().to_string() };

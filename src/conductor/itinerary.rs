@@ -131,7 +131,9 @@ impl Part {
 impl Conductor {
     /// It changes nothing.
     pub async fn propose(self: &Arc<Self>, order: Order, mut terms: Terms) -> Itinerary {
-        let _vigils: Vec<_> = self.connected().map(|it| it.handle.keep_vigil()).collect();
+        let vigils =
+            self.connected().filter(|_| matches!(order, Order::Run(_))).map(|it| it.handle.keep_vigil());
+        let _vigils = futures::future::join_all(vigils.map(|vigil| vigil.all_awake())).await;
         let mut itinerary = match order {
             Order::Run(opener) => self.propose_stretch(opener, &mut terms).await,
             Order::Hold { reason } => self.propose_hold(reason),

@@ -182,7 +182,9 @@ impl Handle {
 
     /// Works out what a request would do. It changes nothing.
     pub async fn propose(&self, mut request: Request) -> Result<Proposal, Error> {
-        let _vigil = self.keep_vigil();
+        let vigil = self.keep_vigil();
+        // A hold is safe on any data, and waits for nothing.
+        let _vigil = if request.intent.verb() == Verb::Hold { vigil } else { vigil.all_awake().await };
         request.options.windows.extend(self.window.clone());
         if kinds::release::is_release(&request.target) {
             return release::propose(self, request).await;

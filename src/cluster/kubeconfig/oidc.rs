@@ -1,8 +1,10 @@
 //! The `oidc` auth-provider. A refresh token may work only once, so the new one is written back, as kubectl does.
 
 use std::{
+    collections::BTreeMap,
     fs::{self, File},
     io::{self, Write},
+    os::unix::fs::{MetadataExt, fchown},
     path::Path,
     time::Duration,
 };
@@ -33,8 +35,9 @@ const TIME_LIMIT: Duration = Duration::from_secs(15);
 const ID_TOKEN: &str = "id-token";
 const REFRESH_TOKEN: &str = "refresh-token";
 
-/// Contexts that share a user must not each spend its refresh token.
-static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
+/// The tokens that each refresh token was spent on, in case they could not be saved. The lock keeps contexts that
+/// share a user from each spending it.
+static SUCCESSORS: Mutex<BTreeMap<String, AuthProvider>> = Mutex::const_new(BTreeMap::new());
 
 pub fn is_oidc(provider: &AuthProvider) -> bool {
     provider.name == "oidc"
@@ -42,24 +45,38 @@ pub fn is_oidc(provider: &AuthProvider) -> bool {
 
 /// One that is still good, and its expiry.
 pub async fn id_token(user: &User) -> Result<(String, Timestamp), String> {
-    let _turn = ONE_AT_A_TIME.lock().await;
+    let mut successors = SUCCESSORS.lock().await;
+    let known = user.auth_provider.clone().unwrap_or_default();
+    // The file may have become another cluster's, with a user of the same name.
+    let is_same_client = |saved: &AuthProvider| {
+        ["idp-issuer-url", "client-id"].iter().all(|key| saved.get(key) == known.get(key))
+    };
     let source = user.source.as_ref().filter(|(path, _)| path.is_file());
-    let saved = source.and_then(|(path, name)| provider_in(Kubeconfig::read(path).ok()?, name));
-    let provider = saved.or(user.auth_provider.clone()).unwrap_or_default();
+    let saved = source
+        .and_then(|(path, name)| provider_in(Kubeconfig::read(path).ok()?, name))
+        .filter(is_same_client);
+    let on_file = saved.unwrap_or(known);
+    let spent = on_file.get(REFRESH_TOKEN).unwrap_or_default().to_owned();
+    let mut provider = successors.get(&spent).unwrap_or(&on_file).clone();
     let is_good = |(_, expiry): &(String, Timestamp)| expiry.duration_since(Timestamp::now()) > RENEW_MARGIN;
-    if let Some(good) = provider.get(ID_TOKEN).and_then(with_expiry).filter(is_good) {
+    if let Some(good) =
+        [&on_file, &provider].iter().find_map(|it| it.get(ID_TOKEN).and_then(with_expiry).filter(is_good))
+    {
         return Ok(good);
     }
     let no_token = |cause| format!("the OIDC provider gave no new token ({cause})");
     let granted = refresh(&provider).await.map_err(no_token)?;
-    let tokens = [(ID_TOKEN, &granted["id_token"]), (REFRESH_TOKEN, &granted["refresh_token"])];
-    let tokens: Vec<_> =
-        tokens.into_iter().filter_map(|(key, new)| Some((key, provider.get(key)?, new.as_str()?))).collect();
+    for (key, field) in [(ID_TOKEN, "id_token"), (REFRESH_TOKEN, "refresh_token")] {
+        provider.config.extend(granted[field].as_str().map(|new| (key.to_owned(), Some(new.to_owned()))));
+    }
+    let change = |key| Some((key, on_file.get(key)?, provider.get(key)?));
     if let Some((path, name)) = source
-        && let Err(error) = save(path, name, &tokens)
+        && let Err(error) =
+            save(path, name, &Vec::from_iter([ID_TOKEN, REFRESH_TOKEN].into_iter().filter_map(change)))
     {
         tracing::warn!("cannot write the new OIDC tokens to {}: {error}", path.display());
     }
+    successors.insert(spent, provider);
     granted["id_token"]
         .as_str()
         .and_then(with_expiry)
@@ -158,7 +175,9 @@ fn save(path: &Path, user: &str, tokens: &[(&str, &str, &str)]) -> io::Result<()
         return Err(io::Error::other("they are not written there as plain values"));
     }
     let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-    draft.as_file().set_permissions(fs::metadata(&path)?.permissions())?;
+    let original = fs::metadata(&path)?;
+    fchown(&draft, Some(original.uid()), Some(original.gid()))?;
+    draft.as_file().set_permissions(original.permissions())?;
     draft.write_all(text.as_bytes())?;
     draft.as_file().sync_all()?;
     Ok(draft.persist(&path).map(drop)?)

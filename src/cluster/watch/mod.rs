@@ -29,6 +29,7 @@ use super::{
     connection::{Connection, Interruption},
     lines::Lines,
     link::Link,
+    vigil::Counted,
 };
 use crate::model::{
     Freshness, Name, Resource, Update, WatchKey,
@@ -83,6 +84,7 @@ pub fn spawn(
         freshness,
         current_at: Instant::now(),
         failures: 0,
+        doze: None,
     };
     WatchGuard(tokio::spawn(watcher.run()).abort_handle())
 }
@@ -112,6 +114,7 @@ struct Watcher {
     was_live: bool,
     interruption: Option<Interruption>,
     grace: StartupGrace,
+    doze: Option<Counted>,
 }
 
 impl Watcher {
@@ -230,13 +233,14 @@ impl Watcher {
         let next_vigil = self.clusters.vigils.next();
         let turn = next_vigil.as_ref().and_then(|_| self.connection.link()?.take_turn());
         let (began, lasts) = (Instant::now(), turn.unwrap_or(WATCH_LASTS));
+        let doze = turn.map(|_| self.clusters.vigils.doze());
         let seconds = lasts.as_secs().to_string();
         let query = [("watch", "true"), ("allowWatchBookmarks", "true"), ("timeoutSeconds", &seconds)];
         let call = read(&self.watch_key, &[query.as_slice(), &[("resourceVersion", version)]].concat());
         let mut response = timeout_at(self.current_at + STALE_AFTER, open(&self.connection, call, JSON))
             .await
             .map_err(|_| Fault::Silent)??;
-        self.current_at = Instant::now();
+        (self.current_at, self.doze) = (Instant::now(), doze);
         (self.was_live, self.interruption, self.grace) = (true, None, StartupGrace::default());
         let link = response.extensions_mut().remove::<Arc<Link>>();
         let shared = link.as_ref().filter(|_| turn.is_some());
@@ -245,6 +249,10 @@ impl Watcher {
                 return std::future::pending().await;
             };
             tokio::select! { () = link.needs_proof() => {}, () = next_vigil => {} }
+            // One that has missed its own turn is not to be let off.
+            if began.elapsed() > lasts + Duration::from_secs(1) {
+                std::future::pending::<()>().await;
+            }
         };
         let ended =
             self.read_events(response.into_body(), version, began + lasts + OVERDUE_AFTER, recalled).await;
@@ -336,6 +344,7 @@ impl Watcher {
         }
         self.freshness = freshness.clone();
         (self.sink)(Update::Became(freshness));
+        self.doze = None;
     }
 }
 

@@ -26,13 +26,14 @@ impl Watcher {
                         (self.sink)(Update::Listed(vec![object.clone()]));
                     }
                     (self.freshness, self.current_at, self.failures) = (Freshness::Live, Instant::now(), 0);
-                    (self.was_live, self.interruption, last) = (true, None, Some(object));
+                    (self.was_live, self.interruption, self.doze, last) = (true, None, None, Some(object));
                     interval
                 }
                 Err(fault) => self.handle_fault(&fault),
             };
             sleep(pause).await;
             if let Some(next_vigil) = self.clusters.vigils.next().filter(|_| self.failures == 0) {
+                self.doze = Some(self.clusters.vigils.doze());
                 let _ = timeout(LONGEST_TURN.saturating_sub(pause), next_vigil).await;
                 self.current_at = Instant::now();
             }

@@ -30,10 +30,10 @@ async fn serve(scene: Arc<Mutex<Scene>>, request: Request<Body>) -> Result<Respo
     let query = form_urlencoded::parse(request.uri().query().unwrap().as_bytes());
     let lasts = query.into_iter().find(|(key, _)| key == "timeoutSeconds").map(|(_, it)| it.parse().unwrap());
     let (stream, path) = (Stream(sender), request.uri().path().to_owned());
+    scene.lock().unwrap().asked.extend(lasts);
     match lasts {
         None => stream.send(json!({"metadata": {"resourceVersion": "1"}, "items": []})),
         Some(seconds) => drop(tokio::spawn(async move {
-            scene.lock().unwrap().asked.push(seconds);
             sleep(Duration::from_secs(seconds)).await;
             let hangs = |scene: &Scene| scene.is_frozen || scene.dead.is_some_and(|dead| path.contains(dead));
             if hangs(&scene.lock().unwrap()) {
@@ -97,7 +97,11 @@ async fn a_frozen_server_makes_each_of_them_stale_as_soon_as_ever() {
 #[tokio::test(start_paused = true)]
 async fn one_that_dies_alone_is_stale_at_its_turn() {
     for dies_at in (1..70).step_by(3) {
-        let idle = Idle::after(dies_at).await;
+        let mut idle = Idle::after(dies_at).await;
+        if dies_at % 2 == 0 {
+            idle.guards = vec![idle.guards.remove(3)];
+            idle.during(70).await;
+        }
         idle.scene.lock().unwrap().dead = Some("ns3");
         assert_eq!(idle.during(66).await.1, ["ns3"], "dead at {dies_at}");
     }
@@ -114,4 +118,15 @@ async fn in_a_vigil_each_is_resumed_at_once_and_proves_itself() {
     drop(vigil);
     idle.during(30).await;
     assert!(idle.during(60).await.0.len() <= 10);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_plan_waits_until_each_is_resumed_or_stale() {
+    for (is_frozen, expected) in [(false, (WATCHES, 0)), (true, (0, WATCHES))] {
+        let idle = Idle::after(30).await;
+        idle.scene.lock().unwrap().is_frozen = is_frozen;
+        let _vigil = idle.clusters.keep_vigil().all_awake().await;
+        let (asked, stale) = idle.during(0).await;
+        assert_eq!((asked.len(), stale.len()), expected);
+    }
 }
