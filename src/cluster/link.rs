@@ -67,7 +67,7 @@ impl Link {
             if self.heard() != heard {
                 continue;
             }
-            if !std::mem::replace(&mut self.turns().is_probed, true) {
+            if self.begin_probe() {
                 return;
             }
             sleep_until(heard + ALL_GO_AFTER).await;
@@ -75,6 +75,16 @@ impl Link {
                 return;
             }
         }
+    }
+
+    /// Whether the caller is the first. The turns then begin anew, so that it has the next and must end on time.
+    fn begin_probe(&self) -> bool {
+        let mut turns = self.turns();
+        let is_first = !std::mem::replace(&mut turns.is_probed, true);
+        if is_first {
+            turns.last = Instant::now();
+        }
+        is_first
     }
 
     fn turns(&self) -> MutexGuard<'_, Turns> {

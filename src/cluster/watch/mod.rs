@@ -250,7 +250,7 @@ impl Watcher {
             };
             tokio::select! { () = link.needs_proof() => {}, () = next_vigil => {} }
             // One that has missed its own turn is not to be let off.
-            if began.elapsed() > lasts + Duration::from_secs(1) {
+            if began.elapsed() >= lasts {
                 std::future::pending::<()>().await;
             }
         };
