@@ -7,7 +7,7 @@ use kube::client::AuthError;
 use crate::model::text::printable;
 
 /// What a TLS or socket error says, and what to do about it.
-const ADVICE: [(&str, &str); 11] = [
+const ADVICE: [(&str, &str); 12] = [
     (
         "UnsupportedSignatureAlgorithm",
         "a certificate uses a key that is not supported, such as P-521; connect through `kubectl proxy`",
@@ -24,6 +24,7 @@ const ADVICE: [(&str, &str); 11] = [
     ("not valid for name", "check the kubeconfig's server, or set tls-server-name"),
     ("certificate expired", "renew the server's certificate, or check this machine's clock"),
     ("CertificateExpired", "the client certificate has expired; log in again"),
+    ("alert: UnknownCA", "the server does not trust the client-certificate; log in again"),
     ("corrupt message", "check whether the server's URL should start with http://"),
 ];
 
