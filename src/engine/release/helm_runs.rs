@@ -30,11 +30,10 @@ impl Run {
     /// It does nothing if Helm is back at the revision that the upgrade began from.
     pub async fn roll_back(&self, membership: &Membership) -> Step {
         let (history, base) = (self.history().await?, membership.base);
-        let Some((latest, stored)) =
-            history.0.last().filter(|latest| !latest.stands_for(base)).zip(history.get(base))
-        else {
-            return Ok(());
-        };
+        let Some(latest) = history.0.last().filter(|latest| !latest.stands_for(base)) else { return Ok(()) };
+        let stored = history.get(base).ok_or_else(|| {
+            Outcome::halted(format!("Helm no longer has revision {base} to go back to; the gates are closed"))
+        })?;
         let helm = self.handle.helm(&self.plan.target).await?;
         let gates = self.gates(membership).await?;
         let gated =

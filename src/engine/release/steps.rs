@@ -87,10 +87,8 @@ impl Run {
             member.stage() == Some(Stage::Armed) && !is_changed && !restarts(member)
         };
         let (mut untouched, changed): (Vec<_>, Vec<_>) = members.iter().partition(is_untouched);
-        if let Some(halt) =
-            lookout.trouble(&members, &self.plan.target).filter(|halt| halt.ending == Ending::Halted)
-        {
-            return Err(halt);
+        if let Some(hold) = lookout.new_hold(&members) {
+            return Err(Outcome::halted(format!("{hold} held the release")));
         }
         // A record in the release's own namespace is how its workloads elsewhere are found.
         let is_local = |member: &&Rollout| member.target.key.namespace == self.plan.target.key.namespace;
@@ -148,8 +146,12 @@ impl Run {
             return Err(halt);
         }
         let gated = members.iter().filter(|member| member.membership().is_some());
+        if let Some(Rollout { target, .. }) = gated.clone().find(|member| !member.observed) {
+            let cause = format!("the controller has not acted on {target}, so the gates stay closed");
+            return Err(Outcome::halted(cause).offering([Remedy::new(Verb::Approve, "goes on once it has")]));
+        }
         let is_new = |unit: &Unit| unit.is_new() || unit.revision.is_empty();
-        if !is_finished || !gated.clone().all(|member| member.observed && member.units.iter().all(is_new)) {
+        if !is_finished || !gated.clone().all(|member| member.units.iter().all(is_new)) {
             return self.waiting().await;
         }
         self.restore(gated.map(|member| member.target.clone()).collect()).await?;

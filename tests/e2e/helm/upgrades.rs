@@ -93,6 +93,20 @@ fn a_failed_helm_leaves_the_gates_closed_and_only_an_abort_or_another_try_goes_o
 }
 
 #[test]
+fn an_abort_whose_revision_is_pruned_after_its_plan_does_not_say_that_it_went_back() {
+    let lab = lab!(2);
+    let shop = Shop::install(&lab, HELM_3);
+    shop.run(&format!("{START} -- ./chart --set agent=v2,mode=native")).done();
+    let trap = lab.proxy.trap(|request| request.is_change());
+    let mut abort = shop.rollgate("abort helm/shop --yes").spawn();
+    let caught = abort.runs_into(&trap);
+    lab.kubectl("delete secret sh.helm.release.v1.shop.v1", "").done();
+    caught.pass();
+    abort.finish().halted().says("no longer has revision 1");
+    shop.agent.rests_at(&[("v1", 1), ("v2", 1)]);
+}
+
+#[test]
 fn a_kill_while_helm_runs_opens_no_gate_and_the_next_command_cleans_up() {
     let lab = lab!(2);
     let shop = Shop::install(&lab, HELM_3);
