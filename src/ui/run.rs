@@ -72,6 +72,8 @@ async fn event_loop(
     let mut due = Instant::now();
     let mut next_update = Instant::now();
     let mut effects = app.update(Message::Nothing);
+    // The demo loads in a moment. Shown half loaded, its first key would miss the row that the guide names.
+    let mut is_held_back = app.has_guide();
     loop {
         for effect in effects {
             match effect {
@@ -84,7 +86,8 @@ async fn event_loop(
                 Effect::Ask(command) => client.send(command),
             }
         }
-        if due <= Instant::now() {
+        is_held_back &= app.is_waiting();
+        if !is_held_back && due <= Instant::now() {
             app.shared.clock.now = client.now();
             terminal.draw(|frame| app.draw(frame))?;
             due = Instant::now() + app.shared.clock.take_redraw_delay();
@@ -92,7 +95,7 @@ async fn event_loop(
         let (message, wanted_by) = tokio::select! {
             biased;
             () = shutdown.requested() => return Ok(()),
-            input = inputs.recv() => {
+            input = inputs.recv(), if !is_held_back => {
                 // Draw the engine's response to a key at once too, without throttling.
                 next_update = Instant::now();
                 (match input {
@@ -112,7 +115,7 @@ async fn event_loop(
                     (message, next_update)
                 }
             }
-            () = sleep_until(due) => (Message::Nothing, due),
+            () = sleep_until(due), if !is_held_back => (Message::Nothing, due),
         };
         app.shared.clock.now = client.now();
         effects = app.update(message);

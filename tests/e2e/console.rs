@@ -163,6 +163,13 @@ fn a_white_terminal_keeps_its_text_colour_and_survives_one_cell_and_korean() {
 }
 
 #[test]
+fn a_key_at_the_demos_first_paint_opens_the_rollout_that_the_guide_names() {
+    let lab = lab!(0);
+    let console = lab.rollgate("demo").in_terminal(100, 30);
+    console.sees("rollgate").press(key::ENTER).sees("One node is new");
+}
+
+#[test]
 fn every_signal_that_ends_it_restores_the_terminal() {
     let lab = lab!(0);
     for signal in [Signal::TERM, Signal::INT, Signal::HUP, Signal::QUIT] {

@@ -239,6 +239,10 @@ impl App {
         std::mem::take(&mut self.effects)
     }
 
+    pub fn has_guide(&self) -> bool {
+        self.guide.is_some()
+    }
+
     /// Whether the operator is waiting for the engine's next update, which should then be drawn at once.
     pub fn is_waiting(&self) -> bool {
         let data = self.shared.screen_data();
