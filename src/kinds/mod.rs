@@ -9,6 +9,8 @@ mod leader_worker_set;
 mod machines;
 pub mod nodes;
 pub mod release;
+#[cfg(test)]
+mod rereading_tests;
 mod shared;
 mod stateful_set;
 mod step;

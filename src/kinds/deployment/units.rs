@@ -10,7 +10,10 @@ use super::{
     counts::{self, Counts},
 };
 use crate::{
-    kinds::{Unavailable, shared::workload},
+    kinds::{
+        Unavailable,
+        shared::workload::{self, UnchangedUnits},
+    },
     model::{DynamicObject, Pod, Reader, Resource},
     rollout::{Health, PodHealth, Revision, RevisionState, Rollout, Settings, Unit},
 };
@@ -25,7 +28,12 @@ pub fn sets<'a>(
     Ok(all.iter().filter(|set| set.meta.is_controlled_by(&object.meta)).collect())
 }
 
-pub fn read(reader: &Reader, rollout: &mut Rollout, object: &DynamicObject) -> Result<(), Unavailable> {
+pub fn read(
+    reader: &Reader,
+    rollout: &mut Rollout,
+    object: &DynamicObject,
+    earlier: Option<Rollout>,
+) -> Result<(), Unavailable> {
     let nodes = workload::nodes(reader, rollout);
     let pods = reader.list::<Pod>(workload::selected_by(object, Resource::PODS));
     let (mut sets, pods) = (sets(reader, object)?, pods?);
@@ -47,9 +55,13 @@ pub fn read(reader: &Reader, rollout: &mut Rollout, object: &DynamicObject) -> R
         None => rollout.observed = false,
     }
 
+    let mut unchanged = UnchangedUnits::since(earlier, rollout, &nodes);
     let stopping = time_to_stop(rollout, object);
     let unit = |pod: &Arc<Pod>| {
         let set = sets.iter().find(|set| pod.meta.is_controlled_by(&set.meta))?;
+        if let Some(unit) = unchanged.take(pod.meta.name(), &[pod]) {
+            return Some(unit);
+        }
         let mut unit =
             workload::pod_unit(reader, pod, &nodes, rollout.ready_within().saturating_add(stopping));
         unit.grace_ends = pod.meta.created.checked_add(stopping).ok();

@@ -4,6 +4,7 @@ mod borrowing;
 mod disruption;
 mod events;
 mod services;
+mod unchanged;
 
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ pub use borrowing::{borrow, clear, default_gate, move_gate, owners_settings, res
 pub use disruption::{binding_budgets, budgets, review_budgets, suggest, what_if};
 pub use events::{creation_failure, gather_events, latest};
 pub use services::{review_traffic, traffic};
+pub use unchanged::UnchangedUnits;
 
 use super::departures;
 use crate::{

@@ -80,6 +80,3 @@ fn counts_alike(before: &Unit, after: &Unit) -> bool {
         && state(old) == state(new)
         && (&old.meta.uid, &old.meta.labels) == (&new.meta.uid, &new.meta.labels)
 }
-
-#[cfg(test)]
-mod tests;
