@@ -96,9 +96,9 @@ impl Counts {
         (self.old.min(self.replicas) + self.new).saturating_sub(self.replicas)
     }
 
-    /// Lets `count` old pods go, and no new one come.
-    pub fn release(self, count: usize) -> Settings {
-        strategy(self.surplus() - count, self.replicas.saturating_sub(self.old) + count)
+    /// Lets `count` old pods go, and `more` new ones come.
+    pub fn release(self, count: usize, more: usize) -> Settings {
+        strategy(self.surplus() - count + more, self.replicas.saturating_sub(self.old) + count)
     }
 
     /// With U above 0, scaling or another template would move pods with no approval. So it rests at U = 0,
@@ -137,11 +137,15 @@ mod tests {
     fn surges_and_releases_take_turns_without_a_dip() {
         let mut counts = Counts { replicas: 12, old: 12, ..Counts::default() };
         assert_eq!(after(&mut counts, &strategy(2, 0)), (12, 2));
-        let one = counts.release(1);
+        let one = counts.release(1, 0);
         assert_eq!(after(&mut counts, &one), (11, 2));
-        let other = counts.release(1);
+        let other = counts.release(1, 0);
         assert_eq!(after(&mut counts, &other), (10, 2));
         let rest = counts.at_rest();
         assert_eq!((after(&mut counts, &rest), counts.unavailable), ((10, 3), 0));
+        let both = counts.release(1, 2);
+        assert_eq!(after(&mut counts, &both), (9, 5));
+        let rest = counts.at_rest();
+        assert_eq!((after(&mut counts, &rest), counts.unavailable), ((9, 5), 0));
     }
 }

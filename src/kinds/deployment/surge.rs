@@ -1,4 +1,5 @@
-//! Advancing a Deployment: release the old pods that healthy new ones have made spare, then surge again.
+//! Advancing a Deployment: one patch releases the old pods that healthy new ones have made spare and surges again,
+//! and the next puts `maxUnavailable` back to 0 while those start.
 //! Each patch is computed from the counts found, never from the last patch, so scaling cannot mislead it.
 
 use super::{
@@ -32,7 +33,8 @@ pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
         }
     };
     if step.in_flight > 0 {
-        return Advance::default();
+        let is_released = releasing && counts.surge > 0 && counts.old == counts.settled().old;
+        return if is_released { write(counts.at_rest(), 0) } else { Advance::default() };
     }
     if !rollout.settled {
         let refused = units::sets(reader, object).into_iter().flatten().find_map(|set| units::refusal(set));
@@ -66,7 +68,12 @@ pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
         return correction;
     }
     match affordable(reader, rollout, old, if is_careful { 1 } else { surplus }) {
-        Ok(count) => write(counts.release(count), 0),
+        // The scheduler must see that the old pod has gone before it places the next new one.
+        Ok(count) if is_careful => write(counts.release(count, 0), 0),
+        Ok(count) => {
+            let more = more.min(width.saturating_sub(surplus - count));
+            write(counts.release(count, more), more)
+        }
         Err(wait) => Advance::wait(wait),
     }
 }

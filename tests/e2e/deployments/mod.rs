@@ -104,20 +104,33 @@ fn an_interrupted_abort_says_that_the_controller_carries_it_on() {
 }
 
 #[test]
-fn a_hold_never_rests_between_a_release_and_its_surge() {
+fn a_hold_never_rests_with_max_unavailable_raised() {
     let lab = lab!(2);
     let web = lab.deployment("web", 6).create();
     lab.run(START).done();
-    // The first such patch is a release, and the second its surge.
+    // The first such patch is a release, and the second puts the floor back.
     let moves_the_floor = |step: &Value| step["path"].text().ends_with("maxUnavailable");
     let trap = lab.proxy.trap_nth(2, move |request| request.body.items().iter().any(moves_the_floor));
     let mut driver = lab.spawn(&format!("{APPROVE} --width 1"));
-    let surge = driver.runs_into(&trap);
+    let restoring = driver.runs_into(&trap);
     lab.rollgate("hold deploy/web --yes").by(User::Colleague).run().done();
-    surge.pass();
+    restoring.pass();
     driver.finish().halted();
     assert_eq!(web.settings()["strategy"]["rollingUpdate"]["maxUnavailable"], 0);
     assert!(web.names_with("v2").len() <= 2);
+}
+
+#[test]
+fn max_unavailable_is_back_at_0_while_the_next_pod_starts() {
+    let lab = lab!(1);
+    let web = lab.deployment("web", 4).create();
+    lab.run(START).done();
+    lab.patch_node(&lab.node(0), json!({"spec": {"unschedulable": true}}));
+    let _driver = lab.spawn(&format!("{APPROVE} --width 1"));
+    web.until("a second new pod", |pods| pods.iter().filter(|pod| pod.tag() == "v2").count() == 2);
+    let limits = || web.settings()["strategy"]["rollingUpdate"].clone();
+    wait_until("the floor", limits, |limits| *limits == json!({"maxSurge": 1, "maxUnavailable": 0}));
+    assert_eq!((web.ready_with("v1"), web.ready_with("v2")), (3, 1));
 }
 
 #[test]

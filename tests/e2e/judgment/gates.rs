@@ -118,7 +118,7 @@ fn a_deployment_left_between_two_steps_says_that_its_gate_is_weak_and_a_hold_men
     driver.kill();
     release.land();
     lab.lapse_leases();
-    web.rests_at(&[("v1", 3), ("v2", 1)]);
+    web.rests_at(&[("v1", 3), ("v2", 2)]);
     assert!(lab.status("deploy/web").finding("gate-weak").contains("hold"));
 
     lab.run("hold deploy/web --yes").done();
