@@ -24,6 +24,11 @@ pub enum ListFrom {
     Cache,
 }
 
+/// Only the cache finds a node's pods by an index. From storage, the server would read every pod of the cluster.
+pub fn needs_index(watch_key: &WatchKey) -> bool {
+    watch_key.fields.starts_with("spec.nodeName=")
+}
+
 pub struct ListRequest<'a> {
     pub connection: &'a Connection,
     pub watch_key: &'a WatchKey,

@@ -76,7 +76,11 @@ pub fn spawn(
         grace: StartupGrace::default(),
         connection,
         protobuf: wire::reads_protobuf(&watch_key.resource),
-        list_from: (clusters.first_list)(watch_key.resource),
+        list_from: if list::needs_index(&watch_key) {
+            ListFrom::Cache
+        } else {
+            (clusters.first_list)(watch_key.resource)
+        },
         clusters,
         asked_for: watch_key.resource,
         watch_key,

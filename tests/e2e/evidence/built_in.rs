@@ -26,6 +26,8 @@ fn a_neighbour_that_fails_only_beside_the_canary_makes_it_unclear() {
         request.uri.starts_with("/api/v1/pods?") && !request.uri.contains("spec.nodeName")
     };
     assert!(lab.proxy.requests(every_pod).is_empty());
+    let lists = lab.proxy.requests(|request| request.uri.contains("spec.nodeName") && !request.is_watch());
+    assert!(!lists.is_empty() && lists.iter().all(|list| list.uri.ends_with("resourceVersion=0")));
     lab.run("approve ds/agent --yes --accept canary-unclear").done();
     agent.settles_on("v2", 3);
 }
