@@ -3,7 +3,7 @@
 use crate::{
     kinds,
     model::{ReadSet, Reader},
-    rollout::{Phase, Summary},
+    rollout::{Phase, Rollout, Summary},
 };
 
 /// How many rollouts under way are read in full. It bounds the number of watches.
@@ -11,13 +11,17 @@ const MAX_IN_FULL: usize = 12;
 
 /// Keeps each kind's rows until what they were read from changes. It serves one scope.
 #[derive(Default)]
-pub struct Overview([Option<(Vec<Summary>, ReadSet)>; kinds::ALL.len()]);
+pub struct Overview {
+    by_kind: [Option<(Vec<Summary>, ReadSet)>; kinds::ALL.len()],
+    /// The last readings of those under way.
+    in_full: Vec<Rollout>,
+}
 
 impl Overview {
     /// Those that need the operator first.
     pub fn rows(&mut self, reader: &Reader, namespace: &str) -> Vec<Summary> {
         let mut rows = Vec::new();
-        for (kind, kept) in kinds::ALL.iter().zip(&mut self.0) {
+        for (kind, kept) in kinds::ALL.iter().zip(&mut self.by_kind) {
             kept.take_if(|(rows, read_set)| {
                 rows.iter().any(is_time_dependent) || !reader.revalidate(read_set)
             });
@@ -27,11 +31,17 @@ impl Overview {
         }
         let by_urgency = |a: &Summary, b: &Summary| (a.phase, &a.target).cmp(&(b.phase, &b.target));
         rows.sort_by(by_urgency);
+        let mut earlier = std::mem::take(&mut self.in_full);
         for row in rows.iter_mut().filter(|row| row.verdict.is_none()).take(MAX_IN_FULL) {
+            let kind = kinds::of(&row.target);
             let (rollout, read_set) =
-                reader.tracking(|| kinds::of(&row.target).read_summary(reader, &row.target));
+                reader.tracking(|| match earlier.iter().position(|it| it.target == row.target) {
+                    Some(at) => kind.reread_summary(reader, earlier.swap_remove(at)),
+                    None => kind.read_summary(reader, &row.target),
+                });
             if let (Ok(rollout), true) = (rollout, read_set.is_loaded()) {
                 *row = Summary::from(&rollout);
+                self.in_full.push(rollout);
             }
         }
         rows.sort_by(by_urgency);

@@ -80,7 +80,10 @@ impl Panels {
     /// Whether anything was computed.
     pub fn refresh(&mut self, store: &Store, now: Timestamp) -> bool {
         let main = self.main.refresh(store, now, |reader| {
-            let spare = self.spare.take().and_then(Arc::into_inner);
+            let spare = self.spare.take().and_then(Arc::into_inner).or_else(|| match &self.screen {
+                Screen::Rollout(shown) => Some(Rollout::clone(&shown.rollout)),
+                _ => None,
+            });
             let screen = reader.with_scrutiny(self.scrutiny.clone(), || {
                 read(reader, &self.focus, &mut self.overview, spare)
             });

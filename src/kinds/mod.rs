@@ -117,6 +117,11 @@ pub trait Kind: Sync {
         self.read(reader, &earlier.target)
     }
 
+    /// `reread`, for what `read_summary` gave.
+    fn reread_summary(&self, reader: &Reader, earlier: Rollout) -> Result<Rollout, Unavailable> {
+        self.reread(reader, earlier)
+    }
+
     /// Removes what is left of rollgate once the settings are back. Empty when nothing is.
     fn clear(&self, _reader: &Reader, rollout: &Rollout) -> Vec<Write> {
         workload::clear(rollout)

@@ -99,6 +99,14 @@ impl Kind for Nodes {
         if target.key.name.is_empty() { units::read(reader, target, None) } else { self.read(reader, target) }
     }
 
+    fn reread_summary(&self, reader: &Reader, earlier: Rollout) -> Result<Rollout, Unavailable> {
+        if earlier.target.key.name.is_empty() {
+            self.read_summary(reader, &earlier.target)
+        } else {
+            self.reread(reader, earlier)
+        }
+    }
+
     fn edit(&self, _: &Reader, _: &Rollout, change: &Change, object: &mut Value) -> Result<(), String> {
         let part = |flag: &str, given: &Option<String>| match given.as_deref().map(str::trim) {
             Some(text)

@@ -28,8 +28,9 @@ pub fn signal(inquiry: &Inquiry) -> Result<Signal, Awaited> {
         by_pod.entry(&event.involved_uid).or_default().push(event);
     }
     let [new, old] = [&cohorts.new, &cohorts.old].map(|units| {
-        let pods = pods_of(units).filter(|_| !by_pod.is_empty());
-        let warned = pods.flat_map(|(unit, pod)| {
+        // Most of the time there is no warning, and then no pod need be looked at.
+        let units = if by_pod.is_empty() { &[][..] } else { units };
+        let warned = pods_of(units).flat_map(|(unit, pod)| {
             by_pod.get(&pod.meta.uid).into_iter().flatten().map(move |event| (unit, pod, *event))
         });
         (warned.collect::<Vec<_>>(), pods_of(units).count().max(1) as f64)
