@@ -126,7 +126,8 @@ pub fn targets(typed: &OsStr) -> Vec<CompletionCandidate> {
 pub fn units(typed: &OsStr) -> Vec<CompletionCandidate> {
     let names = look_up(async |line, handle| {
         let target = line.global.target(line.target().context("no target yet")?, handle)?;
-        let rollout = handle.query(move |reader| kinds::of(&target).read_summary(reader, &target)).await??;
+        let rollout =
+            handle.query(move |reader| kinds::of(&target).read_summary(reader, &target, None)).await??;
         let can_be_named = |unit: &&Unit| !unit.id.0.is_empty();
         Ok(rollout.units.iter().filter(can_be_named).map(|unit| unit.name.clone()).collect())
     });

@@ -31,7 +31,7 @@ pub use failure::RequestError;
 pub use grace::StartupGrace;
 pub use logs::LogRequest;
 pub use sleep::{SleepDetector, WakeEpoch};
-pub use vigil::Vigil;
+pub use vigil::{Counted, Vigil};
 pub use watch::WatchGuard;
 
 pub use crate::model::wire::Status;

@@ -55,7 +55,7 @@ impl Vigil {
 }
 
 impl Counted {
-    fn new(count: &watch::Sender<usize>) -> Self {
+    pub fn new(count: &watch::Sender<usize>) -> Self {
         count.send_modify(|count| *count += 1);
         Self(count.clone())
     }

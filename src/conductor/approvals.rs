@@ -109,7 +109,7 @@ fn in_cluster(reader: &Reader, leg: Leg, target: &Target) -> Trail {
     let rollouts = reader.with_scrutiny(Scrutiny::Skipped, || match () {
         () if leg.step.is_awaited() => Vec::new(),
         () if release::is_release(target) => release::members(reader, target, &[]).unwrap_or_default(),
-        () => Vec::from_iter(kinds::of(target).read_summary(reader, target).ok()),
+        () => Vec::from_iter(kinds::of(target).read_summary(reader, target, None).ok()),
     });
     let records = rollouts.iter().filter_map(|rollout| rollout.record.as_ref());
     let mut trail = Trail {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::{FutureExt, future::BoxFuture};
 use serde_json::json;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::oneshot;
 
 use super::{
     Alert, EngineMessage, Error, Handle, NoticeKind, OperationId,
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     apply::{self, JournalEvent, JournalWriter, Lease, Writer},
-    cluster::Vigil,
+    cluster::{Counted, Vigil},
     kinds::Verb,
     model::Key,
     plan::{Alerting, Approved, Ending, Intent, Options, Outcome, Plan, Request},
@@ -34,20 +34,13 @@ pub enum Role {
 
 /// Makes `Handle::shut_down` wait, for as long as it lives.
 pub struct Unfinished {
-    count: watch::Sender<usize>,
+    _counted: Counted,
     _vigil: Vigil,
 }
 
 impl Unfinished {
     pub fn new(handle: &Handle) -> Self {
-        handle.unfinished.send_modify(|count| *count += 1);
-        Self { count: handle.unfinished.clone(), _vigil: handle.keep_vigil() }
-    }
-}
-
-impl Drop for Unfinished {
-    fn drop(&mut self) {
-        self.count.send_modify(|count| *count -= 1);
+        Self { _counted: Counted::new(&handle.unfinished), _vigil: handle.keep_vigil() }
     }
 }
 

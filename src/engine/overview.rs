@@ -33,12 +33,10 @@ impl Overview {
         rows.sort_by(by_urgency);
         let mut earlier = std::mem::take(&mut self.in_full);
         for row in rows.iter_mut().filter(|row| row.verdict.is_none()).take(MAX_IN_FULL) {
-            let kind = kinds::of(&row.target);
+            let last =
+                earlier.iter().position(|it| it.target == row.target).map(|at| earlier.swap_remove(at));
             let (rollout, read_set) =
-                reader.tracking(|| match earlier.iter().position(|it| it.target == row.target) {
-                    Some(at) => kind.reread_summary(reader, earlier.swap_remove(at)),
-                    None => kind.read_summary(reader, &row.target),
-                });
+                reader.tracking(|| kinds::of(&row.target).read_summary(reader, &row.target, last));
             if let (Ok(rollout), true) = (rollout, read_set.is_loaded()) {
                 *row = Summary::from(&rollout);
                 self.in_full.push(rollout);

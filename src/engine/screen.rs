@@ -165,17 +165,14 @@ fn read(reader: &Reader, focus: &Focus, overview: &mut Overview, spare: Option<R
                 |cause| Screen::Unavailable(cause.to_string()),
                 |members| Screen::Release(members.into()),
             ),
-        Focus::Rollout(target) => {
-            let kind = kinds::of(target);
-            match spare.map_or_else(|| kind.read(reader, target), |spare| kind.reread(reader, spare)) {
-                Ok(rollout) => Screen::Rollout(RolloutView {
-                    rollout: rollout.into(),
-                    traffic: Arc::default(),
-                    what_if: None,
-                }),
-                Err(cause) => Screen::Unavailable(cause.to_string()),
-            }
-        }
+        Focus::Rollout(target) => match kinds::of(target).reread(reader, target, spare) {
+            Ok(rollout) => Screen::Rollout(RolloutView {
+                rollout: rollout.into(),
+                traffic: Arc::default(),
+                what_if: None,
+            }),
+            Err(cause) => Screen::Unavailable(cause.to_string()),
+        },
     }
 }
 

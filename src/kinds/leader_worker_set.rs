@@ -93,12 +93,55 @@ impl Kind for LeaderWorkerSet {
         Ok(workload::open(reader, target, RESOURCE, &LAYOUT)?.0)
     }
 
-    fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
-        read(reader, target, None)
-    }
+    fn reread(
+        &self,
+        reader: &Reader,
+        target: &Target,
+        earlier: Option<Rollout>,
+    ) -> Result<Rollout, Unavailable> {
+        let (mut rollout, object) = workload::open_to_read(reader, target, RESOURCE, &LAYOUT)?;
+        let nodes = workload::nodes(reader, &mut rollout);
+        let stored = reader.list::<DynamicObject>(parts(target, Resource::REVISIONS));
+        let pods = reader.list::<Pod>(parts(target, Resource::PODS));
+        let leaders = leaders(reader, target)?;
+        let pods = pods?;
+        rollout.revisions = workload::revisions(&stored.unwrap_or_default(), &object, &LAYOUT, |one| {
+            one.meta.labels.get(REVISION).unwrap_or_default().into()
+        });
+        let named = leaders.map(|set| set.meta.labels.get(REVISION).unwrap_or_default());
+        let wanted = named.filter(|id| !is_superseded(&rollout, &object, id));
+        // Before v0.9 the status has no observedGeneration.
+        rollout.observed =
+            wanted.is_some() && (object.is_observed() || object.at("/status/observedGeneration").is_null());
+        let wanted = wanted.unwrap_or_default();
+        workload::set_target(&mut rollout, wanted);
+        let mut unchanged = UnchangedUnits::since(earlier, &mut rollout, &nodes);
 
-    fn reread(&self, reader: &Reader, earlier: Rollout) -> Result<Rollout, Unavailable> {
-        read(reader, &earlier.target.clone(), Some(earlier))
+        let mut groups: BTreeMap<usize, Vec<&Arc<Pod>>> = BTreeMap::new();
+        for pod in pods.iter().filter(|pod| pod.meta.labels.get(SET) == Some(&target.key.name)) {
+            let index = pod.meta.labels.get(GROUP).and_then(|index| index.parse().ok());
+            index.into_iter().for_each(|index| groups.entry(index).or_default().push(pod));
+        }
+        rollout.total = object.replicas();
+        let surged = text::names(
+            groups.split_off(&rollout.total).keys().map(|index| format!("{}-{index}", target.key.name)),
+        );
+        if !surged.is_empty() {
+            let message = format!("{surged}: surge groups beyond the replica count, which are not counted");
+            rollout.findings.push(Finding::note(Code::Unapproved, message));
+        }
+        let group = |index: usize| {
+            let (name, pods) =
+                (format!("{}-{index}", target.key.name), groups.remove(&index).unwrap_or_default());
+            unchanged
+                .take(&name, &pods)
+                .unwrap_or_else(|| group(name.into(), pods, wanted, &nodes, reader, &rollout))
+        };
+        rollout.units = (0..rollout.total.min(Unit::MAX_PLACEHOLDERS)).map(group).collect();
+        let gate = gate_of(&object, rollout.record.as_ref());
+        PARTITION.read_into(&mut rollout, gate, leaders.map(AsRef::as_ref));
+        let removal = (rollout.gate != Gate::Open).then_some(Removal::Controller);
+        Ok(workload::finish(reader, rollout, removal))
     }
 
     /// Surge groups pass the partition, and the two may not both be 0.
@@ -179,52 +222,6 @@ impl Kind for LeaderWorkerSet {
         }
         PARTITION.advance(reader, rollout, step, step_to)
     }
-}
-
-fn read(reader: &Reader, target: &Target, earlier: Option<Rollout>) -> Result<Rollout, Unavailable> {
-    let (mut rollout, object) = workload::open_to_read(reader, target, RESOURCE, &LAYOUT)?;
-    let nodes = workload::nodes(reader, &mut rollout);
-    let stored = reader.list::<DynamicObject>(parts(target, Resource::REVISIONS));
-    let pods = reader.list::<Pod>(parts(target, Resource::PODS));
-    let leaders = leaders(reader, target)?;
-    let pods = pods?;
-    rollout.revisions = workload::revisions(&stored.unwrap_or_default(), &object, &LAYOUT, |one| {
-        one.meta.labels.get(REVISION).unwrap_or_default().into()
-    });
-    let named = leaders.map(|set| set.meta.labels.get(REVISION).unwrap_or_default());
-    let wanted = named.filter(|id| !is_superseded(&rollout, &object, id));
-    // Before v0.9 the status has no observedGeneration.
-    rollout.observed =
-        wanted.is_some() && (object.is_observed() || object.at("/status/observedGeneration").is_null());
-    let wanted = wanted.unwrap_or_default();
-    workload::set_target(&mut rollout, wanted);
-    let mut unchanged = UnchangedUnits::since(earlier, &mut rollout, &nodes);
-
-    let mut groups: BTreeMap<usize, Vec<&Arc<Pod>>> = BTreeMap::new();
-    for pod in pods.iter().filter(|pod| pod.meta.labels.get(SET) == Some(&target.key.name)) {
-        let index = pod.meta.labels.get(GROUP).and_then(|index| index.parse().ok());
-        index.into_iter().for_each(|index| groups.entry(index).or_default().push(pod));
-    }
-    rollout.total = object.replicas();
-    let surged = text::names(
-        groups.split_off(&rollout.total).keys().map(|index| format!("{}-{index}", target.key.name)),
-    );
-    if !surged.is_empty() {
-        let message = format!("{surged}: surge groups beyond the replica count, which are not counted");
-        rollout.findings.push(Finding::note(Code::Unapproved, message));
-    }
-    let group = |index: usize| {
-        let (name, pods) =
-            (format!("{}-{index}", target.key.name), groups.remove(&index).unwrap_or_default());
-        unchanged
-            .take(&name, &pods)
-            .unwrap_or_else(|| group(name.into(), pods, wanted, &nodes, reader, &rollout))
-    };
-    rollout.units = (0..rollout.total.min(Unit::MAX_PLACEHOLDERS)).map(group).collect();
-    let gate = gate_of(&object, rollout.record.as_ref());
-    PARTITION.read_into(&mut rollout, gate, leaders.map(AsRef::as_ref));
-    let removal = (rollout.gate != Gate::Open).then_some(Removal::Controller);
-    Ok(workload::finish(reader, rollout, removal))
 }
 
 /// Surge groups pass the partition, so a surge that someone has put back opens the gate.

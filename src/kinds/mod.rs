@@ -61,7 +61,17 @@ pub trait Kind: Sync {
     fn open(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable>;
 
     /// One rollout in full. The error means nothing until the reader is live.
-    fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable>;
+    fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
+        self.reread(reader, target, None)
+    }
+
+    /// `read`, which may reuse what an earlier reading worked out. The result is the same without one.
+    fn reread(
+        &self,
+        reader: &Reader,
+        target: &Target,
+        earlier: Option<Rollout>,
+    ) -> Result<Rollout, Unavailable>;
 
     fn layout(&self, rollout: &Rollout) -> &'static Layout;
 
@@ -107,19 +117,14 @@ pub trait Kind: Sync {
         rollout.revision_of(unit).is_none_or(|revision| revision.fingerprint != target.fingerprint)
     }
 
-    /// `read`, for the overview: it may leave out what is costly and does not bear on the phase.
-    fn read_summary(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
-        self.read(reader, target)
-    }
-
-    /// `read`, for the screen: it gives the same result, and may reuse what an earlier reading worked out.
-    fn reread(&self, reader: &Reader, earlier: Rollout) -> Result<Rollout, Unavailable> {
-        self.read(reader, &earlier.target)
-    }
-
-    /// `reread`, for what `read_summary` gave.
-    fn reread_summary(&self, reader: &Reader, earlier: Rollout) -> Result<Rollout, Unavailable> {
-        self.reread(reader, earlier)
+    /// `reread`, for the overview: it may leave out what is costly and does not bear on the phase.
+    fn read_summary(
+        &self,
+        reader: &Reader,
+        target: &Target,
+        earlier: Option<Rollout>,
+    ) -> Result<Rollout, Unavailable> {
+        self.reread(reader, target, earlier)
     }
 
     /// Removes what is left of rollgate once the settings are back. Empty when nothing is.

@@ -112,7 +112,7 @@ fn rereads_alike(target: &str) {
             // A unit that keeps this mark was reused.
             let mark = Some(at(i64::from(i32::MAX)));
             earlier.units.iter_mut().for_each(|unit| unit.grace_ends = mark);
-            let mut again = kind.reread(&reader, earlier).unwrap();
+            let mut again = kind.reread(&reader, &target, Some(earlier)).unwrap();
             for (unit, fresh) in
                 again.units.iter_mut().zip(&fresh.units).filter(|(unit, _)| unit.grace_ends == mark)
             {

@@ -76,12 +76,53 @@ impl Kind for StatefulSet {
         Ok(workload::open(reader, target, RESOURCE, &LAYOUT)?.0)
     }
 
-    fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
-        read(reader, target, None)
-    }
+    fn reread(
+        &self,
+        reader: &Reader,
+        target: &Target,
+        earlier: Option<Rollout>,
+    ) -> Result<Rollout, Unavailable> {
+        let (mut rollout, object) = workload::open_to_read(reader, target, RESOURCE, &LAYOUT)?;
+        let nodes = workload::nodes(reader, &mut rollout);
+        let stored = reader.list::<DynamicObject>(workload::selected_by(&object, Resource::REVISIONS));
+        let pods = reader.list::<Pod>(workload::selected_by(&object, Resource::PODS))?;
+        let wanted = object.text("/status/updateRevision").unwrap_or_default();
+        rollout.revisions =
+            workload::revisions(&stored.unwrap_or_default(), &object, &LAYOUT, |one| one.meta.name().clone());
+        workload::set_target(&mut rollout, wanted);
+        let mut unchanged = UnchangedUnits::since(earlier, &mut rollout, &nodes);
 
-    fn reread(&self, reader: &Reader, earlier: Rollout) -> Result<Rollout, Unavailable> {
-        read(reader, &earlier.target.clone(), Some(earlier))
+        let (first, refused) =
+            (object.count("/spec/ordinals/start").unwrap_or(0), workload::creation_failure(reader, &rollout));
+        let unit = |index: usize| {
+            let name = Name::from(format!("{}-{}", target.key.name, first.saturating_add(index)));
+            let Some(pod) = pods.get(&target.key.namespace, &name) else {
+                return Unit::missing(name, refused.as_deref());
+            };
+            if let Some(unit) = unchanged.take(&name, &[pod]) {
+                return unit;
+            }
+            let mut unit = workload::pod_unit(reader, pod, &nodes, rollout.ready_within());
+            unit.revision = pod.meta.labels.get("controller-revision-hash").unwrap_or_default().into();
+            unit.generation = if unit.revision == wanted { RevisionState::New } else { RevisionState::Old };
+            unit.moving = pod.meta.is_deleting() || unit.is_new() && unit.health == Health::Starting;
+            pod.node.iter().for_each(|node| workload::mark_if_node_gone(&mut unit, node, &nodes));
+            unit
+        };
+        rollout.units = (0..object.replicas().min(Unit::MAX_PLACEHOLDERS)).map(unit).collect();
+        rollout.total = object.replicas();
+        if let Some(set) = object.meta.labels.get(group_labels::SET) {
+            let message = format!("this is part of a LeaderWorkerSet, which overwrites it; use lws/{set}");
+            rollout.findings.push(Finding::block(Code::OperatorOwned, message));
+        }
+        if !is_on_delete(&object) {
+            let gate = PARTITION.gate_of(&object, rollout.record.as_ref());
+            PARTITION.read_into(&mut rollout, gate, Some(&object));
+            // Until then a pod below the owner's partition would be recreated old.
+            rollout.settled = object.text("/status/currentRevision") == Some(wanted);
+        }
+        let removal = (rollout.gate != Gate::Open).then_some(removal(&rollout));
+        Ok(workload::finish(reader, rollout, removal))
     }
 
     fn gate(&self, rollout: &Rollout, position: GatePosition) -> Settings {
@@ -150,50 +191,6 @@ impl Kind for StatefulSet {
     fn disruption<'a>(&self, _: &Reader<'a>, rollout: &Rollout, _: &[&Unit]) -> Disruption<'a> {
         Disruption::Pods(removal(rollout))
     }
-}
-
-fn read(reader: &Reader, target: &Target, earlier: Option<Rollout>) -> Result<Rollout, Unavailable> {
-    let (mut rollout, object) = workload::open_to_read(reader, target, RESOURCE, &LAYOUT)?;
-    let nodes = workload::nodes(reader, &mut rollout);
-    let stored = reader.list::<DynamicObject>(workload::selected_by(&object, Resource::REVISIONS));
-    let pods = reader.list::<Pod>(workload::selected_by(&object, Resource::PODS))?;
-    let wanted = object.text("/status/updateRevision").unwrap_or_default();
-    rollout.revisions =
-        workload::revisions(&stored.unwrap_or_default(), &object, &LAYOUT, |one| one.meta.name().clone());
-    workload::set_target(&mut rollout, wanted);
-    let mut unchanged = UnchangedUnits::since(earlier, &mut rollout, &nodes);
-
-    let (first, refused) =
-        (object.count("/spec/ordinals/start").unwrap_or(0), workload::creation_failure(reader, &rollout));
-    let unit = |index: usize| {
-        let name = Name::from(format!("{}-{}", target.key.name, first.saturating_add(index)));
-        let Some(pod) = pods.get(&target.key.namespace, &name) else {
-            return Unit::missing(name, refused.as_deref());
-        };
-        if let Some(unit) = unchanged.take(&name, &[pod]) {
-            return unit;
-        }
-        let mut unit = workload::pod_unit(reader, pod, &nodes, rollout.ready_within());
-        unit.revision = pod.meta.labels.get("controller-revision-hash").unwrap_or_default().into();
-        unit.generation = if unit.revision == wanted { RevisionState::New } else { RevisionState::Old };
-        unit.moving = pod.meta.is_deleting() || unit.is_new() && unit.health == Health::Starting;
-        pod.node.iter().for_each(|node| workload::mark_if_node_gone(&mut unit, node, &nodes));
-        unit
-    };
-    rollout.units = (0..object.replicas().min(Unit::MAX_PLACEHOLDERS)).map(unit).collect();
-    rollout.total = object.replicas();
-    if let Some(set) = object.meta.labels.get(group_labels::SET) {
-        let message = format!("this is part of a LeaderWorkerSet, which overwrites it; use lws/{set}");
-        rollout.findings.push(Finding::block(Code::OperatorOwned, message));
-    }
-    if !is_on_delete(&object) {
-        let gate = PARTITION.gate_of(&object, rollout.record.as_ref());
-        PARTITION.read_into(&mut rollout, gate, Some(&object));
-        // Until then a pod below the owner's partition would be recreated old.
-        rollout.settled = object.text("/status/currentRevision") == Some(wanted);
-    }
-    let removal = (rollout.gate != Gate::Open).then_some(removal(&rollout));
-    Ok(workload::finish(reader, rollout, removal))
 }
 
 fn is_on_delete(object: &DynamicObject) -> bool {

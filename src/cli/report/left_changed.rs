@@ -61,7 +61,7 @@ async fn read_one(handle: &Handle, target: Target, journaled: &[String]) -> Vec<
     let read = handle.query(move |reader| {
         let rollouts = reader.with_scrutiny(Scrutiny::Skipped, || match release::is_release(&target) {
             true => release::read(reader, &target),
-            false => kinds::of(&target).read_summary(reader, &target).map(|rollout| vec![rollout]),
+            false => kinds::of(&target).read_summary(reader, &target, None).map(|rollout| vec![rollout]),
         });
         rollouts
             .map(|all| Vec::from_iter(all.iter().map(|it| entry(&it.target, kinds::left_changed(it), true))))

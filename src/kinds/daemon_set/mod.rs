@@ -71,12 +71,26 @@ impl Kind for DaemonSet {
         Ok(workload::open(reader, target, RESOURCE, &LAYOUT)?.0)
     }
 
-    fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
-        read(reader, target, None)
-    }
-
-    fn reread(&self, reader: &Reader, earlier: Rollout) -> Result<Rollout, Unavailable> {
-        read(reader, &earlier.target.clone(), Some(earlier))
+    fn reread(
+        &self,
+        reader: &Reader,
+        target: &Target,
+        earlier: Option<Rollout>,
+    ) -> Result<Rollout, Unavailable> {
+        let (mut rollout, object) = workload::open_to_read(reader, target, RESOURCE, &LAYOUT)?;
+        let is_kubevirts = managers::is_kubevirts(&object);
+        rollout.gate =
+            if is_kubevirts { Gate::Open } else { workload::on_delete_gate(&object, LAYOUT.gate_field) };
+        let earlier_budgets = units::read(reader, &mut rollout, &object, earlier)?;
+        let removal = (rollout.gate == Gate::Closed).then_some(Removal::Eviction);
+        let mut rollout = match earlier_budgets {
+            Some(Budgets { budgets, obstacle }) => {
+                workload::conclude(reader, Rollout { budgets, obstacle, ..rollout })
+            }
+            None => workload::finish(reader, rollout, removal),
+        };
+        rollout.findings.extend(is_kubevirts.then(|| kubevirt::describe(&rollout, &object)));
+        Ok(rollout)
     }
 
     fn gate(&self, rollout: &Rollout, position: GatePosition) -> Settings {
@@ -163,23 +177,6 @@ impl Kind for DaemonSet {
         );
         Some(Finding::block(Code::Misscheduled, message))
     }
-}
-
-fn read(reader: &Reader, target: &Target, earlier: Option<Rollout>) -> Result<Rollout, Unavailable> {
-    let (mut rollout, object) = workload::open_to_read(reader, target, RESOURCE, &LAYOUT)?;
-    let is_kubevirts = managers::is_kubevirts(&object);
-    rollout.gate =
-        if is_kubevirts { Gate::Open } else { workload::on_delete_gate(&object, LAYOUT.gate_field) };
-    let earlier_budgets = units::read(reader, &mut rollout, &object, earlier)?;
-    let removal = (rollout.gate == Gate::Closed).then_some(Removal::Eviction);
-    let mut rollout = match earlier_budgets {
-        Some(Budgets { budgets, obstacle }) => {
-            workload::conclude(reader, Rollout { budgets, obstacle, ..rollout })
-        }
-        None => workload::finish(reader, rollout, removal),
-    };
-    rollout.findings.extend(is_kubevirts.then(|| kubevirt::describe(&rollout, &object)));
-    Ok(rollout)
 }
 
 fn surges(rollout: &Rollout) -> bool {

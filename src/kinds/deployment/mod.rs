@@ -95,12 +95,25 @@ impl Kind for Deployment {
         Ok(workload::open(reader, target, RESOURCE, &LAYOUT)?.0)
     }
 
-    fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
-        read(reader, target, None)
-    }
-
-    fn reread(&self, reader: &Reader, earlier: Rollout) -> Result<Rollout, Unavailable> {
-        read(reader, &earlier.target.clone(), Some(earlier))
+    fn reread(
+        &self,
+        reader: &Reader,
+        target: &Target,
+        earlier: Option<Rollout>,
+    ) -> Result<Rollout, Unavailable> {
+        let (mut rollout, object) = workload::open_to_read(reader, target, RESOURCE, &LAYOUT)?;
+        rollout.gate = gate_of(&object, rollout.record.as_ref());
+        rollout.order = Order::Counted;
+        units::read(reader, &mut rollout, &object, earlier)?;
+        if has_lost_record(&object) {
+            let message = "rollgate's record is gone, as after `kubectl rollout undo`, and the gate is still closed; `release` gets it moving";
+            rollout.findings.push(Finding::block(Code::RecordLost, message));
+        } else if counts::is_pinned(&object) {
+            let message = "`kubectl rollout undo` hangs behind this gate; use `abort`, or `release`";
+            rollout.findings.push(Finding::note(Code::UndoHangs, message));
+        }
+        rollout.findings.extend(weak_gate(&rollout, &object));
+        Ok(workload::finish(reader, rollout, None))
     }
 
     fn edit(
@@ -234,22 +247,6 @@ impl Kind for Deployment {
         }
         workload::default_gate(rollout, &LAYOUT)
     }
-}
-
-fn read(reader: &Reader, target: &Target, earlier: Option<Rollout>) -> Result<Rollout, Unavailable> {
-    let (mut rollout, object) = workload::open_to_read(reader, target, RESOURCE, &LAYOUT)?;
-    rollout.gate = gate_of(&object, rollout.record.as_ref());
-    rollout.order = Order::Counted;
-    units::read(reader, &mut rollout, &object, earlier)?;
-    if has_lost_record(&object) {
-        let message = "rollgate's record is gone, as after `kubectl rollout undo`, and the gate is still closed; `release` gets it moving";
-        rollout.findings.push(Finding::block(Code::RecordLost, message));
-    } else if counts::is_pinned(&object) {
-        let message = "`kubectl rollout undo` hangs behind this gate; use `abort`, or `release`";
-        rollout.findings.push(Finding::note(Code::UndoHangs, message));
-    }
-    rollout.findings.extend(weak_gate(&rollout, &object));
-    Ok(workload::finish(reader, rollout, None))
 }
 
 fn gate_of(object: &DynamicObject, record: Option<&Record>) -> Gate {

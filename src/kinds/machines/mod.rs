@@ -92,12 +92,26 @@ impl Kind for MachineDeployment {
         Ok(workload::open(reader, target, api.deployments(), &api.layout)?.0)
     }
 
-    fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
-        read(reader, target, None)
-    }
-
-    fn reread(&self, reader: &Reader, earlier: Rollout) -> Result<Rollout, Unavailable> {
-        read(reader, &earlier.target.clone(), Some(earlier))
+    fn reread(
+        &self,
+        reader: &Reader,
+        target: &Target,
+        earlier: Option<Rollout>,
+    ) -> Result<Rollout, Unavailable> {
+        let api = Api::served(reader, &target.key.namespace);
+        let (mut rollout, object) = workload::open(reader, target, api.deployments(), &api.layout)?;
+        rollout.gate = workload::on_delete_gate(&object, api.layout.gate_field);
+        units::read(reader, &mut rollout, &object, earlier)?;
+        let paused =
+            preflight::pauses(reader, &rollout, &[]).into_iter().next().map(|finding| finding.message);
+        let complaint = api.condition(&object, "ScalingUp").map(|condition| units::flat(condition.message));
+        rollout.obstacle = paused.or(complaint.filter(|message| !rollout.observed && !message.is_empty()));
+        rollout.awaited_change = preflight::awaited_version(reader, api, &object);
+        let mut rollout = workload::conclude(reader, rollout);
+        let old = rollout.old_revision().filter(|_| rollout.units.iter().any(Unit::is_committed));
+        rollout.is_one_way =
+            old.is_some_and(|old| templates::cannot_return_to(reader, &rollout, &old.template));
+        Ok(rollout)
     }
 
     fn gate(&self, rollout: &Rollout, _: GatePosition) -> Settings {
@@ -182,21 +196,6 @@ impl Kind for MachineDeployment {
     fn disruption<'a>(&self, reader: &Reader<'a>, rollout: &Rollout, units: &[&Unit]) -> Disruption<'a> {
         Disruption::Nodes(snapshot(reader, rollout, units).into())
     }
-}
-
-fn read(reader: &Reader, target: &Target, earlier: Option<Rollout>) -> Result<Rollout, Unavailable> {
-    let api = Api::served(reader, &target.key.namespace);
-    let (mut rollout, object) = workload::open(reader, target, api.deployments(), &api.layout)?;
-    rollout.gate = workload::on_delete_gate(&object, api.layout.gate_field);
-    units::read(reader, &mut rollout, &object, earlier)?;
-    let paused = preflight::pauses(reader, &rollout, &[]).into_iter().next().map(|finding| finding.message);
-    let complaint = api.condition(&object, "ScalingUp").map(|condition| units::flat(condition.message));
-    rollout.obstacle = paused.or(complaint.filter(|message| !rollout.observed && !message.is_empty()));
-    rollout.awaited_change = preflight::awaited_version(reader, api, &object);
-    let mut rollout = workload::conclude(reader, rollout);
-    let old = rollout.old_revision().filter(|_| rollout.units.iter().any(Unit::is_committed));
-    rollout.is_one_way = old.is_some_and(|old| templates::cannot_return_to(reader, &rollout, &old.template));
-    Ok(rollout)
 }
 
 fn snapshot<'a>(

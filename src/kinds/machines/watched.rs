@@ -104,7 +104,7 @@ impl Kind for Watched {
         Ok(workload::open(reader, target, self.resource(), self.layout)?.0)
     }
 
-    fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
+    fn reread(&self, reader: &Reader, target: &Target, _: Option<Rollout>) -> Result<Rollout, Unavailable> {
         let (mut rollout, object) = workload::open(reader, target, self.resource(), self.layout)?;
         let wanted = self.version_of(&object);
         (rollout.gate, rollout.total, rollout.budgets) = (Gate::Open, object.replicas(), Some(Vec::new()));

@@ -75,9 +75,9 @@ impl Kind for Nodes {
         let all = reader.list::<Node>(WatchKey::all(Resource::NODES)).unwrap_or_default();
         let mut selectors = record::selectors(&all);
         selectors.extend(all.iter().next().map(|_| Default::default()));
-        let rollouts = selectors
-            .iter()
-            .filter_map(|selector| self.read_summary(reader, &Target::new(&PROFILE, "", selector)).ok());
+        let rollouts = selectors.iter().filter_map(|selector| {
+            self.read_summary(reader, &Target::new(&PROFILE, "", selector), None).ok()
+        });
         rollouts.map(|rollout| Summary::from(&rollout)).collect()
     }
 
@@ -85,25 +85,26 @@ impl Kind for Nodes {
         units::read(reader, target, None)
     }
 
-    fn read(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
-        units::read(reader, target, Some(NodePods::read(reader, &ClusterRef::Current, None)))
+    fn reread(
+        &self,
+        reader: &Reader,
+        target: &Target,
+        earlier: Option<Rollout>,
+    ) -> Result<Rollout, Unavailable> {
+        units::read(reader, target, Some(NodePods::read(reader, &ClusterRef::Current, earlier)))
     }
 
-    fn reread(&self, reader: &Reader, earlier: Rollout) -> Result<Rollout, Unavailable> {
-        let target = earlier.target.clone();
-        units::read(reader, &target, Some(NodePods::read(reader, &ClusterRef::Current, Some(earlier))))
-    }
-
-    fn read_summary(&self, reader: &Reader, target: &Target) -> Result<Rollout, Unavailable> {
+    fn read_summary(
+        &self,
+        reader: &Reader,
+        target: &Target,
+        earlier: Option<Rollout>,
+    ) -> Result<Rollout, Unavailable> {
         // Every budget that has pods bears on the whole cluster, but a pool's own take its pods to find.
-        if target.key.name.is_empty() { units::read(reader, target, None) } else { self.read(reader, target) }
-    }
-
-    fn reread_summary(&self, reader: &Reader, earlier: Rollout) -> Result<Rollout, Unavailable> {
-        if earlier.target.key.name.is_empty() {
-            self.read_summary(reader, &earlier.target)
+        if target.key.name.is_empty() {
+            units::read(reader, target, None)
         } else {
-            self.reread(reader, earlier)
+            self.reread(reader, target, earlier)
         }
     }
 
