@@ -9,10 +9,11 @@ use super::{
     args::{Global, PreflightFlags},
     output::{located, say, warn},
     plan_text,
+    session::Outreach,
 };
 use crate::{
     engine::Handle,
-    model::{text, version::parse_version},
+    model::{Resource, text, version::parse_version},
     plan::{Preflight, PreflightReport, Section},
     rollout::{Ability, Code, Finding, Severity},
     safety::Capacity,
@@ -27,7 +28,7 @@ pub async fn run(global: &Global, flags: PreflightFlags) -> anyhow::Result<Exit>
     }
     version.as_deref().map(parse_version).transpose().map_err(Usage)?;
     global.check_target(target.as_deref())?;
-    let (handle, defaults) = global.connect_to_advise().await?;
+    let (handle, defaults) = global.connect_with_cached(Resource::PODS, Outreach::default()).await?;
     let target = target.map(|target| global.target(&target, &handle)).transpose()?;
     if let Some(target) = target.as_ref().filter(|target| surge && !target.kind.can(Ability::Exec)) {
         return Err(Usage(format!(

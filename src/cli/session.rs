@@ -15,8 +15,8 @@ use crate::{
     engine::{self, Handle, Setup, Shutdown},
     files::{Config, Defaults, PrometheusAddress},
     kinds,
-    model::Name,
-    rollout::Target,
+    model::{Name, Resource},
+    rollout::{Profile, Target},
     ui,
 };
 
@@ -60,13 +60,15 @@ impl Global {
         Ok(self.start_engine(Clusters::connect(&self.access()).await?, &config, outreach))
     }
 
-    pub async fn connect_to_advise(&self) -> anyhow::Result<(Handle, Defaults)> {
+    /// For a command that writes nothing, and can do with the server's cache of one resource.
+    pub async fn connect_with_cached(
+        &self,
+        resource: Resource,
+        outreach: Outreach,
+    ) -> anyhow::Result<(Handle, Defaults)> {
         let config = Config::load()?;
-        Ok(self.start_engine(
-            Clusters::connect(&self.access()).await?.with_cached_pod_lists(),
-            &config,
-            Outreach::default(),
-        ))
+        let clusters = Clusters::connect(&self.access()).await?.with_cached_lists_of(resource);
+        Ok(self.start_engine(clusters, &config, outreach))
     }
 
     pub fn start_engine(
@@ -94,14 +96,14 @@ impl Global {
         self.namespace.as_deref().unwrap_or(handle.default_namespace())
     }
 
-    /// Finds a mistake in a target before anything is connected to.
-    pub fn check_target(&self, text: Option<&str>) -> Result<(), Usage> {
+    /// Finds a mistake in a target before anything is connected to, and gives its kind.
+    pub fn check_target(&self, text: Option<&str>) -> Result<Option<&'static Profile>, Usage> {
         match (text, &self.selector) {
-            (Some(text), selector) => {
-                kinds::parse_target(text, "", selector.as_deref()).map(drop).map_err(Usage)
-            }
+            (Some(text), selector) => kinds::parse_target(text, "", selector.as_deref())
+                .map(|target| Some(target.kind))
+                .map_err(Usage),
             (None, Some(_)) => Err(Usage("-l chooses nodes; name the target as `nodes`".into())),
-            (None, None) => Ok(()),
+            (None, None) => Ok(None),
         }
     }
 

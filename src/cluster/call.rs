@@ -19,6 +19,14 @@ pub struct Call {
     pub content_type: &'static str,
     pub body: Vec<u8>,
     pub headers: HeaderMap,
+    pub reply_size: ReplySize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum ReplySize {
+    Usual,
+    /// Tens of megabytes, in a large cluster.
+    Large,
 }
 
 impl Call {
@@ -29,6 +37,7 @@ impl Call {
             content_type: JSON,
             body: Vec::new(),
             headers: HeaderMap::new(),
+            reply_size: ReplySize::Usual,
         }
     }
 

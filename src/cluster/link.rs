@@ -47,6 +47,10 @@ impl Link {
         (turns.is_multiplexed, turns.heard, turns.is_probed) = (true, Instant::now(), false);
     }
 
+    pub fn is_multiplexed(&self) -> bool {
+        self.turns().is_multiplexed
+    }
+
     pub fn heard(&self) -> Instant {
         self.turns().heard
     }

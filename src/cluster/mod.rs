@@ -43,7 +43,7 @@ use connection::Connection;
 use kubeconfig::Prompting;
 use prometheus::Prometheus;
 use vigil::Vigils;
-use watch::ListFrom;
+use watch::Cached;
 
 /// How long a request may go unanswered, unless `--request-timeout` says otherwise.
 const DEFAULT_REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
@@ -53,7 +53,7 @@ const DEFAULT_REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 pub struct Clusters {
     shared: Arc<Shared>,
     sleep: Arc<SleepDetector>,
-    first_list: fn(Resource) -> ListFrom,
+    cached: Cached,
     prometheus: Arc<Prometheus>,
     vigils: Vigils,
 }
@@ -128,7 +128,7 @@ impl Clusters {
         Self {
             shared: Arc::new(shared),
             sleep: Arc::default(),
-            first_list: |_| ListFrom::Storage,
+            cached: Cached::Nothing,
             prometheus: Arc::default(),
             vigils: Vigils::unending(),
         }
@@ -142,7 +142,7 @@ impl Clusters {
     /// write. That cache also feeds the watch, so this is for a view that stays open, not for a
     /// command that reads once.
     pub fn with_cached_first_lists(self) -> Self {
-        Self { first_list: |_| ListFrom::Cache, ..self }
+        Self { cached: Cached::Everything, ..self }
     }
 
     /// Asks the server for less, outside a [`Vigil`]. It is for a view that may stay open all night.
@@ -154,14 +154,9 @@ impl Clusters {
         self.vigils.keep()
     }
 
-    /// As `with_cached_first_lists`, for pods alone, which take the longest. For a command that only advises.
-    pub fn with_cached_pod_lists(self) -> Self {
-        Self {
-            first_list: |resource| {
-                if resource == Resource::PODS { ListFrom::Cache } else { ListFrom::Storage }
-            },
-            ..self
-        }
+    /// As `with_cached_first_lists`, for one resource. For a command that writes nothing.
+    pub fn with_cached_lists_of(self, resource: Resource) -> Self {
+        Self { cached: Cached::Only(resource), ..self }
     }
 
     /// `None` for a server inside this process.
@@ -243,7 +238,7 @@ impl Clusters {
         sink: impl Fn(Update) + Send + Sync + 'static,
     ) -> WatchGuard {
         // A list from the cache could go back in time.
-        let clusters = Self { first_list: |_| ListFrom::Storage, ..self.clone() };
+        let clusters = Self { cached: Cached::Nothing, ..self.clone() };
         watch::spawn(clusters, watch_key, state, Box::new(sink))
     }
 

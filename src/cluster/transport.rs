@@ -30,6 +30,13 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The default of 16 KiB makes a large list slow to write.
 const FRAME_BYTES: u32 = 256 << 10;
 
+#[derive(Clone, Copy)]
+pub enum Protocol {
+    /// HTTP/2 if the server or a proxy before it agrees.
+    Negotiated,
+    Http1,
+}
+
 /// All that a client is made from. Each that it makes has connections of its own, and they share one login.
 pub struct Transport {
     base: BaseUriLayer,
@@ -56,21 +63,21 @@ impl Transport {
         })
     }
 
-    pub fn client(&self) -> kube::Client {
+    pub fn client(&self, protocol: Protocol) -> kube::Client {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
-        let Some(proxy) = self.proxy.clone() else { return self.over(tcp) };
+        let Some(proxy) = self.proxy.clone() else { return self.over(tcp, protocol) };
         let login = proxy.authority().and_then(|it| basic_login(it.as_str().rsplit_once('@')?.0));
         if matches!(proxy.scheme_str(), Some("socks5" | "socks5h")) {
-            return self.over(SocksV5::new(proxy, tcp));
+            return self.over(SocksV5::new(proxy, tcp), protocol);
         }
         let to_proxy = HttpsConnectorBuilder::new().with_tls_config(self.tls.clone()).https_or_http();
         let tunnel = Tunnel::new(proxy, to_proxy.enable_http1().wrap_connector(tcp));
-        self.over(login.into_iter().fold(tunnel, Tunnel::with_auth))
+        self.over(login.into_iter().fold(tunnel, Tunnel::with_auth), protocol)
     }
 
-    fn over<C>(&self, connector: C) -> kube::Client
+    fn over<C>(&self, connector: C, protocol: Protocol) -> kube::Client
     where
         C: Service<Uri> + Clone + Send + Sync + 'static,
         C::Response: Connection + Read + Write + Send + Unpin + 'static,
@@ -81,7 +88,10 @@ impl Transport {
         if let Some(name) = self.server_name.clone() {
             tls = tls.with_server_name_resolver(FixedServerNameResolver::new(name));
         }
-        let mut connector = TimeoutConnector::new(tls.enable_all_versions().wrap_connector(connector));
+        let mut connector = TimeoutConnector::new(match protocol {
+            Protocol::Negotiated => tls.enable_all_versions().wrap_connector(connector),
+            Protocol::Http1 => tls.enable_http1().wrap_connector(connector),
+        });
         connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
         let http: legacy::Client<_, Body> = legacy::Builder::new(TokioExecutor::new())
             .pool_timer(TokioTimer::new())

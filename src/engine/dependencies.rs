@@ -64,6 +64,11 @@ impl Dependencies {
         self.changed = true;
     }
 
+    /// Keeps the watches, and leaves the changes so far uncomputed.
+    pub fn pass_over(&mut self) {
+        self.changed = false;
+    }
+
     pub fn expire_in(&mut self, span: Duration) {
         self.expires = Some(Instant::now() + span);
     }

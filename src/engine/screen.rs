@@ -32,6 +32,8 @@ pub struct Panels {
     watches: Vec<(WatchKey, Freshness)>,
     traffic: (Dependencies, Arc<[Traffic]>),
     what_if: (Dependencies, Option<Arc<WhatIf>>),
+    /// A what-if runs with no marks too until this is so, to have all that it reads by the first one.
+    has_loaded_what_if: bool,
 }
 
 impl Default for Panels {
@@ -48,6 +50,7 @@ impl Default for Panels {
             watches: Vec::new(),
             traffic: (Dependencies::new(PACING), Arc::default()),
             what_if: (Dependencies::new(PACING), None),
+            has_loaded_what_if: false,
         }
     }
 }
@@ -107,7 +110,14 @@ impl Panels {
         let traffic = self.traffic.0.refresh(store, now, |reader| {
             rollout.map(|rollout| kinds::traffic(reader, rollout)).unwrap_or_default()
         });
-        let what_if = self.what_if.0.refresh(store, now, |reader| what_if(reader, rollout?, &self.marks));
+        if self.marks.is_empty() && self.what_if.1.is_none() && self.has_loaded_what_if {
+            self.what_if.0.pass_over();
+        }
+        let what_if = self.what_if.0.refresh(store, now, |reader| {
+            let what_if = what_if(reader, rollout?, &self.marks);
+            self.has_loaded_what_if = reader.freshness() != Freshness::Syncing;
+            what_if.filter(|_| self.has_loaded_what_if)
+        });
         let traffic = traffic.filter(|traffic| **traffic != *self.traffic.1);
         let what_if = what_if.filter(|what_if| what_if.is_some() || self.what_if.1.is_some());
         let changed = redrawn || traffic.is_some() || what_if.is_some();
@@ -180,7 +190,6 @@ fn what_if(reader: &Reader, rollout: &Rollout, marks: &[Name]) -> Option<Arc<Wha
     let marks: std::collections::HashSet<_> = marks.iter().collect();
     let units: Vec<_> =
         rollout.units.iter().filter(|unit| !marks.is_empty() && marks.contains(&unit.name)).collect();
-    // It runs with no marks too, so that all it reads has loaded by the first one.
     let what_if = kinds::what_if(reader, rollout, &units);
-    (!units.is_empty() && reader.freshness() != Freshness::Syncing).then(|| what_if.into())
+    (!units.is_empty()).then(|| what_if.into())
 }

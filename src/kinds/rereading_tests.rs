@@ -7,7 +7,10 @@ use serde_json::{Value, json};
 
 use crate::{
     kinds,
-    model::{Effect, Key, Meta, Node, Object, Owner, Pod, Reader, Selector, Store, Taint, Update, wire},
+    model::{
+        Budget, Effect, Key, Meta, Node, Object, Owner, Pod, Reader, Resource, Selector, Store, Taint,
+        Update, WatchKey, wire,
+    },
     rollout::{
         Rollout,
         fixtures::{at, budget, meta, pod},
@@ -53,7 +56,8 @@ fn event(random: &mut Rng, step: i64) -> (&'static str, Update) {
     let (index, hash) = (random.u8(..6), revision(random));
     let node = format!("n{index}");
     let pod_name = format!("agent-{index}{}", if random.u8(..4) == 0 { "-1" } else { "" });
-    match random.u8(..22) {
+    let budget_name = format!("pdb{}", index % 3);
+    match random.u8(..24) {
         0 | 21 => {
             let plurals = ["daemonsets", "deployments", "statefulsets", "leaderworkersets"];
             (plurals[random.usize(..plurals.len())], workload(random, step))
@@ -67,8 +71,9 @@ fn event(random: &mut Rng, step: i64) -> (&'static str, Update) {
                 json!({"metadata": metadata, "revision": step, "data": {"spec": spec}, "spec": spec});
             (if random.bool() { "controllerrevisions" } else { "replicasets" }, document(&stored))
         }
-        20 => {
-            let mut budget = budget(random.i64(1..4), 4);
+        23 => ("poddisruptionbudgets", Update::Removed(Key::new("default", &budget_name))),
+        20 | 22 => {
+            let mut budget = Budget { meta: meta(&budget_name), ..budget(random.i64(1..4), 4) };
             budget.selector =
                 Some(Selector::from_labels(&[("controller-revision-hash", hash)].into_iter().collect()));
             ("poddisruptionbudgets", Update::Put(Object::Budget(budget.into())))
@@ -79,6 +84,7 @@ fn event(random: &mut Rng, step: i64) -> (&'static str, Update) {
             let node = Node {
                 meta: Meta { key: Key::new("", &node), ..meta(&node) },
                 ready: random.u8(..5) > 0,
+                kubelet_version: format!("v1.34.{}", random.u8(..8)).into(),
                 taints: vec![taint; usize::from(random.u8(..4) == 0)],
                 ..Node::default()
             };
@@ -94,6 +100,34 @@ fn event(random: &mut Rng, step: i64) -> (&'static str, Update) {
             ("pods", Update::Put(Object::Pod(pod.into())))
         }
     }
+}
+
+#[test]
+fn a_change_to_a_budget_rereads_only_the_nodes_of_its_pods() {
+    let (target, mut store) = (kinds::parse_target("nodes", "", None).unwrap(), Store::default());
+    let [nodes, pods, budgets] = [Resource::NODES, Resource::PODS, Resource::BUDGETS].map(WatchKey::all);
+    let labels = |app| [("app", app)].into_iter().collect();
+    let node = |name| {
+        Object::Node(Node { meta: Meta { key: Key::new("", name), ..meta(name) }, ..Node::default() }.into())
+    };
+    let pod_on = |name: &'static str| {
+        let meta = Meta { labels: labels(name), controller: Some(Owner::default()), ..meta(name) };
+        Object::Pod(Pod { meta, node: Some(name.into()), ..pod(name) }.into())
+    };
+    let of_a = |required| {
+        Object::Budget(
+            Budget { selector: Some(Selector::from_labels(&labels("a"))), ..budget(required, 4) }.into(),
+        )
+    };
+    store.apply(&nodes, Update::Listed(["a", "b"].map(node).into()));
+    store.apply(&pods, Update::Listed(["a", "b"].map(pod_on).into()));
+    store.apply(&budgets, Update::Listed(vec![of_a(1)]));
+    let mut earlier = kinds::of(&target).read(&Reader::new(&store, at(0)), &target).unwrap();
+    earlier.units.iter_mut().for_each(|unit| unit.grace_ends = Some(at(1)));
+
+    store.apply(&budgets, Update::Put(of_a(3)));
+    let again = kinds::of(&target).reread(&Reader::new(&store, at(0)), &target, Some(earlier)).unwrap();
+    assert_eq!(Vec::from_iter(again.units.iter().map(|unit| unit.grace_ends.is_some())), [false, true]);
 }
 
 #[test]

@@ -56,8 +56,15 @@ impl<'a> BudgetIndex<'a> {
                 found.extend(self.covering(pod).into_iter().cloned());
             }
         }
-        found.sort_by(|a, b| (a.allowed(), &a.meta.key).cmp(&(b.allowed(), &b.meta.key)));
-        found.dedup_by(|a, b| Arc::ptr_eq(a, b));
-        found
+        tightest_first(found)
     }
+}
+
+/// Each of them once.
+pub fn tightest_first(mut budgets: Vec<Arc<Budget>>) -> Vec<Arc<Budget>> {
+    // There may be one for each pod of the cluster, and addresses compare faster than names.
+    budgets.sort_unstable_by_key(Arc::as_ptr);
+    budgets.dedup_by(|a, b| Arc::ptr_eq(a, b));
+    budgets.sort_by(|a, b| (a.allowed(), &a.meta.key).cmp(&(b.allowed(), &b.meta.key)));
+    budgets
 }

@@ -15,7 +15,7 @@ mod webhooks;
 mod what_if;
 pub mod window;
 
-pub use budget_index::BudgetIndex;
+pub use budget_index::{BudgetIndex, tightest_first};
 #[cfg(test)]
 pub use budget_survey::Blocker;
 pub use budget_survey::{BudgetRow, survey_budgets};

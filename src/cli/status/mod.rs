@@ -15,15 +15,20 @@ use super::{
 use crate::{
     engine::{Focus, Handle},
     kinds::{self, Unavailable},
-    model::{Freshness, Name, Reader, Scrutiny, WatchKey},
-    rollout::{Rollout, Target},
+    model::{Freshness, Name, Reader, Resource, Scrutiny, WatchKey},
+    rollout::{Ability, Rollout, Target},
 };
 
 pub async fn run(global: &Global, options: Status) -> anyhow::Result<()> {
-    global.check_target(options.target.as_deref())?;
+    let kind = global.check_target(options.target.as_deref())?;
     let scrutiny = Scrutiny::from(options.evidence.analysis()?);
-    let (handle, _) =
-        global.connect(Outreach { notify: None, prometheus: options.evidence.prometheus()? }).await?;
+    let outreach = Outreach { notify: None, prometheus: options.evidence.prometheus()? };
+    // A workload's controller sees the nodes through the same cache, and a kubelet reports far later than it lags.
+    let (handle, _) = if kind.is_some_and(|kind| !kind.can(Ability::VacatesNodes)) {
+        global.connect_with_cached(Resource::NODES, outreach).await?
+    } else {
+        global.connect(outreach).await?
+    };
     let target = options.target.as_ref().map(|target| global.target(target, &handle)).transpose()?;
     let scope = global.scope(&handle);
     let mut views = handle.views();

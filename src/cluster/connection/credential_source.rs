@@ -36,7 +36,7 @@ impl CredentialSource {
         match self {
             Self::Fixed { client, server } => {
                 let client = client.clone();
-                Ok(LoggedInClient::lasting(move || client.clone(), server))
+                Ok(LoggedInClient::lasting(move |_| client.clone(), server))
             }
             Self::Files { access, resolved } => {
                 read_again(access, resolved)?;

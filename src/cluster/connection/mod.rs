@@ -60,7 +60,7 @@ impl Connection {
 
     pub fn fixed(client: kube::Client, server: &str) -> Arc<Self> {
         let credentials = CredentialSource::Fixed { client: client.clone(), server: server.to_owned() };
-        Self::new(credentials, Ok(Arc::new(LoggedInClient::lasting(move || client.clone(), server))))
+        Self::new(credentials, Ok(Arc::new(LoggedInClient::lasting(move |_| client.clone(), server))))
     }
 
     pub fn through_secret(management: Arc<Self>, cluster: &Key, request_timeout: Duration) -> Arc<Self> {
@@ -122,7 +122,7 @@ impl Connection {
     pub async fn request(&self, call: Call, accept: &str) -> Result<Response<Body>, RequestError> {
         let session = self.session().await?;
         self.server.get_or_init(|| session.server.clone());
-        let (sent, link) = (Instant::now(), session.link());
+        let (sent, link) = (Instant::now(), session.link_for(call.reply_size));
         let mut response = link.client.send(call.into_request(accept)?).await.map_err(|error| {
             let failure = RequestError::from_client(&session.server, &error);
             // A server that dislikes a client certificate says so in the handshake.

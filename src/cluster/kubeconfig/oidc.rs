@@ -25,7 +25,7 @@ use crate::{
         Call, Reply,
         call::JSON,
         failure::root_cause,
-        transport::{Transport, basic_login},
+        transport::{Protocol, Transport, basic_login},
     },
     model::text,
 };
@@ -144,7 +144,8 @@ async fn ask(provider: &AuthProvider, url: &str, call: Call) -> Result<Value, St
     config.proxy_url =
         proxy::choose(&url, None, |name| std::env::var(name).ok()).map_err(|it| it.to_string())?;
     let exchange = async {
-        let client = Transport::new(&config).map_err(|error| root_cause(&error))?.client();
+        let client =
+            Transport::new(&config).map_err(|error| root_cause(&error))?.client(Protocol::Negotiated);
         let request = Call { path, ..call }.into_request(JSON).map_err(|error| error.to_string())?;
         let response = client.send(request).await.map_err(|error| root_cause(&error))?;
         Reply::read(response).await.map_err(|error| error.to_string())

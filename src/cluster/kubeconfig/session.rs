@@ -14,7 +14,13 @@ use kube::config::{AuthInfo, AuthProviderConfig};
 
 use super::{Prompting, ResolvedContext, oidc, proxy, schema::User};
 use crate::{
-    cluster::{ConnectError, failure, link::Link, transport::Transport},
+    cluster::{
+        ConnectError,
+        call::ReplySize,
+        failure,
+        link::Link,
+        transport::{Protocol, Transport},
+    },
     files,
 };
 
@@ -27,7 +33,7 @@ const TOKEN_FILE_LIFE: SignedDuration = SignedDuration::from_secs(60);
 
 pub struct LoggedInClient {
     links: Mutex<Vec<Arc<Link>>>,
-    make_client: Box<dyn Fn() -> kube::Client + Send + Sync>,
+    make_client: Box<dyn Fn(Protocol) -> kube::Client + Send + Sync>,
     pub server: String,
     /// By this machine's clock, which is the one that a plugin consults.
     due: Option<Timestamp>,
@@ -35,7 +41,10 @@ pub struct LoggedInClient {
 }
 
 impl LoggedInClient {
-    pub fn lasting(make_client: impl Fn() -> kube::Client + Send + Sync + 'static, server: &str) -> Self {
+    pub fn lasting(
+        make_client: impl Fn(Protocol) -> kube::Client + Send + Sync + 'static,
+        server: &str,
+    ) -> Self {
         Self {
             links: Mutex::default(),
             make_client: Box::new(make_client),
@@ -80,14 +89,28 @@ impl LoggedInClient {
         config.auth_info.impersonate_user_extra = user.impersonate_extra.clone();
 
         let transport = Transport::new(&config).map_err(|error| unusable(&resolved.context, &error))?;
-        Ok(Self { due, ..Self::lasting(move || transport.client(), &resolved.server()) })
+        Ok(Self { due, ..Self::lasting(move |protocol| transport.client(protocol), &resolved.server()) })
     }
 
     /// One with room for another request. Each request and watch holds its link, which is how they are counted.
     pub fn link(&self) -> Arc<Link> {
         let mut links = self.links.lock().unwrap_or_else(PoisonError::into_inner);
         let roomy = links.iter().find(|link| Arc::strong_count(link) <= MAX_STREAMS).cloned();
-        roomy.unwrap_or_else(|| links.push_mut(Arc::new(Link::new((self.make_client)()))).clone())
+        roomy.unwrap_or_else(|| {
+            links.push_mut(Arc::new(Link::new((self.make_client)(Protocol::Negotiated)))).clone()
+        })
+    }
+
+    /// An API server writes a large list a third faster over HTTP/1.1. That takes another connection, which costs
+    /// no round trip only while the shared one is still being opened.
+    pub fn link_for(&self, size: ReplySize) -> Arc<Link> {
+        let shared = self.link();
+        match size {
+            ReplySize::Large if !shared.is_multiplexed() => {
+                Arc::new(Link::new((self.make_client)(Protocol::Http1)))
+            }
+            ReplySize::Large | ReplySize::Usual => shared,
+        }
     }
 
     /// Leaves the connections to those who use them now.
@@ -195,4 +218,22 @@ fn unusable(context: &str, error: &kube::Error) -> ConnectError {
         _ => failure::advice(&failure::root_cause(error)).map_or_else(|| error.to_string(), str::to_owned),
     };
     ConnectError::Unusable(format!("context {context} cannot be used: {cause}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_large_list_has_a_connection_of_its_own_only_until_the_shared_one_is_open() {
+        let mute = tower::service_fn(|_| {
+            std::future::pending::<Result<http::Response<kube::client::Body>, tower::BoxError>>()
+        });
+        let session = LoggedInClient::lasting(move |_| kube::Client::new(mute, "default"), "the-server");
+        let shared = session.link();
+        let is_shared = |size| Arc::ptr_eq(&session.link_for(size), &shared);
+        assert_eq!([ReplySize::Usual, ReplySize::Large].map(is_shared), [true, false]);
+        shared.hear();
+        assert!(is_shared(ReplySize::Large));
+    }
 }

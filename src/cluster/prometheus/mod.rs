@@ -13,7 +13,7 @@ use super::{
     connection::Connection,
     failure::root_cause,
     kubeconfig::{certificates, proxy},
-    transport::Transport,
+    transport::{Protocol, Transport},
 };
 use crate::{
     files::{self, PrometheusAddress, PrometheusConfig},
@@ -167,7 +167,9 @@ impl Prometheus {
         }
         config.proxy_url =
             proxy::choose(url, None, |name| std::env::var(name).ok()).map_err(|it| it.to_string())?;
-        Ok(kept.insert(Transport::new(&config).map_err(|error| root_cause(&error))?.client()).clone())
+        Ok(kept
+            .insert(Transport::new(&config).map_err(|error| root_cause(&error))?.client(Protocol::Negotiated))
+            .clone())
     }
 }
 

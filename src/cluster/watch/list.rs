@@ -6,15 +6,21 @@ use tokio::time::timeout;
 
 use super::{Fault, open, read};
 use crate::{
-    cluster::{call::JSON, connection::Connection, lines::next_chunk},
+    cluster::{
+        Call,
+        call::{JSON, ReplySize},
+        connection::Connection,
+        lines::next_chunk,
+    },
     model::{
-        Name, Object, WatchKey,
+        Name, Object, Resource, WatchKey,
         wire::{ListDecoder, Page},
     },
 };
 
 const PROTOBUF_OR_JSON: &str = "application/vnd.kubernetes.protobuf, application/json";
-const PAGE_SIZE: &str = "1000";
+/// Each page is a round trip, and waits for the one before. This many pods are some 30 MB for the server to hold.
+const PAGE_SIZE: &str = "5000";
 
 #[derive(Clone, Copy)]
 pub enum ListFrom {
@@ -24,9 +30,21 @@ pub enum ListFrom {
     Cache,
 }
 
-/// Only the cache finds a node's pods by an index. From storage, the server would read every pod of the cluster.
-pub fn needs_index(watch_key: &WatchKey) -> bool {
-    watch_key.fields.starts_with("spec.nodeName=")
+/// Which first lists may come from the server's cache.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cached {
+    Nothing,
+    Only(Resource),
+    Everything,
+}
+
+impl Cached {
+    pub fn first_list(self, watch_key: &WatchKey) -> ListFrom {
+        // Only the cache finds a node's pods by an index. From storage, the server would read every pod of the cluster.
+        let needs_index = watch_key.fields.starts_with("spec.nodeName=");
+        let is_allowed = [Self::Everything, Self::Only(watch_key.resource)].contains(&self);
+        if needs_index || is_allowed { ListFrom::Cache } else { ListFrom::Storage }
+    }
 }
 
 pub struct ListRequest<'a> {
@@ -54,15 +72,34 @@ impl ListRequest<'_> {
         Ok((page.objects, page.meta.resource_version.into()))
     }
 
+    fn reply_size(&self) -> ReplySize {
+        let is_bulky = [Resource::NODES, Resource::PODS].contains(&self.watch_key.resource);
+        if is_bulky && self.watch_key.namespace.is_empty() { ReplySize::Large } else { ReplySize::Usual }
+    }
+
     async fn page(&self, parameters: &[(&str, &str)]) -> Result<Page, Fault> {
         let late = |_| self.connection.timed_out(self.request_timeout);
         let accept = if self.protobuf { PROTOBUF_OR_JSON } else { JSON };
-        let opening = open(self.connection, read(self.watch_key, parameters), accept);
+        let call = Call { reply_size: self.reply_size(), ..read(self.watch_key, parameters) };
+        let opening = open(self.connection, call, accept);
         let mut body = timeout(self.request_timeout, opening).await.map_err(late)??.into_body();
         let mut decoder = ListDecoder::new(self.watch_key.resource);
         while let Some(chunk) = timeout(self.request_timeout, next_chunk(&mut body)).await.map_err(late)?? {
             decoder.feed(&chunk)?;
         }
         Ok(decoder.finish()?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_named_resource_is_listed_from_the_cache() {
+        let is_cached = |resource| {
+            matches!(Cached::Only(Resource::NODES).first_list(&WatchKey::all(resource)), ListFrom::Cache)
+        };
+        assert_eq!([Resource::NODES, Resource::PODS].map(is_cached), [true, false]);
     }
 }

@@ -37,8 +37,8 @@ use crate::model::{
 };
 use batch::Batch;
 use fault::Fault;
-pub use list::ListFrom;
-use list::ListRequest;
+pub use list::Cached;
+use list::{ListFrom, ListRequest};
 
 const WATCH_LASTS: Duration = Duration::from_secs(8);
 /// How much later than it was asked to a watch may end.
@@ -76,11 +76,7 @@ pub fn spawn(
         grace: StartupGrace::default(),
         connection,
         protobuf: wire::reads_protobuf(&watch_key.resource),
-        list_from: if list::needs_index(&watch_key) {
-            ListFrom::Cache
-        } else {
-            (clusters.first_list)(watch_key.resource)
-        },
+        list_from: clusters.cached.first_list(&watch_key),
         clusters,
         asked_for: watch_key.resource,
         watch_key,

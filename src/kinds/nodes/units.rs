@@ -148,7 +148,23 @@ impl Pool<'_, '_> {
         self.record.iter().flat_map(|record| &record.canaries).any(|canary| canary.id == unit.id)
     }
 
-    fn unit(&self, node: &Arc<Node>, node_pods: Option<&mut NodePods>) -> Unit {
+    fn is_latest(&self, node: &Node) -> bool {
+        self.latest.is_some_and(|latest| latest.kubelet_version == node.kubelet_version)
+    }
+
+    /// With no upgrade under way, a unit depends only on its Node, its pods and the latest version.
+    fn unchanged_unit(&self, node: &Arc<Node>, node_pods: &mut NodePods) -> Option<Unit> {
+        let holds = |unit: &Unit| {
+            let is_same_node = unit.node.as_ref().is_some_and(|before| Arc::ptr_eq(before, node));
+            self.record.is_none() && is_same_node && unit.is_ready() && unit.is_new() == self.is_latest(node)
+        };
+        node_pods.take_unit_if(node.meta.name(), holds)
+    }
+
+    fn unit(&self, node: &Arc<Node>, mut node_pods: Option<&mut NodePods>) -> Unit {
+        if let Some(unit) = node_pods.as_mut().and_then(|node_pods| self.unchanged_unit(node, node_pods)) {
+            return unit;
+        }
         let mut unit = Unit {
             created: Some(node.meta.created),
             system_pods: Some(Vec::new()),
@@ -170,7 +186,7 @@ impl Pool<'_, '_> {
             (None, Some(_)) => {
                 at_version && (!self.target.is_any() || recreated || self.joined_since_start(node))
             }
-            (None, None) => self.latest.is_some_and(|latest| latest.kubelet_version == node.kubelet_version),
+            (None, None) => self.is_latest(node),
         };
         unit.generation = if is_new { RevisionState::New } else { RevisionState::Old };
         unit.revision = match self.record {

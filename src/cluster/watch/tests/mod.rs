@@ -113,7 +113,7 @@ impl Fixture {
 #[tokio::test(start_paused = true)]
 async fn pages_make_one_list_that_no_cache_may_answer() {
     let mut stage = Fixture::new(|clusters| clusters);
-    for (query, next, name) in [("limit=1000", "p/2", "a"), ("limit=1000&continue=p%2F2", "", "b")] {
+    for (query, next, name) in [("limit=5000", "p/2", "a"), ("limit=5000&continue=p%2F2", "", "b")] {
         let asked = stage.asked().await;
         assert_eq!(asked.query, query);
         asked.list("5", next, &[name]);
@@ -190,7 +190,7 @@ async fn an_expired_version_is_listed_again_from_storage_without_going_stale() {
     first.list("1", "", &["a"]);
     stage.asked().await.watch_from("1").send(json!({"type": "ERROR", "object": {"code": 410}}));
     let second = stage.asked().await;
-    assert_eq!(second.query, "limit=1000");
+    assert_eq!(second.query, "limit=5000");
     second.list("2", "", &["b"]);
     assert_eq!([stage.told().await, stage.told().await], ["listed a", "listed b"]);
 }
