@@ -94,7 +94,7 @@ impl Difference {
     }
 }
 
-/// The keys above a line, and the name of each list item that it is in.
+/// The keys above a line, and the name of each list item that it is in. At the top, its own key.
 fn place(yaml: &[&str], mut at: usize) -> String {
     let content = |at: usize| yaml[at].trim_start_matches([' ', '-']);
     let column = |at: usize| yaml[at].len() - content(at).len();
@@ -112,6 +112,9 @@ fn place(yaml: &[&str], mut at: usize) -> String {
         }
         path.extend(content(parent).split_once(':').map(|(key, _)| key));
         at = parent;
+    }
+    if path.is_empty() {
+        path.extend(content(at).split(':').next());
     }
     path.reverse();
     printable(&path.join(" › ")).into_owned()
@@ -145,5 +148,15 @@ mod tests {
         let places: Vec<_> = lines.into_iter().filter(|line| matches!(line, Line::Place(_))).collect();
         let expected = ["spec › containers › main › env › MODE", "spec › containers › proxy"];
         assert_eq!(places, expected.map(|place| Line::Place(place.into())));
+    }
+
+    #[test]
+    fn a_change_at_the_top_is_headed_by_its_own_key() {
+        let with = |tag: &str| json!({"class": tag, "infrastructureRef": {"name": tag}});
+        let Difference::Lines(lines) = Difference::between(&with("a"), &with("b")) else {
+            panic!("no lines")
+        };
+        let places: Vec<_> = lines.into_iter().filter(|line| matches!(line, Line::Place(_))).collect();
+        assert_eq!(places, ["class", "infrastructureRef"].map(|place| Line::Place(place.into())));
     }
 }

@@ -1,9 +1,11 @@
 //! One line of a watch.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{DecodeError, Status, decode, document, from_json, status::WireStatus};
+use super::{DecodeError, Status, decode, document, from_json, pod::WirePod, status::WireStatus};
 use crate::model::{Name, Object, Resource};
 
 #[derive(Debug)]
@@ -19,10 +21,9 @@ pub enum WatchEvent {
 }
 
 #[derive(Deserialize)]
-struct RawEvent<'a> {
+struct WireEvent<T> {
     r#type: EventType,
-    #[serde(borrow)]
-    object: &'a RawValue,
+    object: T,
 }
 
 #[derive(Deserialize)]
@@ -37,7 +38,14 @@ enum EventType {
 
 impl WatchEvent {
     pub fn read(resource: &Resource, line: &[u8]) -> Result<Self, DecodeError> {
-        let line: RawEvent = serde_json::from_slice(line)?;
+        // Most events by far are changes to pods, which are worth reading in one pass.
+        if *resource == Resource::PODS
+            && let Ok(WireEvent::<WirePod> { r#type: EventType::Modified, object }) =
+                serde_json::from_slice(line)
+        {
+            return Ok(Self::Put(Object::Pod(Arc::new(object.into()))));
+        }
+        let line: WireEvent<&RawValue> = serde_json::from_slice(line)?;
         let json = line.object.get().as_bytes();
         Ok(match line.r#type {
             EventType::Added | EventType::Modified => Self::Put(decode(resource, json)?),
