@@ -12,10 +12,10 @@ use super::{args::Arguments, output};
 
 const DESCRIPTION: [&str; 3] = [
     "rollgate puts a change on one canary, shows its health and the disruption budgets, and waits. Approve, and the \
-     rest follows in batches; abort, and it all goes back. What holds a rollout is a setting in the cluster, so it \
+     rest follows in batches; abort before the end, and it goes back. What holds a rollout is a setting in the cluster, so it \
      stays held if rollgate dies.",
     "With no command it opens the console, on the overview or on TARGET. A TARGET is KIND/NAME (ds, deploy, sts, \
-     lws, md), or nodes with -l SELECTOR. D is a duration such as 90s or 1h30m. Every command takes the \
+     lws, md, kcp, mp, helm), or nodes with -l SELECTOR. D is a duration such as 90s or 1h30m. Every command takes the \
      options under CONNECTION.",
     "A command that writes prints its plan and asks first. Plans and results go to standard output, and progress \
      and refusals to standard error.",

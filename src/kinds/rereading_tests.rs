@@ -8,8 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     kinds,
     model::{
-        Budget, Effect, Key, Meta, Node, Object, Owner, Pod, Reader, Resource, Selector, Store, Taint,
-        Update, WatchKey, wire,
+        Budget, Effect, Key, Meta, Node, Object, Owner, Pod, Reader, Selector, Store, Taint, Update, wire,
     },
     rollout::{
         Rollout,
@@ -100,34 +99,6 @@ fn event(random: &mut Rng, step: i64) -> (&'static str, Update) {
             ("pods", Update::Put(Object::Pod(pod.into())))
         }
     }
-}
-
-#[test]
-fn a_change_to_a_budget_rereads_only_the_nodes_of_its_pods() {
-    let (target, mut store) = (kinds::parse_target("nodes", "", None).unwrap(), Store::default());
-    let [nodes, pods, budgets] = [Resource::NODES, Resource::PODS, Resource::BUDGETS].map(WatchKey::all);
-    let labels = |app| [("app", app)].into_iter().collect();
-    let node = |name| {
-        Object::Node(Node { meta: Meta { key: Key::new("", name), ..meta(name) }, ..Node::default() }.into())
-    };
-    let pod_on = |name: &'static str| {
-        let meta = Meta { labels: labels(name), controller: Some(Owner::default()), ..meta(name) };
-        Object::Pod(Pod { meta, node: Some(name.into()), ..pod(name) }.into())
-    };
-    let of_a = |required| {
-        Object::Budget(
-            Budget { selector: Some(Selector::from_labels(&labels("a"))), ..budget(required, 4) }.into(),
-        )
-    };
-    store.apply(&nodes, Update::Listed(["a", "b"].map(node).into()));
-    store.apply(&pods, Update::Listed(["a", "b"].map(pod_on).into()));
-    store.apply(&budgets, Update::Listed(vec![of_a(1)]));
-    let mut earlier = kinds::of(&target).read(&Reader::new(&store, at(0)), &target).unwrap();
-    earlier.units.iter_mut().for_each(|unit| unit.grace_ends = Some(at(1)));
-
-    store.apply(&budgets, Update::Put(of_a(3)));
-    let again = kinds::of(&target).reread(&Reader::new(&store, at(0)), &target, Some(earlier)).unwrap();
-    assert_eq!(Vec::from_iter(again.units.iter().map(|unit| unit.grace_ends.is_some())), [false, true]);
 }
 
 #[test]

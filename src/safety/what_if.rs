@@ -97,9 +97,9 @@ impl WhatIf {
     /// `budgets` are at least two.
     pub(super) fn overlap<'p>(pods: impl IntoIterator<Item = &'p Name>, budgets: &[&Arc<Budget>]) -> Finding {
         let message = format!(
-            "pod {} is covered by more than one PDB ({}), so the server refuses every eviction; remove one",
-            text::names(pods),
+            "more than one PDB ({}) covers {}, so the server refuses every eviction; remove one",
             text::names(budgets.iter().map(|budget| &budget.meta.key)),
+            text::names(pods),
         );
         Finding::block(Code::BudgetOverlap, message).about(Budget::KIND, &budgets[0].meta.key)
     }
@@ -166,7 +166,7 @@ impl Demand {
             ),
             Fit::Never(cause) => Finding::block(
                 Code::BudgetNever,
-                format!("PDB {name} can never let pod {pods} go: {cause}. Loosen the budget, or mend that"),
+                format!("PDB {name} can never let pod {pods} go: {cause}. Change that, or loosen the budget"),
             ),
             Fit::Spent(cause) => Finding::block(
                 Code::BudgetNever,

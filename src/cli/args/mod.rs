@@ -118,7 +118,7 @@ pub struct Demo {
 
 #[derive(Args)]
 pub struct Console {
-    /// The rollout to open: KIND/NAME (ds, deploy, sts, lws, md, kcp, mp), `nodes` with -l, or node/NAME
+    /// The rollout to open: KIND/NAME (ds, deploy, sts, lws, md, kcp, mp, helm), `nodes` with -l, or node/NAME
     #[arg(add = ArgValueCompleter::new(completion::targets))]
     pub target: Option<String>,
     #[command(flatten)]

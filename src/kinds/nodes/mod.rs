@@ -10,6 +10,8 @@ pub mod neighbours;
 mod outdated;
 mod record;
 mod review;
+#[cfg(test)]
+mod tests;
 mod units;
 mod upgrade;
 mod volumes;
@@ -21,7 +23,8 @@ pub use emptying::{DrainPass, evicting_all};
 
 use super::{
     Advance, Change, Disruption, GatePosition, Impact, Kind, Layout, Patched, Review, Step, Unavailable,
-    Verb, shared::hosts::NodePods,
+    Verb,
+    shared::hosts::{NodePods, is_a_daemon_sets},
 };
 use crate::{
     model::{ClusterRef, IntOrPercent, Name, Node, Reader, Resource, WatchKey, text, version::parse_version},
@@ -101,11 +104,13 @@ impl Kind for Nodes {
         earlier: Option<Rollout>,
     ) -> Result<Rollout, Unavailable> {
         // Every budget that has pods bears on the whole cluster, but a pool's own take its pods to find.
-        if target.key.name.is_empty() {
-            units::read(reader, target, None)
-        } else {
-            self.reread(reader, target, earlier)
+        if !target.key.name.is_empty() {
+            return self.reread(reader, target, earlier);
         }
+        let daemon_sets = reader.peek(WatchKey::all(Resource::DAEMON_SETS)).unwrap_or_default();
+        let mut rollout = units::read(reader, target, None)?;
+        rollout.budgets.iter_mut().for_each(|all| all.retain(|it| !is_a_daemon_sets(it, &daemon_sets)));
+        Ok(rollout)
     }
 
     fn edit(&self, _: &Reader, _: &Rollout, change: &Change, object: &mut Value) -> Result<(), String> {

@@ -30,7 +30,11 @@ pub fn describe(proposer: &Proposer) -> (String, Vec<String>) {
         return ("There is nothing to do.".into(), Vec::new());
     }
     if proposer.is_blocked() && (plan.picks.is_empty() || stopped_early(Code::MissingRight)) {
-        return (format!("rollgate cannot {} {} now.", plan.verb, plan.target), Vec::new());
+        let subject = match plan.verb {
+            Verb::Drain | Verb::Uncordon => "these nodes".to_owned(),
+            _ => plan.target.to_string(),
+        };
+        return (format!("rollgate cannot {} {subject} now.", plan.verb), Vec::new());
     }
     let units = rollout.count(plan.planned);
     let pace = match plan.width.min(plan.planned) {
@@ -112,6 +116,8 @@ pub fn describe(proposer: &Proposer) -> (String, Vec<String>) {
         (Goal::Roll, Verb::Replace) if rollout.order != Order::Any => {
             Some(format!("for each: {}", kinds::EVICTION))
         }
+        // The controller carries it out, after the one patch.
+        (Goal::Roll, Verb::Abort) if rollout.order == Order::Counted => None,
         (Goal::Roll, _) if plan.options.surge.is_some() => {
             Some(format!("for each: {}", kinds::nodes::SURGE_METHOD))
         }

@@ -100,7 +100,7 @@ impl<'a> DrainSnapshot<'a> {
         }
         for (pod, obstacle) in &setbacks.stranded {
             let what = format!(
-                "fits on no other node {obstacle}, and would stay Pending. Add a node that it fits on, or make room on one"
+                "fits on no other node {obstacle}, and would stay Pending. Add or uncordon a node that it fits on, or make room on one"
             );
             found.add(Code::NowhereToGo, Confirm, pod, what);
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{App, Effect, Flash, commands};
+use super::{App, Effect, Flash, commands, writes::TYPING_PAUSE};
 use crate::{
     engine::{Alert, Focus, Notice, NoticeKind, Screen, View},
     model::{Freshness, Name},
@@ -26,6 +26,9 @@ impl App {
             // "In 90m" means from the launch, and only now is the server's time known.
             let until = &mut self.shared.session.options.until;
             *until = until.map(|until| Until::At(until.resolve(self.shared.clock.now)));
+            if matches!(&self.modal, Some(Modal::Write(dialog)) if dialog.is_refused_as_stale()) {
+                self.propose(TYPING_PAUSE);
+            }
         }
         let data = self.shared.screen_data();
         self.guide.iter_mut().for_each(|guide| guide.observe(data.view));

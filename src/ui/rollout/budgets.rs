@@ -74,15 +74,17 @@ fn verdict(what_if: &WhatIf) -> StyledText {
 fn write_demand(page: &mut Page, demand: &Demand, brief: bool) {
     let takes = demand.pods.len();
     let pods = text::names(&demand.pods);
+    let which = if brief { String::new() } else { format!(": {pods}") };
+    let because =
+        |cause: &str| Some(if brief { cause.to_owned() } else { format!("{cause}. It holds {pods}") });
     let (verdict, detail) = match &demand.fit {
         Fit::Fits { left } => (styled(Role::Good, format!("✓ fits, {left} left")), None),
         Fit::Waits { allowed } => {
-            let which = if brief { String::new() } else { format!(": {pods}") };
             (styled(Role::Warning, "‖ will wait"), Some(format!("takes {takes}, allows {allowed}{which}")))
         }
-        Fit::Unknown => (styled(Role::Warning, "? not computed"), Some(pods)),
-        Fit::Spent(cause) => (strong(Role::Danger, "✗ spent"), Some(format!("{pods}: {cause}"))),
-        Fit::Never(cause) => (strong(Role::Danger, "✗ never"), Some(format!("{pods}: {cause}"))),
+        Fit::Unknown => (styled(Role::Warning, "? not computed"), Some(pods.clone())),
+        Fit::Spent(cause) => (strong(Role::Danger, "✗ spent"), because(cause)),
+        Fit::Never(cause) => (strong(Role::Danger, "✗ never"), because(cause)),
     };
     page.lines.push(named(&demand.budget, verdict, page.width.min(60)));
     if !brief {

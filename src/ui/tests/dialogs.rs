@@ -7,7 +7,7 @@ use super::{fixtures::*, harness::TestConsole};
 use crate::{
     engine::View,
     kinds::Verb,
-    model::IntOrPercent,
+    model::{Freshness, IntOrPercent},
     plan::{CanaryChoice, Intent},
     rollout::{Code, Finding, Gate},
     ui::{
@@ -206,4 +206,17 @@ fn picks_join_a_running_queue_only_with_the_same_commands() {
     console.press("Gx").propose(proposal(Verb::Replace, Vec::new())).sees("joins the queue");
     view.operations[0].options.check = Some("./probe".into());
     console.show(view).sees("takes the place of");
+}
+
+#[test]
+fn a_plan_that_was_refused_as_stale_is_made_again_once_the_view_is_live() {
+    let freshness = Freshness::Stale { since: now(), cause: "no answer".into() };
+    let stale = || View { freshness: freshness.clone(), ..view(waiting()) };
+    let mut console = new_console(stale());
+    console
+        .press("a")
+        .propose(proposal(Verb::Approve, vec![Finding::block(Code::Stale, "wait until it is live")]));
+    let asked = console.engine_commands().count();
+    assert_eq!(console.show(stale()).engine_commands().count(), asked);
+    assert_eq!(console.show(view(waiting())).show(view(waiting())).engine_commands().count(), asked + 1);
 }

@@ -10,7 +10,7 @@ pub use node_pods::NodePods;
 
 use crate::{
     kinds::Review,
-    model::{Budget, ClusterRef, Reader, Resource, Unknown, WatchKey},
+    model::{Budget, ClusterRef, DynamicObject, Labels, Objects, Reader, Resource, Unknown, WatchKey},
     rollout::{Ability, Finding, NodeBaseline, Rollout, Severity},
     safety::{DrainSnapshot, WhatIf, nodes_of, outages},
 };
@@ -32,6 +32,15 @@ pub fn every_budget(reader: &Reader, side: &ClusterRef) -> Option<Vec<Arc<Budget
     let mut budgets: Vec<_> = all.iter().filter(|budget| budget.expected_pods > 0).cloned().collect();
     budgets.sort_by_key(|budget| budget.allowed());
     Some(budgets)
+}
+
+/// Whether all the pods that it counts are one DaemonSet's, which no drain evicts.
+pub fn is_a_daemon_sets(budget: &Budget, daemon_sets: &Objects<DynamicObject>) -> bool {
+    let namespace = budget.meta.namespace();
+    daemon_sets.in_namespace(namespace).any(|set| {
+        budget.selects(namespace, &Labels::from_json(set.at("/spec/template/metadata/labels")))
+            && usize::try_from(budget.expected_pods) == Ok(set.status_count("desiredNumberScheduled"))
+    })
 }
 
 /// A third of a pool leaves two thirds of its capacity, however loose the budgets are.

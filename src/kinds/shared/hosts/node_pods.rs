@@ -99,13 +99,18 @@ impl<'a> NodePods<'a> {
         let on_node = node.into_iter().flat_map(|node| self.pods.iter().flat_map(|pods| pods.on_node(node)));
         unit.pods = on_node.filter(|pod| !pod.is_finished()).cloned().collect();
         unit.grace_ends = unit.pods.iter().filter_map(|pod| pod.meta.grace_ends()).max();
-        let budgets = self.budgets(std::slice::from_ref(unit));
+        let by_pod =
+            self.index.as_ref().map(|index| Vec::from_iter(evicted(unit).map(|pod| index.covering(pod))));
+        let overlapping = by_pod.iter().flatten().find(|budgets| budgets.len() > 1).map(|budgets| budgets[0]);
+        let budgets = by_pod.map(|by_pod| tightest_first(by_pod.into_iter().flatten().cloned().collect()));
         let has = |budget: &Arc<Budget>| budgets.iter().flatten().any(|it| Arc::ptr_eq(it, budget));
         if !self.budgets(before.as_slice()).iter().flatten().all(has) {
             self.met = None;
         }
         self.met.iter_mut().for_each(|met| met.extend(budgets.iter().flatten().cloned()));
         let budget = match budgets.as_deref() {
+            // The server evicts no pod that two budgets cover, whatever each allows.
+            _ if let Some(budget) = overlapping => format!("{} (overlap)", budget.meta.name()),
             None => "unknown".into(),
             Some([]) => "-".into(),
             Some([tightest, ..]) => {
@@ -126,11 +131,10 @@ impl<'a> NodePods<'a> {
     }
 
     fn budgets(&self, units: &[Unit]) -> Budgets {
-        let pods = units.iter().flat_map(|unit| &unit.pods);
-        Some(
-            self.index
-                .as_ref()?
-                .covering_any(pods.filter(|pod| DrainAction::usual(pod) == DrainAction::Evicted)),
-        )
+        Some(self.index.as_ref()?.covering_any(units.iter().flat_map(evicted)))
     }
+}
+
+fn evicted(unit: &Unit) -> impl Iterator<Item = &Arc<Pod>> {
+    unit.pods.iter().filter(|pod| DrainAction::usual(pod) == DrainAction::Evicted)
 }

@@ -29,7 +29,7 @@ impl fmt::Display for Obstacle<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Selector => f.write_str("that its node selector and affinity allow"),
-            Self::Taint => f.write_str("that is ready and whose taints it tolerates"),
+            Self::Taint => f.write_str("that is ready, not cordoned, and without a taint that keeps it off"),
             Self::Volume => f.write_str("that can reach its volume"),
             Self::HostPort => f.write_str("with its host port free"),
             Self::Resource("pods") => f.write_str("with room for another pod"),

@@ -85,6 +85,10 @@ impl WriteDialog {
         matches!(self.state, State::Planning | State::Sending)
     }
 
+    pub fn is_refused_as_stale(&self) -> bool {
+        self.ready().is_some_and(|proposal| proposal.findings.iter().any(|it| it.code == Code::Stale))
+    }
+
     pub fn plan_again(&mut self, request_id: RequestId) {
         (self.request_id, self.state, self.word) = (request_id, State::Planning, Field::default());
     }
