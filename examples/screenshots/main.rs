@@ -39,7 +39,7 @@ const SCENES: [((u16, u16), &Palette, &[&str]); 4] = [
         ":lws llm-server⏎", "[live]", "⏎", "groups.png",
         ":helm mesh⏎", "[Every canary]", "release.png",
         ":md search⏎", "[live]", "m", "[fits]", "machines.png",
-        ":nodes⏎", "[live]", ":preflight⏎", "[confirm]", "preflight.png",
+        ":nodes⏎", "[live]", ":preflight⏎", "[to mend]", "preflight.png",
     ]),
     (SHORT, &DARK, &[
         "--playbook", "[live]", "s", "[y confirm]", "y", "[2 done]", "[all before stage]",
