@@ -187,6 +187,20 @@ fn two_budgets_over_one_pod_are_named_before_anything_changes() {
 }
 
 #[test]
+fn a_second_budget_that_comes_after_the_canary_shows_as_blocking_the_rest() {
+    let lab = lab!(3);
+    let agent = lab.daemon_set("agent").create();
+    agent.budget("first", json!({"minAvailable": 1}));
+    lab.run(START).done();
+    agent.budget("second", json!({"minAvailable": 1}));
+    for budget in ["first", "second"] {
+        lab.budget_allows(budget, 2);
+    }
+    assert_eq!(lab.status("ds/agent").standing(), ("blocked", 1, 3));
+    lab.run("status ds/agent").done().says("refuses every eviction");
+}
+
+#[test]
 fn budgets_that_cannot_be_read_are_unknown_and_not_absent() {
     let lab = lab!(2);
     lab.daemon_set("agent").create();
