@@ -9,7 +9,7 @@ use super::{Error, Handle};
 use crate::{
     apply::Writer,
     kinds::Unavailable,
-    model::{Freshness, Reader, Scrutiny},
+    model::{Freshness, Reader},
     plan::{self, Proposal, Proposed, Request, ServerAnswers, ServerQuery},
     write::{Permission, WriteError},
 };
@@ -28,11 +28,9 @@ pub async fn propose(handle: &Handle, request: Request) -> Result<Proposal, Erro
         tokio::spawn(async move { writer.user().await.is_ok() });
     }
     // Read first: a failed list gives the clearest error for an unreachable cluster.
-    let target = request.target.clone();
-    let read = move |reader: &Reader| {
-        drop(reader.with_scrutiny(Scrutiny::Skipped, || crate::kinds::of(&target).read(reader, &target)))
-    };
-    handle.query(read).await?;
+    let asked = request.clone();
+    ((), facts.permissions) =
+        query_asking(handle, move |reader| ((), plan::prefetch(reader, &asked))).await?;
     if let Some(writer) = &handle.writer {
         // With stale data the plan is refused, and should say so at once.
         let is_stale = matches!(handle.views.borrow().freshness, Freshness::Stale { .. });
@@ -71,26 +69,48 @@ pub async fn propose(handle: &Handle, request: Request) -> Result<Proposal, Erro
     }
 }
 
-/// To save round trips, rights are asked about while lists load, and so are the lists that the plan reads after those.
+/// While rights are asked about, it loads the lists that the plan will read if they are granted.
 async fn try_planning(
     handle: &Handle,
     request: &Request,
     facts: &mut ServerAnswers,
 ) -> Result<Proposed, Error> {
     let (request, known) = (request.clone(), facts.clone());
-    let (ask, asked) = oneshot::channel();
-    let mut ask = Some(ask);
-    let planning = handle.query(move |reader| {
+    let planning = move |reader: &Reader| {
         let mut facts = known.clone();
         let proposed = plan::propose(reader, &request, &mut facts);
-        if let Proposed::Needs(ServerQuery::Permissions(permissions)) = &proposed
+        let Proposed::Needs(ServerQuery::Permissions(wanted)) = &proposed else {
+            return ((proposed, facts), None);
+        };
+        let (wanted, mut hoped) = (wanted.clone(), facts.clone());
+        hoped.permissions.extend(wanted.iter().map(|permission| (permission.clone(), true)));
+        drop(plan::propose(reader, &request, &mut hoped));
+        ((proposed, facts), Some(wanted))
+    };
+    let ((mut proposed, known), answers) = query_asking(handle, planning).await?;
+    *facts = known;
+    if let Proposed::Needs(ServerQuery::Permissions(wanted)) = &mut proposed {
+        wanted.retain(|wanted| answers.iter().all(|(answered, _)| answered != wanted));
+    }
+    facts.permissions.extend(answers);
+    Ok(proposed)
+}
+
+/// Runs a query. To save a round trip, the first rights that it names are asked about while its lists load.
+async fn query_asking<T: Send + 'static>(
+    handle: &Handle,
+    read: impl Fn(&Reader) -> (T, Option<Vec<Permission>>) + Send + 'static,
+) -> Result<(T, Vec<(Permission, bool)>), Error> {
+    let (ask, asked) = oneshot::channel();
+    let mut ask = Some(ask);
+    let reading = handle.query(move |reader| {
+        let (value, wanted) = read(reader);
+        if let Some(wanted) = wanted
             && let Some(ask) = ask.take()
         {
-            let mut hoped = facts.clone();
-            hoped.permissions.extend(permissions.iter().map(|permission| (permission.clone(), true)));
-            drop((plan::propose(reader, &request, &mut hoped), ask.send(permissions.clone())));
+            drop(ask.send(wanted));
         }
-        (proposed, facts)
+        value
     });
     let asking = async {
         match (asked.await, &handle.writer) {
@@ -98,13 +118,7 @@ async fn try_planning(
             _ => Ok(Vec::new()),
         }
     };
-    let ((mut proposed, known), answers) = tokio::try_join!(planning, asking)?;
-    *facts = known;
-    if let Proposed::Needs(ServerQuery::Permissions(wanted)) = &mut proposed {
-        wanted.retain(|wanted| answers.iter().all(|(answered, _)| answered != wanted));
-    }
-    facts.permissions.extend(answers);
-    Ok(proposed)
+    tokio::try_join!(reading, asking)
 }
 
 async fn ask_about(permissions: Vec<Permission>, writer: &Writer) -> Result<Vec<(Permission, bool)>, Error> {

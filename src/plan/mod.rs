@@ -27,7 +27,7 @@ pub use pick::suggestible;
 pub use preflight::{Preflight, PreflightReport, Section, preflight, review_removed_apis, tally};
 pub use propose::{
     Canaries, DryRun, Proposal, Proposed, ReleaseDraft, ReleaseSteps, ReleaseWork, ServerAnswers,
-    ServerQuery, few_of_each, missing_program, propose,
+    ServerQuery, few_of_each, missing_program, prefetch, propose,
 };
 pub use remedy::Remedy;
 pub use request::{Alerting, CanaryChoice, DrainOptions, Enlistment, Intent, Options, Request, Until};

@@ -4,6 +4,7 @@ mod kubeconfigs;
 mod logins;
 mod oidc;
 mod reading;
+mod round_trips;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

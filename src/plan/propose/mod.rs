@@ -21,7 +21,7 @@ pub use release::{Canaries, ReleaseDraft, ReleaseSteps, ReleaseWork};
 use super::{DryRunPatch, Goal, Intent, Pick, Plan, Request};
 use crate::{
     kinds::{self, Kind, Layout, Review, Unavailable},
-    model::{ClusterRef, DynamicObject, Name, Reader, Resource, Uid},
+    model::{ClusterRef, DynamicObject, Freshness, Name, Reader, Resource, Uid},
     rollout::{
         Ability, Code, Difference, Finding, Order, Revision, Rollout, Severity, Subject, Trial, Unit,
         images_in,
@@ -72,6 +72,20 @@ pub enum Proposed {
     Needs(ServerQuery),
     Unavailable(Unavailable),
     Invalid(String),
+}
+
+/// Starts the lists that `propose` will read. While they load, it returns the rights to ask about meanwhile.
+pub fn prefetch(reader: &Reader, request: &Request) -> Option<Vec<Permission>> {
+    let (kind, verb) = (kinds::of(&request.target), request.intent.verb());
+    let read = reader.with_scrutiny(request.options.scrutiny(verb), || kind.read(reader, &request.target));
+    if reader.freshness() != Freshness::Syncing {
+        return None;
+    }
+    let rollout = read.or_else(|_| kind.open(reader, &request.target)).ok()?;
+    if verb.brings_new_units() {
+        kinds::traffic(reader, &rollout);
+    }
+    Some(permissions::needed(&rollout, &Plan::blank(request, &rollout, "", reader.now)))
 }
 
 pub fn propose(reader: &Reader, request: &Request, facts: &mut ServerAnswers) -> Proposed {

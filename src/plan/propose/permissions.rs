@@ -2,11 +2,30 @@
 
 use super::{Proposed, Proposer, ServerQuery};
 use crate::{
-    kinds::Verb,
+    kinds::{self, Verb},
     model::{Freshness, Resource, text},
-    rollout::{Ability, Code, Finding, lease_key},
+    plan::Plan,
+    rollout::{Ability, Code, Finding, Rollout, lease_key},
     write::Permission,
 };
+
+/// The rights without which a plan cannot begin.
+pub fn needed(rollout: &Rollout, plan: &Plan) -> Vec<Permission> {
+    let name = rollout.object().map(|object| object.meta.name().clone()).unwrap_or_default();
+    let mut permissions =
+        vec![Permission { name, ..Permission::to("patch", rollout.resource, &rollout.target.key.namespace) }];
+    if plan.takes_lease() {
+        let namespace = lease_key(&rollout.target).namespace;
+        permissions.extend(
+            ["get", "create", "update", "delete"]
+                .map(|verb| Permission::to(verb, Resource::LEASES, &namespace)),
+        );
+    }
+    if !matches!(plan.verb, Verb::Hold | Verb::Release | Verb::Uncordon) {
+        permissions.extend(kinds::of(&rollout.target).permissions(rollout, plan.verb));
+    }
+    permissions
+}
 
 impl Proposer<'_> {
     /// Whether this operator may write at all, and if so whether old and new can be told apart yet.
@@ -43,21 +62,7 @@ impl Proposer<'_> {
             );
             self.findings.push(Finding::block(Code::AnotherDriver, message));
         }
-        let key = &rollout.target.key;
-        let name = rollout.object().map(|object| object.meta.name().clone()).unwrap_or_default();
-        let mut permissions =
-            vec![Permission { name, ..Permission::to("patch", rollout.resource, &key.namespace) }];
-        if self.plan.takes_lease() {
-            let namespace = lease_key(&rollout.target).namespace;
-            permissions.extend(
-                ["get", "create", "update", "delete"]
-                    .map(|verb| Permission::to(verb, Resource::LEASES, &namespace)),
-            );
-        }
-        if !matches!(verb, Verb::Hold | Verb::Release | Verb::Uncordon) {
-            permissions.extend(self.kind.permissions(rollout, verb));
-        }
-        self.require(permissions)?;
+        self.require(needed(rollout, &self.plan))?;
         let must_see =
             !matches!(verb, Verb::Hold | Verb::Abort | Verb::Release | Verb::Drain | Verb::Uncordon);
         if must_see && !rollout.observed && !self.is_blocked() {

@@ -23,8 +23,8 @@ pub use signal::{Chart, Force, Reading, Signal, SignalVerdict};
 use self::cohorts::Cohorts;
 use super::{Canary, Code, Concern, Doubt, Finding, Gap, Gate, Health, Rollout, canary::is_under_way};
 use crate::model::{
-    Analysis, BuiltIn, Listing, Metric, Name, Objects, Reader, SampleError, Samples, Sampling, Scrutiny,
-    Stored, Uid, Unknown, WatchKey,
+    Analysis, BuiltIn, DynamicObject, Listing, Metric, Name, Objects, Reader, SampleError, Samples, Sampling,
+    Scrutiny, Stored, Uid, Unknown, WatchKey,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -120,6 +120,21 @@ impl Analysis {
 impl Rollout {
     pub fn recorded_analysis(&self) -> Option<&Arc<Analysis>> {
         self.record.as_ref()?.safeguards.analysis.as_ref()
+    }
+
+    /// Asks for the evidence on the canaries on record, so that it comes in the same round trip as their pods.
+    pub fn prefetch_evidence(&self, reader: &Reader) {
+        let canaries = self.record.as_ref().map_or(&[][..], |record| &record.canaries);
+        let analysis = match reader.scrutiny() {
+            Scrutiny::Skipped => return,
+            _ if !(1..=neighbours::MOST_NODE_WATCHES).contains(&canaries.len()) => return,
+            Scrutiny::AsRecorded => self.recorded_analysis().cloned().unwrap_or_default(),
+            Scrutiny::By(analysis) => analysis,
+        };
+        let nodes = canaries.iter().filter_map(|canary| canary.node.as_deref());
+        for source in nodes.map(neighbours::pods_on).chain([usage::source(self, &analysis)]) {
+            drop(reader.peek::<DynamicObject>(source));
+        }
     }
 
     /// Gathers the evidence. It comes after the units, and before `conclude`.

@@ -15,11 +15,15 @@ use crate::{
 };
 
 /// Each node costs a watch, so past this many one watch of every pod is cheaper.
-const MOST_NODE_WATCHES: usize = 8;
+pub const MOST_NODE_WATCHES: usize = 8;
 /// How long a scheduled pod may go with no container started, as when it gets no network.
 const SLOWEST_START: SignedDuration = SignedDuration::from_mins(2);
 /// What a controller labels the pods of one revision with.
 const REVISION_LABELS: [&str; 2] = ["pod-template-hash", "controller-revision-hash"];
+
+pub fn pods_on(node: &str) -> WatchKey {
+    WatchKey::all(Resource::PODS).with_field("spec.nodeName", node)
+}
 
 /// Adds to `excused` those that were in trouble before.
 pub fn signal(inquiry: &Inquiry, excused: &mut Vec<Uid>) -> Result<Signal, Awaited> {
@@ -29,11 +33,8 @@ pub fn signal(inquiry: &Inquiry, excused: &mut Vec<Uid>) -> Result<Signal, Await
         units.flat_map(|unit| unit.nodes.iter().map(move |node| (*unit, node))).collect();
     let mut seen = HashSet::new();
     places.retain(|(_, node)| seen.insert(*node));
-    let every_pod = WatchKey::all(Resource::PODS);
     let reads_all = inquiry.judges_nodes() || places.len() > MOST_NODE_WATCHES;
-    let source = |node: &str| {
-        if reads_all { every_pod.clone() } else { every_pod.clone().with_field("spec.nodeName", node) }
-    };
+    let source = |node: &str| if reads_all { WatchKey::all(Resource::PODS) } else { pods_on(node) };
     let listings: Vec<_> = places.iter().map(|(_, node)| inquiry.list::<Pod>(source(node))).collect();
     let own = std::cell::LazyCell::new(|| {
         let judged = rollout.units.iter().flat_map(|unit| unit.system_pods.as_ref().unwrap_or(&unit.pods));

@@ -63,7 +63,11 @@ pub fn open_to_read(
             .chain([WatchKey::all(Resource::NODES)])
             .for_each(|it| drop(reader.peek::<DynamicObject>(it)));
     }
-    open(reader, target, resource, layout)
+    let (rollout, object) = open(reader, target, resource, layout)?;
+    if !reader.has_answers() {
+        rollout.prefetch_evidence(reader);
+    }
+    Ok((rollout, object))
 }
 
 /// Finds the target's object and starts its rollout.
