@@ -252,6 +252,9 @@ impl Rollout {
         let moving = text::names(named.into_iter().chain(nameless));
         match obstacle {
             Some(obstacle) if moving.is_empty() => obstacle.trim_start().to_owned(),
+            None if moving.is_empty() && self.waiting_units().next().is_none() => {
+                "Nothing is left to replace, and the rollout is finishing.".into()
+            }
             None if moving.is_empty() => format!("{actor} {left}."),
             obstacle => format!("{actor} {moving}, with {left} left.{}", obstacle.unwrap_or_default()),
         }

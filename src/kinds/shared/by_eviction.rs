@@ -20,10 +20,13 @@ pub fn advance(reader: &Reader, rollout: &Rollout, step: &Step) -> Advance {
     let (mut advance, mut room) = (Advance::default(), step.room);
     for unit in &step.candidates {
         let Some(pod) = unit.pods.first().filter(|_| room > 0) else { break };
+        let may_discard = step.discards_broken && !pod.ready;
         let write = match ledger.admit(&unit.pods, Removal::Eviction) {
+            // The server evicts no pod that two budgets cover, however much room they have.
+            Ok(_) if may_discard && index.covering(pod).len() > 1 => Write::delete_pod(pod),
             Ok(RemovalMethod::Evict) => Write::evict(pod, None),
             Ok(RemovalMethod::Delete) => Write::delete_pod(pod),
-            Err(_) if step.discards_broken && !pod.ready => Write::delete_pod(pod),
+            Err(_) if may_discard => Write::delete_pod(pod),
             Err(wait) => {
                 advance.waits.extend(advance.waits.is_empty().then(|| format!("{}: {wait}", unit.name)));
                 if step.in_order { break } else { continue }

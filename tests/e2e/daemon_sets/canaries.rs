@@ -266,6 +266,18 @@ fn a_good_image_over_a_failed_one_goes_on_to_the_end() {
 }
 
 #[test]
+fn abort_deletes_a_broken_pod_that_two_budgets_cover() {
+    let lab = lab!(3);
+    let agent = lab.daemon_set("agent").create();
+    lab.run(&start_with("crash")).halted();
+    for budget in ["first", "second"] {
+        agent.budget(budget, json!({"minAvailable": 1}));
+    }
+    lab.run(ABORT).done();
+    assert_eq!(agent.ready_with("v1"), 3);
+}
+
+#[test]
 fn abort_deletes_a_broken_pod_that_its_budget_will_not_let_go() {
     let lab = lab!(3);
     let agent = lab.daemon_set("agent").create();

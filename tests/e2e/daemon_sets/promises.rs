@@ -187,15 +187,20 @@ fn two_budgets_over_one_pod_are_named_before_anything_changes() {
 }
 
 #[test]
-fn a_second_budget_that_comes_after_the_canary_shows_as_blocking_the_rest() {
+fn a_second_budget_over_any_pod_that_is_left_shows_as_blocking() {
     let lab = lab!(3);
     let agent = lab.daemon_set("agent").create();
     agent.budget("first", json!({"minAvailable": 1}));
     lab.run(START).done();
-    agent.budget("second", json!({"minAvailable": 1}));
-    for budget in ["first", "second"] {
-        lab.budget_allows(budget, 2);
-    }
+    let last = agent.pod_on(agent.nodes_with("v1").iter().max().unwrap());
+    let labels = json!({"special": "yes"});
+    lab.api.patch(&lab.path("v1", &format!("pods/{}", last.name())), json!({"metadata": {"labels": labels}}));
+    let spec = json!({"selector": {"matchLabels": labels}, "minAvailable": 0});
+    lab.api.create(
+        &lab.path("policy/v1", "poddisruptionbudgets"),
+        json!({"metadata": {"name": "second"}, "spec": spec}),
+    );
+    lab.budget_allows("first", 2);
     assert_eq!(lab.status("ds/agent").standing(), ("blocked", 1, 3));
     lab.run("status ds/agent").done().says("refuses every eviction");
 }

@@ -47,6 +47,15 @@ pub fn review_budgets(reader: &Reader, rollout: &Rollout, review: &Review, remov
     all.into_iter().filter(stands).chain(notes).collect()
 }
 
+/// Why the server would refuse to evict the pods that are left, if two budgets cover any of them.
+pub fn overlap(index: &BudgetIndex, rollout: &Rollout, removal: Removal) -> Option<String> {
+    rollout.budgets.as_ref().filter(|budgets| budgets.len() > 1)?;
+    let left = rollout.waiting_units().flat_map(|unit| &unit.pods);
+    let shared: Vec<_> = left.filter(|pod| index.covering(pod).len() > 1).collect();
+    let mut findings = WhatIf::of_pods(Some(index), &shared, removal).findings.into_iter();
+    findings.find(|finding| finding.code == Code::BudgetOverlap).map(|finding| finding.message)
+}
+
 pub fn suggest<'u>(reader: &Reader, rollout: &Rollout, candidates: &[&'u Unit]) -> Vec<&'u Unit> {
     let Some(index) = budgets(reader, rollout) else { return Vec::new() };
     let mut ledger = BudgetLedger::over_units(&index, rollout);

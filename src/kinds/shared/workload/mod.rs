@@ -27,7 +27,7 @@ use crate::{
         ANNOTATION, Ability, Addressing, Code, Driver, Finding, Gate, Health, PodHealth, Profile, Revision,
         Rollout, Subject, Successor, Summary, Target, Unit, Words, Workload, fingerprint, images_in,
     },
-    safety::{BudgetIndex, BudgetLedger, Removal, WhatIf},
+    safety::{BudgetIndex, BudgetLedger, Removal},
 };
 
 /// A `minReadySeconds` that no pod ever reaches. It is one below the largest value, since
@@ -222,10 +222,8 @@ pub fn finish(reader: &Reader, mut rollout: Rollout, removal: Option<Removal>) -
         && rollout.waiting_units().all(|unit| unit.is_ready() || removal == Removal::Eviction)
     {
         let next = rollout.waiting_units().find(|unit| unit.is_ready()).unwrap_or(next);
-        let findings = WhatIf::of_pods(Some(index), &Vec::from_iter(&next.pods), removal).findings;
-        let overlap = findings.into_iter().find(|finding| finding.code == Code::BudgetOverlap);
         let lack_of_room = || BudgetLedger::over_units(index, &rollout).admit(&next.pods, removal).err();
-        rollout.obstacle = overlap.map(|finding| finding.message).or_else(lack_of_room);
+        rollout.obstacle = disruption::overlap(index, &rollout, removal).or_else(lack_of_room);
     }
     conclude(reader, rollout)
 }
