@@ -308,3 +308,22 @@ impl Rollout {
         exposed.then(|| Finding::note(Code::Unapproved, message))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rollout::{
+        RevisionState,
+        fixtures::{gated, unit},
+    };
+
+    #[test]
+    fn a_rollout_with_nothing_left_is_not_said_to_be_replacing() {
+        let situation = |generation| {
+            let rollout = gated(vec![unit("a", RevisionState::New), unit("b", generation)]);
+            Rollout { phase: Phase::Progressing, observed: true, gate: Gate::Closed, ..rollout }.situation()
+        };
+        assert!(situation(RevisionState::Old).starts_with("Replacing 1 "));
+        assert!(situation(RevisionState::New).starts_with("Nothing is left to replace"));
+    }
+}
